@@ -1,0 +1,162 @@
+"""Runs plans through wgpu, in this process.
+
+wgpu aborts the process on an error at submit, so whatever runs plans from elsewhere does it in a
+subprocess.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import wgpu
+
+from samebits.adapter import Adapter
+from samebits.errors import CompileError, DeviceError, Unsupported
+from samebits.plan import WIDE_SUBGROUPS, Binding, Buffer, Dispatch, Module, Plan
+from samebits.runners.discovery import WGPU_FEATURES, discover
+from samebits.runners.subgroups import has_wide_subgroups
+
+_USAGE = (
+    wgpu.BufferUsage.STORAGE
+    | wgpu.BufferUsage.UNIFORM
+    | wgpu.BufferUsage.COPY_SRC
+    | wgpu.BufferUsage.COPY_DST
+)
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """A compiled entry point, and the layout of each of its bind groups."""
+
+    handle: Any
+    layouts: tuple[Any, ...]
+
+
+@dataclass(frozen=True)
+class Command:
+    """A dispatch bound to real buffers: it can be submitted any number of times."""
+
+    pipeline: Any
+    groups: tuple[Any, ...]
+    workgroups: tuple[int, int, int]
+
+
+class NativeRunner:
+    """One adapter's device, with the pipelines that it has compiled so far."""
+
+    def __init__(self, adapter: Adapter) -> None:
+        self.adapter = adapter
+        if adapter not in discover():
+            raise DeviceError(f"the adapter {adapter.name} is not on this machine")
+        features = [WGPU_FEATURES[name] for name in adapter.features if name in WGPU_FEATURES]
+        try:
+            self.device = discover()[adapter].request_device_sync(required_features=features)
+        except (RuntimeError, wgpu.GPUError) as error:
+            raise Unsupported(f"the adapter gives no device: {error}") from error
+        self._shaders: dict[str, Any] = {}
+        self._pipelines: dict[object, Pipeline] = {}
+
+    @cached_property
+    def wide_subgroups(self) -> bool:
+        return has_wide_subgroups(self)
+
+    def run(self, plan: Plan, read: Iterable[str]) -> dict[str, bytes]:
+        self._require(plan)
+        modules = {module.name: module for module in plan.modules}
+        pipelines = [self.pipeline(modules[d.module], d) for d in plan.dispatches]
+        buffers: dict[str, Any] = {}
+        try:
+            for buffer in plan.buffers:
+                buffers[buffer.name] = self.upload(buffer)
+            pairs = zip(pipelines, plan.dispatches, strict=True)
+            self.submit([self.bind(pipeline, dispatch, buffers) for pipeline, dispatch in pairs])
+            return {name: bytes(self.device.queue.read_buffer(buffers[name])) for name in read}
+        except wgpu.GPUError as error:
+            raise DeviceError(str(error).strip()) from error
+        finally:
+            for handle in buffers.values():
+                handle.destroy()
+
+    def allocate(self, size: int) -> Any:
+        return self.device.create_buffer(size=size, usage=_USAGE)
+
+    def upload(self, buffer: Buffer) -> Any:
+        handle = self.allocate(buffer.size)
+        self.device.queue.write_buffer(handle, 0, buffer.first_contents())
+        return handle
+
+    def pipeline(self, module: Module, dispatch: Dispatch) -> Pipeline:
+        slots = tuple((b.group, b.binding, b.type) for b in dispatch.bindings)
+        key = (module.sha256, dispatch.entry, dispatch.constants, slots)
+        if key not in self._pipelines:
+            try:
+                self._pipelines[key] = self._compile(module, dispatch)
+            except wgpu.GPUError as error:
+                raise CompileError(f"{module.name}: {str(error).strip()}") from error
+        return self._pipelines[key]
+
+    def bind(self, pipeline: Pipeline, dispatch: Dispatch, buffers: Mapping[str, Any]) -> Command:
+        def entry(b: Binding) -> dict[str, Any]:
+            resource = {"buffer": buffers[b.buffer], "offset": b.offset, "size": b.size}
+            return {"binding": b.binding, "resource": resource}
+
+        groups = tuple(
+            self.device.create_bind_group(
+                layout=layout, entries=[entry(b) for b in dispatch.bindings if b.group == group]
+            )
+            for group, layout in enumerate(pipeline.layouts)
+        )
+        return Command(pipeline.handle, groups, dispatch.workgroups)
+
+    def submit(self, commands: Iterable[Command]) -> None:
+        """Submits the commands in one pass, which costs far less than a submit for each."""
+        encoder = self.device.create_command_encoder()
+        compute = encoder.begin_compute_pass()
+        for command in commands:
+            compute.set_pipeline(command.pipeline)
+            for index, group in enumerate(command.groups):
+                compute.set_bind_group(index, group)
+            compute.dispatch_workgroups(*command.workgroups)
+        compute.end()
+        self.device.queue.submit([encoder.finish()])
+
+    def _compile(self, module: Module, dispatch: Dispatch) -> Pipeline:
+        if module.sha256 not in self._shaders:
+            self._shaders[module.sha256] = self.device.create_shader_module(code=module.source)
+        # Layouts are declared, because an automatic one drops the bindings that go unused.
+        layouts = [
+            self.device.create_bind_group_layout(
+                entries=[
+                    {
+                        "binding": b.binding,
+                        "visibility": wgpu.ShaderStage.COMPUTE,
+                        "buffer": {"type": b.type},
+                    }
+                    for b in dispatch.bindings
+                    if b.group == group
+                ]
+            )
+            for group in range(1 + max((b.group for b in dispatch.bindings), default=-1))
+        ]
+        stage = {"module": self._shaders[module.sha256], "entry_point": dispatch.entry}
+        if dispatch.constants:
+            stage["constants"] = dict(dispatch.constants)
+        handle = self.device.create_compute_pipeline(
+            layout=self.device.create_pipeline_layout(bind_group_layouts=layouts), compute=stage
+        )
+        return Pipeline(handle, tuple(layouts))
+
+    def _require(self, plan: Plan) -> None:
+        for feature in plan.features:
+            wide = feature == WIDE_SUBGROUPS
+            if not (self.wide_subgroups if wide else feature in self.adapter.features):
+                raise Unsupported(f"the adapter lacks the feature {feature}")
+        needs = {
+            "maxBufferSize": [buffer.size for buffer in plan.buffers],
+            "maxStorageBufferBindingSize": [b.size for d in plan.dispatches for b in d.bindings],
+            "maxComputeWorkgroupsPerDimension": [max(d.workgroups) for d in plan.dispatches],
+        }
+        for limit, sizes in needs.items():
+            if (most := max(sizes, default=0)) > (offered := self.adapter.limits[limit]):
+                raise Unsupported(f"the plan needs a {limit} of {most}; the adapter's is {offered}")

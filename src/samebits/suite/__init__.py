@@ -1,0 +1,1 @@
+"""Cases, and what is done with them: the gate, runs and replays."""

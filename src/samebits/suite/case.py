@@ -1,0 +1,39 @@
+"""A case: a plan, the contract that it is held to, and the means to work out its answer."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from samebits.plan import Contract, Plan, Result
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """The buffer that one operation of a plan fills, and the index of its last dispatch."""
+
+    operation: str
+    dispatch: int
+    buffer: str
+
+
+@dataclass(frozen=True)
+class Answer:
+    """The CPU reference's result, and the bytes that it gives for each checkpoint, in order."""
+
+    result: Result
+    checkpoints: tuple[bytes, ...] = field(default=(), repr=False)
+
+
+@dataclass(frozen=True)
+class Case:
+    """`name` is the records' `kernel`. Cases that must give the same bytes share a `row`.
+
+    A control has a `reference` where IEEE arithmetic gives one to set beside it.
+    """
+
+    name: str
+    row: str
+    contract: Contract
+    plan: Plan = field(repr=False)
+    reference: Callable[[], Answer] | None = field(default=None, repr=False)
+    checkpoints: tuple[Checkpoint, ...] = field(default=(), repr=False)
+    version: int = 1
