@@ -1,0 +1,4 @@
+from samebits.cli import main
+
+if __name__ == "__main__":
+    main()

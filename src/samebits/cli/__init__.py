@@ -1,0 +1,83 @@
+"""The `samebits` command.
+
+Each command is a module here, imported only when it is asked for. It defines `command`: a function
+that typer can call, or a `typer.Typer` if it has commands of its own. It ends in failure by raising
+a `SamebitsError`, or `typer.Exit` where it has already said why.
+"""
+
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Annotated, NoReturn
+
+import typer
+
+from samebits.errors import InputError, SamebitsError
+from samebits.terminal import report_error
+
+COMMANDS = {
+    "run": "Run suites on every adapter, and sign the evidence.",
+    "gate": "Check the pins and the references on the CPU. Needs no GPU and no key.",
+    "adapters": "List what this machine can run on.",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    """Runs the command line, and exits with its code."""
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    try:
+        if words and words[0] in COMMANDS:
+            _load(words[0])(words[1:], prog_name=f"samebits {words[0]}")
+        else:
+            _overview()(words, prog_name="samebits")
+    except SamebitsError as error:
+        sys.exit(report_error(error))
+    except OSError as error:
+        cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        sys.exit(report_error(InputError(cause)))
+    sys.exit(0)
+
+
+def _new_app() -> typer.Typer:
+    return typer.Typer(
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+
+
+def _load(name: str) -> typer.Typer:
+    command = import_module(f"{__name__}.{name}").command
+    app = _new_app()
+    if isinstance(command, typer.Typer):
+        app.add_typer(command)
+        app.info.help, app.info.no_args_is_help = command.info.help, True
+    else:
+        app.command()(command)
+    return app
+
+
+def _overview() -> typer.Typer:
+    """The top level, which lists the commands without importing them."""
+    app = _new_app()
+
+    @app.callback(no_args_is_help=True)
+    def samebits(
+        version: Annotated[
+            bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+        ] = False,
+    ) -> None:
+        """Run a GPU computation anywhere, get the same bytes, and sign the evidence."""
+
+    for name, summary in COMMANDS.items():
+        app.command(name, short_help=summary)(lambda: None)
+    return app
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from samebits.version import VERSION
+
+        print(f"samebits {VERSION}")
+        raise typer.Exit
