@@ -1,0 +1,84 @@
+"""The layers of a transformer, on arguments that `shapes` has accepted and that are not empty."""
+
+import numpy as np
+
+from samebits.reference import scalar
+from samebits.reference.orders import product, row_sums
+from samebits.reference.words import NAN, Floats, from_bits
+
+_LOWEST = from_bits(0xFF7FFFFF)
+
+# Attention takes its queries in blocks of about this many scores, which bounds its memory.
+_SCORES = 1 << 19
+
+
+def _mean(x: Floats, order: str) -> Floats:
+    return row_sums(x, order) * scalar.recip(np.float32(x.shape[-1]))
+
+
+def rmsnorm(x: Floats, weight: Floats, eps: np.float32, order: str) -> Floats:
+    return (x * scalar.rsqrt(_mean(x * x, order) + eps)) * weight
+
+
+def layernorm(x: Floats, weight: Floats, bias: Floats, eps: np.float32, order: str) -> Floats:
+    return rmsnorm(x - _mean(x, order), weight, eps, order) + bias
+
+
+def softmax(x: Floats, order: str) -> Floats:
+    e = scalar.exp(x - x.max(axis=-1, keepdims=True))
+    total = row_sums(e, order)
+    return e * np.where(total == 1, total, scalar.recip(total))
+
+
+def rope_frequencies(width: int, base: np.float32) -> Floats:
+    steps = (-2 * np.arange(width // 2)).astype(np.float32)
+    return scalar.exp((steps * scalar.recip(np.float32(width))) * scalar.ln(base))
+
+
+def rope(x: Floats, base: np.float32, offset: int) -> Floats:
+    positions = np.arange(offset, offset + len(x)).astype(np.float32)
+    sin, cos = scalar.sincos(positions[:, None, None] * rope_frequencies(x.shape[-1], base))
+    low, high = np.split(x, 2, axis=-1)
+    return np.concatenate([low * cos - high * sin, high * cos + low * sin], axis=-1)
+
+
+def attention_scale(width: int) -> np.float32:
+    return np.float32(np.float32(1) / np.sqrt(np.float32(width)))
+
+
+def attention(q: Floats, k: Floats, v: Floats) -> Floats:
+    queries, heads, _ = q.shape
+    # With a value of 1 after each key's own, the softmax's denominator is one more accumulator.
+    values = np.concatenate([v, np.ones_like(v[..., :1])], axis=-1)
+    out = np.empty(q.shape, np.float32)
+    block = max(_SCORES // (heads * len(k)), 16)
+    for start in range(0, queries, block):
+        stop = min(start + block, queries)
+        seen = len(k) - queries + stop
+        out[start:stop] = _attend(q[start:stop], k[:seen], values[:seen])
+    return out
+
+
+def _attend(q: Floats, k: Floats, values: Floats) -> Floats:
+    """Causal attention in which the last query sees every key."""
+    (queries, heads, width), (keys, groups, _) = q.shape, k.shape
+    share = heads // groups
+    grouped = q.reshape(queries, groups, share, width)
+    scores = np.empty((keys, queries, groups, share), np.float32)
+    for g in range(groups):
+        dots = product(k[:, g], grouped[:, g].reshape(-1, width).T)
+        scores[:, :, g] = dots.reshape(keys, queries, share)
+    scores *= attention_scale(width)
+
+    # Only the accumulators need a loop: the running maxima, and so the weights, do not.
+    tops = np.maximum.accumulate(np.insert(scores, 0, _LOWEST, axis=0), axis=0)
+    fades = scalar.exp(tops[:-1] - tops[1:])[..., None]
+    weights = scalar.exp(scores - tops[1:])[..., None]
+    totals = np.zeros((queries, groups, share, width + 1), np.float32)
+    for j in range(keys):
+        first = max(j - (keys - queries), 0)
+        seeing = totals[first:]
+        seeing *= fades[j, first:]
+        seeing += weights[j, first:] * values[j, :, None]
+    mass = totals[..., width:]
+    return (totals[..., :width] * np.where(mass > 0, scalar.recip(mass), NAN)).reshape(q.shape)
