@@ -1,6 +1,7 @@
 """Philox4x32-10, the Q16.16 matrix product and SHA-256."""
 
 import hashlib
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +21,7 @@ def philox(blocks: int, key: tuple[int, int], counter: int) -> Words:
 
 
 def _philox(blocks: int, key: tuple[int, int], counter: int) -> Words:
-    carry = np.arange(blocks, dtype=np.uint64)
+    carry: Any = np.arange(blocks, dtype=np.uint64)
     words = []
     for shift in range(0, 128, 32):
         total = carry + (counter >> shift & _LOW)

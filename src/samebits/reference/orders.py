@@ -52,10 +52,15 @@ def product(a: Floats, b: Floats) -> Floats:
     c = np.zeros((rows, columns), np.float32)
     width = _even_part(columns, _TILE // 8)
     height = _even_part(rows, _TILE // width)
-    for left in range(0, columns, width):
-        panel = np.ascontiguousarray(b[:, left : left + width])
-        for top in range(0, rows, height):
-            c[top : top + height, left : left + width] = _tile(a[top : top + height], panel)
+    with np.errstate():
+        # With its usual buffer NumPy copies broadcast rows together, which halves the speed.
+        np.setbufsize(128)
+        for left in range(0, columns, width):
+            panel = b[:, left : left + width]
+            if panel.strides[1] != panel.itemsize:
+                panel = panel.copy()
+            for top in range(0, rows, height):
+                c[top : top + height, left : left + width] = _tile(a[top : top + height], panel)
     return c
 
 

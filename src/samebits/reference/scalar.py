@@ -57,7 +57,7 @@ def rsqrt(y: Floats) -> Floats:
 def exp(x: Floats) -> Floats:
     """e^x within 3.1 ulp from -87 up; +0 below that."""
     inside = np.clip(x, np.float32(-87), _EXP_OVERFLOWS)
-    k = np.floor(inside * _LOG2_E + 0.5)
+    k: Any = np.floor(inside * _LOG2_E + 0.5)
     r = (inside - k * _LN2_HIGH) - k * _LN2_LOW
     y = np.asarray(_poly(r, _EXP).view(np.int32) + (k.astype(np.int32) << 23)).view(np.float32)
     for edge, value in ((x < -87, 0), (x >= _EXP_OVERFLOWS, INFINITY), (np.isnan(x), NAN)):
@@ -82,7 +82,7 @@ def ln(y: Any) -> Floats:
 
 def sincos(a: Floats) -> tuple[Floats, Floats]:
     """The sine and cosine within 2e-6, for 0 <= a <= 2^17."""
-    q = np.floor(a * _TWO_OVER_PI + 0.5)
+    q: Any = np.floor(a * _TWO_OVER_PI + 0.5)
     r = a
     for part in _HALF_PI_PARTS:
         r = r - q * part
