@@ -1,0 +1,172 @@
+"""A program: dispatches over named buffers, to be frozen as a plan or run on a live device."""
+
+from __future__ import annotations
+
+import math
+import struct
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from samebits.kernels.kernel import Arithmetic, Kernel
+from samebits.plan import (
+    BINDING_ALIGNMENT,
+    WIDE_SUBGROUPS,
+    Binding,
+    Buffer,
+    Dispatch,
+    Module,
+    Output,
+    Plan,
+    Word,
+    WordType,
+)
+
+# WebGPU's default limits. Every program keeps to them, so a browser can run what a host runs.
+BINDING_WORDS = (128 << 20) // 4
+MAX_WORKGROUPS = 65535
+ALIGNMENT_WORDS = BINDING_ALIGNMENT // 4
+
+# Mesa 22.3 silently leaves every loop once an invocation has made 65535 iterations in all. Kernels
+# are given no more work in one dispatch than this many iterations.
+LOOP_BUDGET = 40000
+
+# All uniforms are in one buffer. It starts with the 1 and −0 that the pinned arithmetic reads.
+PARAMS = "params"
+_OPAQUE = struct.pack("<4I", 0x3F800000, 0x80000000, 0, 0)
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """A row-major array at the start of a buffer."""
+
+    buffer: str
+    shape: tuple[int, ...]
+    type: WordType = "f32"
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def reshape(self, *shape: int) -> Tensor:
+        return replace(self, shape=shape)
+
+
+@dataclass(frozen=True)
+class Window:
+    """The words of a tensor, from `start` to `stop`, that one dispatch may touch."""
+
+    tensor: Tensor
+    start: int
+    stop: int
+
+
+Argument = Tensor | Window | int | Sequence[int] | None
+
+
+class Program:
+    """Operations append to it. No dispatch relies on what a buffer without contents starts as.
+
+    `subgroups` lets the butterfly use 32-wide subgroups. A `binding_words` below the default
+    splits small arrays as large ones are split.
+    """
+
+    def __init__(
+        self,
+        arithmetic: Arithmetic = "soft",
+        *,
+        subgroups: bool = False,
+        binding_words: int = BINDING_WORDS,
+    ) -> None:
+        self.arithmetic: Arithmetic = arithmetic
+        self.subgroups = subgroups
+        self.binding_words = binding_words
+        self.modules: dict[str, Module] = {}
+        self.dispatches: list[Dispatch] = []
+        self._buffers: dict[str, Buffer] = {}
+        self._params = bytearray(_OPAQUE)
+
+    @property
+    def buffers(self) -> dict[str, Buffer]:
+        """Every buffer. Those with contents are never written, unless `put` is given one."""
+        return self._buffers | {PARAMS: Buffer(PARAMS, len(self._params), bytes(self._params))}
+
+    def input(
+        self, shape: Sequence[int], type: WordType = "f32", contents: bytes | None = None
+    ) -> Tensor:
+        """A tensor that starts as `contents`, or whose buffer the device will supply."""
+        tensor = self.empty(shape, type, "input")
+        if contents:
+            self._buffers[tensor.buffer] = Buffer(tensor.buffer, len(contents), contents)
+        return tensor
+
+    def empty(self, shape: Sequence[int], type: WordType, role: str) -> Tensor:
+        """A tensor for dispatches to fill. WebGPU has no empty binding, so it takes a word."""
+        tensor = Tensor(f"{role}-{len(self._buffers)}", tuple(shape), type)
+        self._buffers[tensor.buffer] = Buffer(tensor.buffer, 4 * max(tensor.size, 1))
+        return tensor
+
+    def launch(
+        self,
+        kernel: Kernel,
+        workgroups: Sequence[int],
+        overrides: Mapping[str, int] | None = None,
+        /,
+        **arguments: Argument,
+    ) -> None:
+        """Appends a dispatch. Arguments are named as the kernel's variables and `Params` are.
+
+        A binding starts on an aligned word, so the field `NAME_at` is told where in the binding
+        the window `NAME` begins. A variable given `None` is bound to a word that nothing uses.
+        """
+        places = {"opaque": (PARAMS, 0, len(_OPAQUE))}
+        for name in [name for name in kernel.variables if name not in ("params", "opaque")]:
+            window = self._window(name, arguments[name])
+            skipped = window.start % ALIGNMENT_WORDS
+            first = window.start - skipped
+            places[name] = (window.tensor.buffer, 4 * first, 4 * (window.stop - first))
+            arguments[f"{name}_at"] = skipped
+        places["params"] = self._uniform(arguments[field] for field in kernel.fields)
+        x, y, z = (*workgroups, 1, 1)[:3]
+        self.modules[kernel.module.name] = kernel.module
+        self.dispatches.append(
+            Dispatch(
+                kernel.module.name,
+                "main",
+                (x, y, z),
+                (kernel.threads, 1, 1),
+                tuple(Binding(0, at, *places[n], to) for n, (at, to) in kernel.variables.items()),
+                tuple((overrides or {}).items()),
+            )
+        )
+
+    def plan(
+        self, outputs: Mapping[str, Tensor], count: Word | None = None, flags: Word | None = None
+    ) -> Plan:
+        shuffles = any("subgroupShuffleXor" in m.source for m in self.modules.values())
+        return Plan(
+            tuple(self.modules.values()),
+            tuple(self.buffers.values()),
+            tuple(self.dispatches),
+            tuple(Output(name, t.buffer, t.type, t.shape) for name, t in outputs.items()),
+            ("subgroups", WIDE_SUBGROUPS) if shuffles else (),
+            count,
+            flags,
+        )
+
+    def _window(self, name: str, argument: Argument) -> Window:
+        if isinstance(argument, Tensor):
+            argument = Window(argument, 0, argument.size)
+        if isinstance(argument, Window) and argument.stop > argument.start:
+            return argument
+        unused = self._buffers.setdefault(f"unused-{name}", Buffer(f"unused-{name}", 4))
+        return Window(Tensor(unused.name, (1,)), 0, 1)
+
+    def _uniform(self, values: Iterable[Argument]) -> tuple[str, int, int]:
+        words: list[Argument] = []
+        for value in values:
+            words += value if isinstance(value, Sequence) else [value]
+        words += [0] * (-len(words) % 4)
+        self._params += bytes(-len(self._params) % BINDING_ALIGNMENT)
+        offset = len(self._params)
+        self._params += struct.pack(f"<{len(words)}I", *words)
+        return PARAMS, offset, 4 * len(words)

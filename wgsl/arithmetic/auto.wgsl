@@ -1,0 +1,28 @@
+// The `auto` arithmetic: pinned hardware floats where the operands' bits show that every adapter
+// must give IEEE 754's result, and integers otherwise. The tests read operands and never results,
+// because WGSL leaves a result that overflows undefined.
+
+// @include "pins.wgsl"
+// @include "binary32.wgsl"
+
+const GUARDED = true;
+
+// With the larger operand from 2^-100 up to 2^127, a sum is finite, a subnormal operand is too
+// small to move it, and it is either normal or an exact cancellation.
+fn f_add(a: u32, b: u32) -> u32 {
+  var sum = tame_add(a, b);
+  let larger = max(a << 1u, b << 1u);
+  if (larger - (27u << 24u) >= (227u << 24u)) | ((a ^ b) == F_SIGN) {
+    sum = soft_add(a, b);
+  }
+  return sum;
+}
+
+// With both operands from 2^-63 up to 2^63, a product is normal.
+fn f_mul(a: u32, b: u32) -> u32 {
+  var product = tame_mul(a, b);
+  if max((a << 1u) - (64u << 24u), (b << 1u) - (64u << 24u)) >= (126u << 24u) {
+    product = soft_mul(a, b);
+  }
+  return product;
+}
