@@ -1,0 +1,33 @@
+"""Writes a file so that it appears whole or not at all."""
+
+import errno
+import os
+from pathlib import Path
+
+
+def write_atomically(path: Path, data: bytes, *, replace: bool = True, mode: int = 0o666) -> None:
+    """Without `replace`, raises `FileExistsError` rather than touch a file that is there."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{os.urandom(8).hex()}.partial")
+    try:
+        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if replace:
+            partial.replace(path)
+        else:
+            _claim(partial, path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _claim(partial: Path, path: Path) -> None:
+    try:
+        os.link(partial, path)
+    except OSError:  # Either the name is taken, or this file system has no hard links.
+        if os.path.lexists(path):
+            raise FileExistsError(errno.EEXIST, "already exists, and is never replaced") from None
+        partial.rename(path)

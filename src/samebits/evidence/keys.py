@@ -1,0 +1,104 @@
+"""Ed25519 keys in OpenSSH or PEM files, and the fingerprints that name them."""
+
+import base64
+import contextlib
+import hashlib
+import os
+import re
+from pathlib import Path
+
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+
+from samebits.errors import InputError
+from samebits.evidence.atomic import write_atomically
+from samebits.terminal import progress
+
+_MAKE_ONE = "make one with `ssh-keygen -t ed25519 -N '' -f FILE`"
+_LARGEST_KEY_FILE = 2**16
+
+
+def public_line(key: Ed25519PublicKey) -> bytes:
+    """The key as an OpenSSH .pub file with no comment."""
+    line = key.public_bytes(serialization.Encoding.OpenSSH, serialization.PublicFormat.OpenSSH)
+    return line + b"\n"
+
+
+def fingerprint(key: Ed25519PublicKey) -> str:
+    """What `ssh-keygen -l` prints for the key."""
+    digest = hashlib.sha256(base64.b64decode(public_line(key).split()[1])).digest()
+    return "SHA256:" + base64.b64encode(digest).decode().rstrip("=")
+
+
+def trusted_fingerprint(key: str | Path) -> str:
+    """What `--key` names: a `SHA256:` fingerprint itself, or that of a public key's file."""
+    if not str(key).startswith("SHA256:"):
+        return fingerprint(parse_public_key(_read(Path(key)), key))
+    if not re.fullmatch("SHA256:[A-Za-z0-9+/]{43}=?", str(key)):
+        raise InputError(f"{key}: a fingerprint is SHA256: and then 43 characters of base64")
+    return str(key).rstrip("=")
+
+
+def parse_public_key(data: bytes, name: object) -> Ed25519PublicKey:
+    if b"PRIVATE KEY-----" in data:
+        raise InputError(f"{name}: this is a private key; give the public one, or its fingerprint")
+    pem = b"-----BEGIN" in data
+    load = serialization.load_pem_public_key if pem else serialization.load_ssh_public_key
+    try:
+        key = load(data)
+    except (ValueError, UnsupportedAlgorithm) as error:
+        raise InputError(f"{name}: not a public key in OpenSSH or PEM form") from error
+    if not isinstance(key, Ed25519PublicKey):
+        raise InputError(f"{name}: not an ed25519 key, which is the only kind that signs evidence")
+    return key
+
+
+def load_private_key(path: Path) -> Ed25519PrivateKey:
+    data = _read(path)
+    ssh = b"BEGIN OPENSSH" in data
+    load = serialization.load_ssh_private_key if ssh else serialization.load_pem_private_key
+    try:
+        key = load(data, None)
+    except TypeError as error:
+        cure = "sign with a key that has no passphrase"
+        raise InputError(f"{path}: the key is encrypted; {cure}, or {_MAKE_ONE}") from error
+    except (ValueError, UnsupportedAlgorithm) as error:
+        cause = "not a private key in OpenSSH or PEM form"
+        raise InputError(f"{path}: {cause}; {_MAKE_ONE}") from error
+    if not isinstance(key, Ed25519PrivateKey):
+        raise InputError(f"{path}: not an ed25519 key; {_MAKE_ONE}")
+    return key
+
+
+def default_key_path() -> Path:
+    folder = os.environ.get("XDG_CONFIG_HOME") or os.environ.get("APPDATA")
+    return Path(folder or Path.home() / ".config") / "samebits" / "key"
+
+
+def signing_key(path: Path | None) -> Ed25519PrivateKey:
+    """The key at `path`, or else the user's own, which is made on first use with key.pub beside."""
+    if path:
+        return load_private_key(path)
+    path = default_key_path()
+    if not path.exists():
+        data = Ed25519PrivateKey.generate().private_bytes(
+            serialization.Encoding.PEM,
+            serialization.PrivateFormat.OpenSSH,
+            serialization.NoEncryption(),
+        )
+        with contextlib.suppress(FileExistsError):  # Another first run was sooner: use its key.
+            write_atomically(path, data, replace=False, mode=0o600)
+            progress(f"made the signing key {path}; hand verifiers {path}.pub")
+    key = load_private_key(path)
+    if not (public := path.with_suffix(".pub")).exists():
+        write_atomically(public, public_line(key.public_key()))
+    return key
+
+
+def _read(path: Path) -> bytes:
+    try:
+        with path.expanduser().open(encoding="utf-8-sig", errors="replace") as file:
+            return file.read(_LARGEST_KEY_FILE).strip().encode() + b"\n"
+    except OSError as error:
+        raise InputError(f"{path}: cannot read the key: {error.strerror}") from error
