@@ -1,0 +1,111 @@
+"""A model's folder: finding it, and reading each file once, so that what is hashed is what runs."""
+
+import glob
+import json
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from samebits.errors import InputError
+from samebits.plan import sha256_hex
+
+CONFIG = "config.json"
+GENERATION_CONFIG = "generation_config.json"
+TOKENIZER = "tokenizer.json"
+TOKENIZER_CONFIG = "tokenizer_config.json"
+CHAT_TEMPLATE = "chat_template.jinja"
+WEIGHTS = "model.safetensors"
+WEIGHTS_INDEX = "model.safetensors.index.json"
+
+# These are fetched first, so that a model is refused before its weights are downloaded.
+_SMALL_FILES = (CONFIG, GENERATION_CONFIG, TOKENIZER, TOKENIZER_CONFIG, CHAT_TEMPLATE)
+
+_HUB_NAME = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*)(@(?P<revision>[\w./-]+))?", re.ASCII)
+
+
+def extra(name: str) -> ModuleType:
+    """Imports a package of the `model` extra."""
+    try:
+        return import_module(name)
+    except ImportError as error:
+        raise InputError(
+            f"language models need the package {name}: install samebits with its `model` extra"
+        ) from error
+
+
+@dataclass
+class ModelFiles:
+    """`name` finds these files again. `sha256` has the hash of each file read so far."""
+
+    name: str
+    folder: Path
+    hub: tuple[str, str] | None = None
+    sha256: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def locate(cls, model: str | os.PathLike[str]) -> "ModelFiles":
+        """A folder, or else `owner/name` or `owner/name@revision` on Hugging Face."""
+        name = os.fspath(model)
+        if Path(name).is_dir():
+            return cls(Path(name).as_posix(), Path(name))
+        match = _HUB_NAME.fullmatch(name)
+        if not match or not isinstance(model, str) or Path(name).exists():
+            raise InputError(
+                f"{name}: not a folder. Give the folder that holds {CONFIG}, "
+                "or a Hugging Face name such as HuggingFaceTB/SmolLM2-135M-Instruct"
+            )
+        repository = match["repository"]
+        folder = _download(repository, match["revision"], _SMALL_FILES)
+        return cls(f"{repository}@{folder.name}", folder, (repository, folder.name))
+
+    def path(self, file: str) -> Path:
+        return self.folder / file
+
+    def has(self, file: str) -> bool:
+        if self.hub and file not in _SMALL_FILES and not self.path(file).exists():
+            _download(*self.hub, [glob.escape(file)])
+        return self.path(file).is_file()
+
+    def read(self, file: str) -> bytes:
+        if not self.has(file):
+            raise InputError(f"{self.name}: the model has no {file}")
+        data = self.path(file).read_bytes()
+        self.sha256[file] = sha256_hex(data)
+        return data
+
+    def text(self, file: str) -> str:
+        try:
+            return self.read(file).decode("utf-8-sig")
+        except UnicodeDecodeError as error:
+            raise InputError(f"{self.path(file)}: not UTF-8 text; save it as UTF-8") from error
+
+    def document(self, file: str, *, optional: bool = False) -> dict[str, Any]:
+        """The JSON object in `file`; an empty one if it is `optional` and absent."""
+        if optional and not self.has(file):
+            return {}
+        text = self.text(file)
+        try:
+            document = json.loads(text)
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{self.path(file)}: not valid JSON: {error}") from error
+        if not isinstance(document, dict):
+            raise InputError(f"{self.path(file)}: must hold a JSON object")
+        return document
+
+
+def _download(repository: str, revision: str | None, patterns: Sequence[str]) -> Path:
+    """Fetches files into the Hugging Face cache, and returns their folder, named for the commit."""
+    hub = extra("huggingface_hub")
+    try:
+        return Path(hub.snapshot_download(repository, revision=revision, allow_patterns=patterns))
+    except Exception as error:  # The client lets the errors of its HTTP library through.
+        cause = next(iter(str(error).strip().splitlines()), type(error).__name__)
+        raise InputError(
+            f"{repository}: not a folder here, and Hugging Face did not give it ({cause}). "
+            "Check the name and the connection; a gated model needs `hf auth login`"
+        ) from error

@@ -1,0 +1,120 @@
+"""A model at the level of tokens: scoring them, producing them, and replaying a transcript."""
+
+from collections.abc import Generator, Iterable, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from samebits.errors import InputError
+from samebits.model.config import Architecture
+from samebits.model.forward import Logits, Rows
+from samebits.model.passes import Passes
+from samebits.model.sampling import Sampling
+from samebits.model.transcript import Difference, Transcript, logits_digest
+
+Stop = Literal["end_token", "max_tokens", "context"]
+
+
+class Step(NamedTuple):
+    """One token of one sequence of a batch. `stop` says why it is the last, if it is."""
+
+    sequence: int
+    token: int
+    logits_sha256: str
+    stop: Stop | None
+
+
+@dataclass(frozen=True)
+class Predictor:
+    shape: Architecture
+    passes: Passes
+    end_tokens: frozenset[int]
+
+    def checked(self, tokens: Iterable[object], *, room: int) -> tuple[int, ...]:
+        """The tokens, if the model knows them and its context has `room` for that many more."""
+        checked = []
+        for token in tokens:
+            if not isinstance(token, Integral) or not 0 <= int(token) < self.shape.vocabulary:
+                last = self.shape.vocabulary - 1
+                raise InputError(f"{token!r} is not a token of this model, which has 0 to {last}")
+            checked.append(int(token))
+        if not checked:
+            raise InputError("the prompt has no tokens; give it some text")
+        if len(checked) > (most := self.shape.context - room):
+            raise InputError(
+                f"the prompt has {len(checked)} tokens, and this model takes at most {most} "
+                "(max_position_embeddings); shorten it"
+            )
+        return tuple(checked)
+
+    def logits(self, sequences: Sequence[Sequence[int]]) -> list[Logits]:
+        """For each sequence, the logits after each of its tokens."""
+        if not sequences:
+            return []
+        results = [np.empty((len(s), self.shape.vocabulary), np.float32) for s in sequences]
+        with self.passes.cache([len(tokens) for tokens in sequences]) as (cache, starts):
+            rows = [
+                Rows.of(tokens, start=start, position=0, wanted=len(tokens))
+                for tokens, start in zip(sequences, starts, strict=True)
+            ]
+            places = (row for result in results for row in result)
+            for row, logits in zip(places, self.passes.logits(cache, Rows.join(rows)), strict=True):
+                row[:] = logits
+        return results
+
+    def produce(
+        self, prompts: Sequence[Sequence[int]], sampling: Sampling
+    ) -> Generator[Step, None, None]:
+        """Continues all the prompts together, one pass for each token, until each has stopped."""
+        lengths = [min(len(p) + sampling.max_tokens, self.shape.context) for p in prompts]
+        with self.passes.cache(lengths) as (cache, starts):
+            waiting = {
+                index: Rows.of(prompt, start=starts[index], position=0, wanted=1)
+                for index, prompt in enumerate(prompts)
+            }
+            step = 0
+            while waiting:
+                running, waiting = waiting, {}
+                batch = self.passes.logits(cache, Rows.join(list(running.values())))
+                for index, logits in zip(running, batch, strict=True):
+                    token = sampling.choose(logits, step)
+                    stop = self._stop(prompts[index], sampling, step, token)
+                    yield Step(index, token, logits_digest(logits), stop)
+                    if not stop:
+                        at = len(prompts[index]) + step
+                        waiting[index] = Rows.of([token], start=starts[index], position=at, wanted=1)
+                step += 1
+
+    def replay(self, claim: Transcript) -> Difference | None:
+        """Runs the prompt and the claimed tokens as one batch of rows, and checks every choice."""
+        prompt, sampling = self.checked(claim.prompt_tokens, room=1), claim.sampling
+        count, stop = 0, None
+        for count, token in enumerate(claim.tokens, 1):
+            stop = self._stop(prompt, sampling, count - 1, token)
+            if stop or token >= self.shape.vocabulary:
+                break
+        rows = Rows.of(prompt + claim.tokens[: count - 1], start=0, position=0, wanted=count)
+        with self.passes.cache([len(rows)]) as (cache, _):
+            for step, logits in enumerate(self.passes.logits(cache, rows)):
+                if (digest := logits_digest(logits)) != (claimed := claim.logits_sha256[step]):
+                    return Difference(step, f"its logits hash to {digest} here, not {claimed}")
+                if (token := sampling.choose(logits, step)) != claim.tokens[step]:
+                    return Difference(
+                        step, f"these logits and settings give {token}, not {claim.tokens[step]}"
+                    )
+        if count < len(claim.tokens):
+            return Difference(count, f"the text stops before it ({stop})")
+        if not stop:
+            return Difference(count, "it is missing, though nothing stops the text there")
+        return None
+
+    def _stop(
+        self, prompt: Sequence[int], sampling: Sampling, step: int, token: int
+    ) -> Stop | None:
+        if token in self.end_tokens:
+            return "end_token"
+        if step + 1 >= sampling.max_tokens:
+            return "max_tokens"
+        return "context" if len(prompt) + step + 1 >= self.shape.context else None

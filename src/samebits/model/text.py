@@ -1,0 +1,119 @@
+"""Text to tokens and back, with the model's own tokenizer and chat template."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NoReturn
+
+from jinja2 import TemplateError
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from samebits.errors import InputError
+from samebits.model.files import CHAT_TEMPLATE, TOKENIZER, TOKENIZER_CONFIG, ModelFiles, extra
+
+Messages = Sequence[Mapping[str, str]]
+
+LONGEST_TEXT = 2**24  # Characters. No context holds that many, so tokenizing them is wasted.
+
+
+class Tokenizer:
+    """`tokenizer.json`, and the chat template if the model has one."""
+
+    def __init__(self, files: ModelFiles) -> None:
+        # A prompt is never cut or padded, whatever batch settings were saved with the tokenizer.
+        document = files.document(TOKENIZER) | {"truncation": None, "padding": None}
+        tokenizers = extra("tokenizers")
+        try:
+            codec = tokenizers.Tokenizer.from_str(json.dumps(document))
+            self._codec = codec.compile() if hasattr(codec, "compile") else codec
+        except Exception as error:  # Before version 1, tokenizers raises nothing narrower.
+            raise InputError(f"{files.path(TOKENIZER)}: not a usable tokenizer: {error}") from error
+        config = files.document(TOKENIZER_CONFIG, optional=True)
+        self._special = {
+            name: token.get("content") if isinstance(token, dict) else token
+            for name, token in config.items()
+            if name.endswith("_token") and isinstance(token, str | dict)
+        }
+        separate = files.has(CHAT_TEMPLATE)
+        self._template_file = files.path(CHAT_TEMPLATE if separate else TOKENIZER_CONFIG)
+        self._template = files.text(CHAT_TEMPLATE) if separate else config.get("chat_template")
+
+    @property
+    def has_template(self) -> bool:
+        return bool(self._template)
+
+    def encode(self, text: str) -> list[int]:
+        """Plain text, with whatever the tokenizer puts around it, such as a first token."""
+        return self._encode(text, add_special_tokens=True)
+
+    def encode_chat(self, messages: Messages) -> list[int]:
+        """A conversation, up to where the assistant's next turn begins."""
+        return self._encode(self._render(messages), add_special_tokens=False)
+
+    def decode(self, tokens: Sequence[int], *, special: bool = False) -> str:
+        return str(self._codec.decode(list(tokens), skip_special_tokens=not special))
+
+    def pieces(self, prompt: Sequence[int], tokens: Iterable[int]) -> Iterator[str]:
+        """The text of `tokens` as they arrive, in whole characters.
+
+        A token's text depends on the one before it, so each is decoded behind the last piece.
+        """
+        window = list(prompt[-4:])
+        while window and self.decode(window).endswith("\ufffd"):
+            window.pop()
+        settled, text = len(window), ""
+        for token in tokens:
+            window.append(token)
+            text = self.decode(window)[len(self.decode(window[:settled])) :]
+            if text and not text.endswith("\ufffd"):
+                yield text
+                window, text = window[settled:], ""
+                settled = len(window)
+        if text:
+            yield text
+
+    def _encode(self, text: str, *, add_special_tokens: bool) -> list[int]:
+        if len(text) > LONGEST_TEXT:
+            raise InputError(f"the prompt is longer than {LONGEST_TEXT} characters; shorten it")
+        try:
+            text.encode()
+        except UnicodeEncodeError as error:
+            raise InputError("the prompt is not valid Unicode; give it as UTF-8") from error
+        return list(self._codec.encode(text, add_special_tokens=add_special_tokens).ids)
+
+    def _render(self, messages: Messages) -> str:
+        """The template is the model author's program, so it runs in Jinja's sandbox.
+
+        It is given no clock, which keeps a prompt's tokens the same from day to day.
+        """
+        source = self._template
+        if not source:
+            raise InputError("this model has no chat template; give the prompt as plain text")
+        jinja = ImmutableSandboxedEnvironment(
+            trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
+        )
+        jinja.filters["tojson"] = _to_json
+        jinja.globals["raise_exception"] = _raise_exception
+        try:
+            if isinstance(source, list):
+                source = {entry["name"]: entry["template"] for entry in source}["default"]
+            return jinja.from_string(source).render(
+                self._special,
+                messages=[dict(message) for message in messages],
+                add_generation_prompt=True,
+                tools=None,
+                documents=None,
+            )
+        except Exception as error:  # A template can raise whatever its expressions can.
+            raise InputError(
+                f"{self._template_file}: the chat_template failed ({error}). "
+                "To go without it, give the prompt raw (--raw)"
+            ) from error
+
+
+def _to_json(value: object, **options: Any) -> str:
+    """Jinja's own filter escapes HTML, which templates are not written to expect."""
+    return json.dumps(value, **{"ensure_ascii": False} | options)
+
+
+def _raise_exception(message: str) -> NoReturn:
+    raise TemplateError(message)
