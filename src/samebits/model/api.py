@@ -5,19 +5,22 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, TypedDict, Unpack, cast
 
 from samebits.errors import InputError
+from samebits.evidence.keys import signing_key
 from samebits.model.config import Architecture
 from samebits.model.cpu import CpuEngine
 from samebits.model.files import CONFIG, GENERATION_CONFIG, ModelFiles
 from samebits.model.forward import Engine, Logits
 from samebits.model.passes import DEFAULT_CHUNK, Passes
 from samebits.model.predictor import Predictor, Step, Stop
+from samebits.model.receipt import write_receipt
 from samebits.model.sampling import Sampling, model_defaults
 from samebits.model.text import Messages, Tokenizer
-from samebits.model.transcript import Difference, Transcript
+from samebits.model.transcript import Difference, Transcript, file_difference
 from samebits.model.weights import load_weights
 
 Prompt = str | Messages | Sequence[int]
@@ -33,15 +36,27 @@ class Settings(TypedDict, total=False):
     seed: int | None
 
 
+def check_settings(settings: Settings) -> dict[str, Any]:
+    """Those that are given, if each is implemented and in its range."""
+    if unknown := sorted(settings.keys() - Settings.__optional_keys__):
+        raise InputError(f"samebits does not implement the setting {', '.join(unknown)}")
+    given: dict[str, Any] = {name: value for name, value in settings.items() if value is not None}
+    Sampling(**given)
+    return given
+
+
 @dataclass(frozen=True)
 class Generation(Transcript):
-    """A transcript with its text, why it stopped, and the model and device that gave it."""
+    """A transcript with its text, and why it stopped."""
 
     text: str
     stop: Stop
-    model: str
-    files: Mapping[str, str] = field(repr=False)
-    device: str
+
+    def write_receipt(
+        self, path: str | os.PathLike[str], *, key: str | os.PathLike[str] | None = None
+    ) -> None:
+        """Signs it with the private key in the file `key`, or else with the user's own."""
+        write_receipt(Path(path), self, signing_key(Path(key) if key else None))
 
 
 class Stream:
@@ -140,7 +155,7 @@ class Model:
 
     def replay(self, transcript: Transcript) -> Difference | None:
         """The first token at which this model parts from a generation or receipt, if any does."""
-        return self._predictor.replay(transcript)
+        return file_difference(transcript.files, self.files) or self._predictor.replay(transcript)
 
     def _prompt(self, prompt: Prompt, raw: bool) -> tuple[int, ...]:
         if isinstance(prompt, bytes):
@@ -150,10 +165,7 @@ class Model:
         return self._predictor.checked(prompt, room=1)
 
     def _sampling(self, settings: Settings) -> Sampling:
-        if unknown := sorted(settings.keys() - Settings.__optional_keys__):
-            raise InputError(f"samebits does not implement the setting {', '.join(unknown)}")
-        given: dict[str, Any] = {k: v for k, v in settings.items() if v is not None}
-        return replace(self._defaults, **given)
+        return replace(self._defaults, **check_settings(settings))
 
     def _generation(
         self, prompt: Sequence[int], sampling: Sampling, steps: Sequence[Step]

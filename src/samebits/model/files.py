@@ -79,10 +79,13 @@ class ModelFiles:
         return data
 
     def text(self, file: str) -> str:
+        """Text is hashed with no BOM and with LF line ends, so a Windows checkout is the same."""
         try:
-            return self.read(file).decode("utf-8-sig")
+            text = self.read(file).decode("utf-8-sig").replace("\r\n", "\n")
         except UnicodeDecodeError as error:
             raise InputError(f"{self.path(file)}: not UTF-8 text; save it as UTF-8") from error
+        self.sha256[file] = sha256_hex(text.encode())
+        return text
 
     def document(self, file: str, *, optional: bool = False) -> dict[str, Any]:
         """The JSON object in `file`; an empty one if it is `optional` and absent."""

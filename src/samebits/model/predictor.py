@@ -83,8 +83,8 @@ class Predictor:
                     stop = self._stop(prompts[index], sampling, step, token)
                     yield Step(index, token, logits_digest(logits), stop)
                     if not stop:
-                        at = len(prompts[index]) + step
-                        waiting[index] = Rows.of([token], start=starts[index], position=at, wanted=1)
+                        start, position = starts[index], len(prompts[index]) + step
+                        waiting[index] = Rows.of([token], start=start, position=position, wanted=1)
                 step += 1
 
     def replay(self, claim: Transcript) -> Difference | None:
@@ -93,7 +93,7 @@ class Predictor:
         count, stop = 0, None
         for count, token in enumerate(claim.tokens, 1):
             stop = self._stop(prompt, sampling, count - 1, token)
-            if stop or token >= self.shape.vocabulary:
+            if stop or not 0 <= token < self.shape.vocabulary:
                 break
         rows = Rows.of(prompt + claim.tokens[: count - 1], start=0, position=0, wanted=count)
         with self.passes.cache([len(rows)]) as (cache, _):

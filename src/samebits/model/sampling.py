@@ -65,7 +65,7 @@ class Sampling:
     def __post_init__(self) -> None:
         for name, kind, least, most in (
             ("max_tokens", int, 1, LONGEST_CONTEXT),
-            ("temperature", float, 0, 1e38),
+            ("temperature", float, 0, 1e15),
             ("top_k", int, 0, 2**32),
             ("top_p", float, 0, 1),
             ("seed", int, 0, LARGEST_SEED),
@@ -105,7 +105,7 @@ class Sampling:
 
 
 def model_defaults(document: Mapping[str, Any], source: str) -> tuple[Sampling, frozenset[int]]:
-    """The sampling that `generation_config.json` asks for, and the tokens that it says end a text."""
+    """The sampling that `generation_config.json` asks for, and the tokens that end a text."""
     config = Settings(document, source)
     temperature, samples = config.take("temperature", 1), config.flag("do_sample")
     end_tokens = config.tokens("eos_token_id")

@@ -1,0 +1,81 @@
+"""`samebits generate`: streams a language model's text, and signs a receipt for it."""
+
+import re
+import sys
+import time
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from samebits.evidence.keys import fingerprint, signing_key
+from samebits.errors import InputError
+from samebits.model.api import Model, Settings, check_settings
+from samebits.model.receipt import check_destination, write_receipt
+from samebits.terminal import printable, progress
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_STOPS = {
+    "end_token": "the model ended its text",
+    "max_tokens": "stopped at --max-tokens",
+    "context": "the model's context is full",
+}
+
+
+def command(
+    model: Annotated[str, Argument(help="A folder, or a Hugging Face name: OWNER/NAME[@COMMIT].")],
+    prompt: Annotated[str, Argument(help="The user's turn. A lone - reads it from stdin.")],
+    device: Annotated[
+        str, Option(metavar="NAME", help="auto, cpu, or part of an adapter's name.")
+    ] = "auto",
+    max_tokens: Annotated[int | None, Option(metavar="N", help="The most to produce.")] = None,
+    temperature: Annotated[
+        float | None, Option(metavar="T", help="0 always takes the likeliest token.")
+    ] = None,
+    top_k: Annotated[int | None, Option(metavar="K", help="Keep the K likeliest tokens.")] = None,
+    top_p: Annotated[
+        float | None, Option(metavar="P", help="Keep the likeliest, up to a probability of P.")
+    ] = None,
+    seed: Annotated[int, Option(metavar="N", help="Philox's key, for sampling.")] = 0,
+    raw: Annotated[bool, Option("--raw", help="Go without the model's chat template.")] = False,
+    receipt: Annotated[Path | None, Option(metavar="FILE", help="Write a signed receipt.")] = None,
+    key: Annotated[
+        Path | None, Option(metavar="FILE", help="The private key to sign with. Default: yours.")
+    ] = None,
+) -> None:
+    """Run a Llama-architecture model. It gives the same tokens on every device.
+
+    A sampling setting that is left out comes from the model's generation_config.json.
+    """
+    settings = Settings(
+        max_tokens=max_tokens, temperature=temperature, top_k=top_k, top_p=top_p, seed=seed
+    )
+    check_settings(settings)
+    if key and not receipt:
+        raise InputError("--key signs a receipt, so it needs --receipt FILE")
+    if receipt:
+        check_destination(receipt)
+        signer = signing_key(key)
+    if prompt == "-":
+        prompt = sys.stdin.buffer.read().decode("utf-8-sig", "surrogateescape")
+
+    loaded = Model(model, device=device)
+    stream = loaded.stream(prompt, raw=raw, **settings)
+    progress(f"{loaded.name} on {loaded.device}")
+    started = time.perf_counter()
+    for piece in stream:
+        _write(piece)
+    _write("\n")
+    generation, seconds = stream.result(), time.perf_counter() - started
+    progress(f"{len(generation.tokens)} tokens in {seconds:.1f} s; {_STOPS[generation.stop]}")
+    if receipt:
+        write_receipt(receipt, generation, signer)
+        progress(f"wrote {receipt}, signed by {fingerprint(signer.public_key())}")
+
+
+def _write(text: str) -> None:
+    """A pipe gets the model's text exactly, in UTF-8; a terminal gets no escape codes from it."""
+    if sys.stdout.isatty():
+        text = _CONTROL.sub(lambda found: printable(found[0]), text)
+    sys.stdout.buffer.write(text.encode())
+    sys.stdout.buffer.flush()
