@@ -28,7 +28,7 @@ def ulps(got, exact):
         (ops.sqrt, np.sqrt, [(1e-45, 3.4e38)], 0.5),
         (ops.root, np.sqrt, [(1e-45, 3.4e38)], 3.1),
         (scalar.recip, np.reciprocal, [(1, 2.0**124)], 2),
-        (scalar.rsqrt, lambda y: y**-0.5, [(1e-45, 3.4e38)], 2.2),
+        (scalar.rsqrt, lambda y: y**-0.5, [(1e-45, 3.4e38)], 2),
         (scalar.ln, np.log, [(1, 4), (4, 3.4e38)], 22),
     ],
     ids=["exp", "sigmoid", "sqrt", "root", "recip", "rsqrt", "ln"],

@@ -20,7 +20,7 @@ LONGEST_ROW = 2**24
 LAST_POSITION = 2**17
 
 
-def require_type(name: str, wanted: str, *dtypes: np.dtype[Any]) -> None:
+def require_type(name: str, wanted: str | np.dtype[Any], *dtypes: np.dtype[Any]) -> None:
     for dtype in dtypes:
         if dtype != wanted:
             raise InputError(
@@ -56,7 +56,7 @@ def sizes(shape: Any, least: int = 0) -> Shape:
 
 def broadcast(name: str, a: Shape, b: Shape) -> Shape:
     try:
-        return np.broadcast_shapes(a, b)
+        return a if a == b or not b else np.broadcast_shapes(a, b)
     except ValueError:
         raise InputError(
             f"{name} cannot broadcast the shapes {a} and {b}: "
@@ -74,6 +74,13 @@ def matmul(a: Shape, b: Shape, name: str = "matmul") -> Shape:
     if len(a) != 2 or len(b) != 2 or a[1] != b[0]:
         raise InputError(f"{name} needs shapes (M, K) and (K, N), not {a} and {b}")
     return (a[0], b[1])
+
+
+def stacked_matmul(a: Shape, b: Shape, name: str = "matmul") -> Shape:
+    """The products that are one `matmul` once their shapes are flattened."""
+    if not a or len(b) not in (1, 2) or a[-1] != b[0]:
+        raise InputError(f"{name} needs shapes (..., K) and (K, N) or (K,), not {a} and {b}")
+    return a[:-1] + b[1:]
 
 
 def sum(x: Shape, axis: int | None = None) -> Shape:

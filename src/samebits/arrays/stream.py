@@ -1,0 +1,146 @@
+"""The ordered work of one adapter: dispatches, uploads and reads."""
+
+import os
+import threading
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any
+from weakref import WeakValueDictionary
+
+import numpy as np
+import wgpu
+from numpy.typing import NDArray
+
+from samebits.arrays.memory import Block, Lease, Pool
+from samebits.errors import DeviceError
+from samebits.runners.native import Command, NativeRunner
+
+# A submit costs as much as twenty dispatches, so they wait until there are this many or a read.
+_BATCH = 64
+
+# The host waits after this many submits, or uploaded bytes, so that the queue cannot grow for ever.
+_SUBMITS_AHEAD = 256
+_BYTES_AHEAD = 64 << 20
+
+# Data moves in pieces of this size, so that no staging copy is as large as a large array.
+_PIECE = 16 << 20
+
+
+class Stream:
+    """Callers hold `lock` around every use of the stream and of its pool."""
+
+    def __init__(self, runner: NativeRunner) -> None:
+        self.runner = runner
+        self.pool = Pool(runner, self.wait)
+        self.lock = threading.RLock()
+        self._process = os.getpid()
+        self._commands: list[Command] = []
+        self._touched: set[int] = set()
+        self._submits = self._uploaded = 0
+        self._constants: WeakValueDictionary[bytes, Lease] = WeakValueDictionary()
+
+    def enqueue(self, commands: Sequence[Command], bound: Iterable[Lease]) -> None:
+        """Queues commands, which bind these blocks."""
+        self._touched.update([lease.block.serial for lease in bound])
+        self._commands += commands
+        if len(self._commands) >= _BATCH:
+            self.flush()
+
+    def flush(self) -> None:
+        if self._commands:
+            self._submit(self._encode_queued().finish())
+
+    def encode(self, commands: Iterable[Command]) -> Any:
+        """A command buffer, which `submit` can run once."""
+        return self._encode(commands).finish()
+
+    def submit(self, command_buffer: Any) -> None:
+        self.flush()
+        self._submit(command_buffer)
+
+    def wait(self) -> None:
+        """Returns when all work so far is done."""
+        self._fetch(self._marker, 0, np.empty(4, np.uint8))
+
+    def write(self, block: Block, values: NDArray[Any], offset: int = 0) -> None:
+        """Copies row-major values to `offset` bytes into the block."""
+        if block.serial in self._touched:
+            # An upload goes ahead of whatever has not been submitted.
+            self.flush()
+        data = values.reshape(-1).view(np.uint8)
+        for start in range(0, len(data), _PIECE):
+            piece = data[start : start + _PIECE]
+            self._device.queue.write_buffer(block.handle, offset + start, piece)
+            self._uploaded += len(piece)
+            if self._uploaded >= _BYTES_AHEAD:
+                self.wait()
+
+    def read(self, block: Block, into: NDArray[Any], offset: int = 0) -> None:
+        """Fills a row-major array from `offset` bytes into the block."""
+        data = into.reshape(-1).view(np.uint8)
+        for start in range(0, len(data), _PIECE):
+            self._fetch(block.handle, offset + start, data[start : start + _PIECE])
+
+    def constant(self, contents: bytes) -> Lease:
+        """A block that nothing may write, shared by all who ask for the same contents."""
+        lease = self._constants.get(contents)
+        if lease is None:
+            lease = self.pool.lease(len(contents))
+            self.write(lease.block, np.frombuffer(contents, np.uint8))
+            self._constants[contents] = lease
+        return lease
+
+    @property
+    def _device(self) -> Any:
+        if os.getpid() != self._process:
+            raise DeviceError(
+                "a device does not survive a fork: start processes with "
+                'multiprocessing.get_context("spawn")'
+            )
+        return self.runner.device
+
+    @cached_property
+    def _marker(self) -> Any:
+        return self.runner.allocate(4)
+
+    @cached_property
+    def _staging(self) -> Any:
+        usage = wgpu.BufferUsage.MAP_READ | wgpu.BufferUsage.COPY_DST
+        return self._device.create_buffer(size=_PIECE, usage=usage)
+
+    def _encode(self, commands: Iterable[Command]) -> Any:
+        encoder = self._device.create_command_encoder()
+        compute = encoder.begin_compute_pass()
+        for command in commands:
+            compute.set_pipeline(command.pipeline)
+            for index, group in enumerate(command.groups):
+                compute.set_bind_group(index, group)
+            compute.dispatch_workgroups(*command.workgroups)
+        compute.end()
+        return encoder
+
+    def _encode_queued(self) -> Any:
+        encoder = self._encode(self._commands)
+        self._commands, self._touched = [], set()
+        return encoder
+
+    def _submit(self, command_buffer: Any) -> None:
+        self._device.queue.submit([command_buffer])
+        self._submits += 1
+        if self._submits >= _SUBMITS_AHEAD:
+            self.wait()
+
+    def _fetch(self, handle: Any, offset: int, into: NDArray[np.uint8]) -> None:
+        """Sends the queued commands and the copy in one submit, and waits for it."""
+        encoder, staging = self._encode_queued(), self._staging
+        # An interrupted wait leaves the buffer half mapped, so it is kept only after a whole one.
+        del self._staging
+        encoder.copy_buffer_to_buffer(handle, offset, staging, 0, len(into))
+        self._device.queue.submit([encoder.finish()])
+        try:
+            staging.map_sync("READ_NOSYNC", 0, len(into))
+        except (RuntimeError, wgpu.GPUError) as error:
+            raise DeviceError(f"{self.runner.adapter.name} failed: {error}") from error
+        into[:] = np.frombuffer(staging.read_mapped(copy=False), np.uint8)
+        staging.unmap()
+        self._staging, self._submits, self._uploaded = staging, 0, 0
