@@ -1,19 +1,39 @@
 PYTHON ?= python3
 BIN := .venv/bin
+APT := tools/apt-install
 
-.PHONY: test lint
+.PHONY: evidence gate test lint drivers slurm
 
-.venv/.installed: pyproject.toml requirements.lock
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet uv
-	$(BIN)/uv pip install --quiet --python .venv --compile-bytecode --requirements requirements.lock
-	$(BIN)/uv pip install --quiet --python .venv --no-deps --editable .
-	touch $@
+# The whole pipeline, on every adapter of this machine.
+evidence: drivers .venv/.installed
+	$(BIN)/snakemake --cores all
+
+# The checks that need no GPU, driver or key.
+gate: .venv/.installed
+	$(BIN)/snakemake --cores 1 gate
+
+test: drivers lint
+	$(APT) git openssl
+	$(BIN)/pytest -n auto
 
 lint: .venv/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-test: lint
-	$(BIN)/pytest -n auto
+# The software adapters: lavapipe and llvmpipe from Mesa, and SwiftShader and WebGPU from Chromium.
+drivers:
+	$(APT) mesa-vulkan-drivers libvulkan1 libegl1 libgl1-mesa-dri chromium
+
+# The pipeline through a single-node Slurm that lasts for the one run. It needs root.
+slurm: drivers .venv/.installed
+	$(APT) slurmctld slurmd slurm-client munge iproute2
+	tools/with-slurm $(BIN)/snakemake --profile workflow/profiles/slurm --configfile tools/slurm-hosts.yaml
+
+.venv/.installed: pyproject.toml requirements.lock
+	$(PYTHON) -c 'import ensurepip' 2>/dev/null || $(APT) python3 python3-venv
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv pip install --quiet --python .venv --compile-bytecode --requirements requirements.lock
+	$(BIN)/uv pip install --quiet --python .venv --no-deps --editable .
+	touch $@

@@ -1,8 +1,9 @@
 """A case: a plan, the contract that it is held to, and the means to work out its answer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from samebits.pins import SuitePins
 from samebits.plan import Contract, Plan, Result
 
 
@@ -37,3 +38,15 @@ class Case:
     reference: Callable[[], Answer] | None = field(default=None, repr=False)
     checkpoints: tuple[Checkpoint, ...] = field(default=(), repr=False)
     version: int = 1
+
+
+@dataclass(frozen=True)
+class Suite:
+    """Cases that have been checked against their `pins`, and are ready to run.
+
+    `files` has each file of the user's that a plan reads, with the SHA-256 of the data in it.
+    """
+
+    cases: tuple[Case, ...]
+    pins: SuitePins
+    files: Mapping[str, str] = field(default_factory=dict, hash=False)

@@ -1,0 +1,69 @@
+"""Discovery and runs with the driver in a subprocess, so that it can only fail what it is given."""
+
+from collections.abc import Iterable
+from contextlib import closing
+from functools import cache
+
+from samebits.adapter import Adapter
+from samebits.errors import DeviceError
+from samebits.plan import Plan
+from samebits.runners import Runner
+from samebits.runners.worker import Worker, WorkerLost
+
+DEFAULT_SECONDS = 120.0
+
+# An adapter that loses this many workers is given no more plans, or a hung one would cost the time
+# limit once for each case.
+MOST_LOSSES = 3
+
+
+def list_adapters(*, browser: bool = False, seconds: float = DEFAULT_SECONDS) -> list[Adapter]:
+    """This machine's adapters, best first, and then the browser's if those are wanted."""
+    with closing(Worker()) as worker:
+        return worker.call(seconds, _list, browser)
+
+
+class IsolatedRunner:
+    """Runs each plan within `seconds`. After a crash, the next plan gets a new subprocess."""
+
+    def __init__(self, adapter: Adapter, seconds: float = DEFAULT_SECONDS) -> None:
+        self.adapter = adapter
+        self.seconds = seconds
+        self._worker: Worker | None = None
+        self._losses: list[WorkerLost] = []
+
+    def run(self, plan: Plan, read: Iterable[str]) -> dict[str, bytes]:
+        if len(self._losses) >= MOST_LOSSES:
+            raise DeviceError(f"not run after {MOST_LOSSES} losses; in the last {self._losses[-1]}")
+        self._worker = self._worker or Worker()
+        try:
+            return self._worker.call(self.seconds, _run, self.adapter, plan, tuple(read))
+        except WorkerLost as loss:
+            self._losses.append(loss)
+            self.close()
+            raise
+
+    def close(self) -> None:
+        if self._worker:
+            self._worker.close()
+            self._worker = None
+
+
+# What follows runs in the worker, which alone imports a driver.
+
+
+def _list(browser: bool) -> list[Adapter]:
+    from samebits.runners.discovery import discover
+
+    return list(discover())
+
+
+def _run(adapter: Adapter, plan: Plan, read: tuple[str, ...]) -> dict[str, bytes]:
+    return _open(adapter).run(plan, read)
+
+
+@cache
+def _open(adapter: Adapter) -> Runner:
+    from samebits.runners.native import NativeRunner
+
+    return NativeRunner(adapter)
