@@ -18,11 +18,19 @@ fn f_add(a: u32, b: u32) -> u32 {
   return sum;
 }
 
-// With both operands from 2^-63 up to 2^63, a product is normal.
+// With both operands from 2^-63 up to 2^63, a product is normal. That test is the cheap one. A
+// closer look then spares the integers for zeros, and for normal operands with a normal product.
 fn f_mul(a: u32, b: u32) -> u32 {
   var product = tame_mul(a, b);
   if max((a << 1u) - (64u << 24u), (b << 1u) - (64u << 24u)) >= (126u << 24u) {
-    product = soft_mul(a, b);
+    let small = min(a & F_MAGNITUDE, b & F_MAGNITUDE);
+    let large = max(a & F_MAGNITUDE, b & F_MAGNITUDE);
+    let beyond = (small + large) - (128u << 23u) >= (253u << 23u);
+    if (small == 0u) & (large < F_INF) {
+      product = (a ^ b) & F_SIGN;
+    } else if beyond | (small < F_NORMAL) | (large >= F_INF) {
+      product = soft_mul(a, b);
+    }
   }
   return product;
 }

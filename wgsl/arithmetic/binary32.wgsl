@@ -10,7 +10,7 @@
 fn soft_sticky_shift(significand: u32, places: u32) -> u32 {
   let n = min(places, 31u);
   let kept = significand >> (n & 31u);
-  return kept | u32(kept << (n & 31u) != significand);
+  return kept | u32((kept << (n & 31u)) != significand);
 }
 
 fn soft_round(exponent: u32, significand: u32) -> u32 {
@@ -74,7 +74,7 @@ fn soft_mul(a: u32, b: u32) -> u32 {
   let middle = upper * (y.significand & 0x1FFu) + (((x.significand & 0xFFu) * y.significand) >> 8u);
   let top = upper * (y.significand >> 9u) + (middle >> 9u);
   let carry = top >> 30u;
-  let significand = top * (2u - carry) | min((x.significand << 15u) * y.significand, 1u);
+  let significand = (top * (2u - carry)) | min((x.significand << 15u) * y.significand, 1u);
   let exponent = x.exponent + (y.exponent - 128) + i32(carry);
   let sign = (a ^ b) & F_SIGN;
   var result = sign | soft_round(bitcast<u32>(exponent), significand);
@@ -118,7 +118,7 @@ fn soft_sqrt(a: u32) -> u32 {
     rest -= select(0u, trial, rest >= trial);
   }
   let result = soft_round((biased >> 1u) - 1u, (root << 6u) | min(rest, 1u));
-  return select(select(result, F_NAN, a > F_INF), a, (a == F_INF) | (a << 1u == 0u));
+  return select(select(result, F_NAN, a > F_INF), a, (a == F_INF) | ((a << 1u) == 0u));
 }
 
 // a · 2^power, rounded once.

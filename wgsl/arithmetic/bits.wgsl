@@ -3,6 +3,7 @@
 
 const F_SIGN = 0x80000000u;
 const F_MAGNITUDE = 0x7FFFFFFFu;
+const F_NORMAL = 0x00800000u;
 const F_INF = 0x7F800000u;
 const F_NAN = 0x7FC00000u;
 const F_HALF = 0x3F000000u;

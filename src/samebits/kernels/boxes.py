@@ -1,6 +1,7 @@
 """Cuts an operation's index space into boxes that each fit one dispatch."""
 
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -36,6 +37,10 @@ class Box:
 
 def ceil_div(a: int, b: int) -> int:
     return -(-a // b)
+
+
+def row_major(shape: Sequence[int]) -> tuple[int, ...]:
+    return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
 def box_extents(

@@ -8,6 +8,7 @@ from typing import Literal
 
 from samebits.kernels.assembly import assemble_builtin
 from samebits.plan import BindingType, Module
+from samebits.reference.words import to_f32
 
 Arithmetic = Literal["auto", "soft", "pinned", "native"]
 
@@ -46,3 +47,8 @@ def float_kernel(arithmetic: Arithmetic, *files: str, **constants: int) -> Kerne
     """A kernel in one arithmetic. `FAST` lets it unroll where an operation is an instruction."""
     primitives = f"arithmetic/{arithmetic}.wgsl"
     return kernel(primitives, *files, FAST=arithmetic != "soft", **constants)
+
+
+def float_bits(value: float) -> int:
+    """A number as a kernel takes it: rounded to f32, as a word."""
+    return int(to_f32(value).view("u4"))

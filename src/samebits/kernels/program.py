@@ -79,7 +79,7 @@ class Program:
     ) -> None:
         self.arithmetic: Arithmetic = arithmetic
         self.subgroups = subgroups
-        self.binding_words = binding_words
+        self.binding_words = min(binding_words, BINDING_WORDS)
         self.modules: dict[str, Module] = {}
         self.dispatches: list[Dispatch] = []
         self._buffers: dict[str, Buffer] = {}

@@ -1,0 +1,101 @@
+"""Softmax and the norms: a workgroup for each row."""
+
+from samebits.kernels.boxes import View, box_extents, boxes
+from samebits.kernels.kernel import float_bits, float_kernel
+from samebits.kernels.program import MAX_WORKGROUPS, Program, Tensor
+from samebits.reference import shapes
+
+# As `rows.wgsl` numbers them.
+_ORDERS = ("chain", "tree", "butterfly")
+_SHIFT, _SCALE, _FINISH = 1, 2, 4
+_LANES = 64
+_STATE_WORDS = _LANES + 2
+
+# The widest segments that keep within the loop budget.
+_CHAIN_SEGMENT = 8192
+_LANES_SEGMENT = 131072
+
+THREADS, EACH, BATCH = 256, 16, 2
+
+
+def softmax(program: Program, x: Tensor, *, order: str = "tree") -> Tensor:
+    out = program.empty(shapes.softmax(x.shape, order), "f32", "softmax")
+    return _rows(program, "float/softmax.wgsl", (_SHIFT, _SCALE, _FINISH), x, out, order)
+
+
+def rmsnorm(
+    program: Program, x: Tensor, weight: Tensor, *, eps: float = 1e-5, order: str = "tree"
+) -> Tensor:
+    out = program.empty(shapes.rmsnorm(x.shape, weight.shape, eps, order), "f32", "rmsnorm")
+    return _rows(program, "float/norm.wgsl", (_SCALE, _FINISH), x, out, order, eps, weight)
+
+
+def layernorm(
+    program: Program,
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor,
+    *,
+    eps: float = 1e-5,
+    order: str = "tree",
+) -> Tensor:
+    shape = shapes.layernorm(x.shape, weight.shape, bias.shape, eps, order)
+    out = program.empty(shape, "f32", "layernorm")
+    stages = (_SHIFT, _SCALE, _FINISH)
+    return _rows(program, "float/norm.wgsl", stages, x, out, order, eps, weight, bias)
+
+
+def _rows(
+    program: Program,
+    file: str,
+    stages: tuple[int, ...],
+    x: Tensor,
+    out: Tensor,
+    order: str,
+    eps: float = 0.0,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+) -> Tensor:
+    if not out.size:
+        return out
+    lanes = "subgroup" if program.subgroups and order == "butterfly" else "workgroup"
+    kernel = float_kernel(
+        program.arithmetic,
+        f"float/lanes_{lanes}.wgsl",
+        file,
+        THREADS=THREADS,
+        EACH=EACH,
+        BATCH=1 if program.arithmetic == "soft" else BATCH,
+    )
+    width = x.shape[-1]
+    shape = (x.size // width, width)
+    views = {
+        "x": View(x, (width, 1)),
+        "out": View(out, (width, 1)),
+        "weight": weight and View(weight, (0, 1)),
+        "bias": bias and View(bias, (0, 1)),
+        "state": None,
+    }
+    # A segment starts on a multiple of 64, so that its terms fall into the same lanes.
+    most = (MAX_WORKGROUPS, _CHAIN_SEGMENT if order == "chain" else _LANES_SEGMENT)
+    grains = (1, _LANES)
+    segmented = box_extents(program, (1, min(width, most[1])), [views["x"]], grains)[1] < width
+    if segmented:
+        state = program.empty((shape[0], _STATE_WORDS), "u32", "state")
+        views["state"] = View(state, (_STATE_WORDS, 0), _STATE_WORDS)
+    for stage in stages if segmented else [sum(stages)]:
+        for box in boxes(program, shape, most, list(views.values()), grains):
+            program.launch(
+                kernel,
+                [box.extents[0]],
+                stages=stage,
+                order=_ORDERS.index(order),
+                segmented=segmented,
+                first=box.starts[1],
+                width=box.extents[1],
+                row_width=width,
+                eps=float_bits(eps),
+                centred=bias is not None,
+                **{"weight_at": 0, "bias_at": 0} | {n: box.window(v) for n, v in views.items()},
+            )
+    return out
