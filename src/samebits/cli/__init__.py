@@ -19,6 +19,7 @@ COMMANDS = {
     "run": "Run suites on every adapter, and sign the evidence.",
     "gate": "Check the pins and the references on the CPU. Needs no GPU and no key.",
     "adapters": "List what this machine can run on.",
+    "verify": "Check a bundle or a receipt, and replay it here.",
     "generate": "Run a language model, with a receipt that anyone can replay.",
 }
 

@@ -45,6 +45,7 @@ class Verification:
     """An authentic bundle, with every outcome derived afresh. It passes if there is no cause.
 
     `notes` are limits of the claim that a reader must see. `replayed` are records made here.
+    `needs` has the features that each case's plan asks for.
     """
 
     bundle: Bundle = field(repr=False)
@@ -55,6 +56,7 @@ class Verification:
     causes: tuple[Cause, ...]
     notes: tuple[str, ...]
     replayed: tuple[Record, ...] = field(default=(), repr=False)
+    needs: Mapping[str, tuple[str, ...]] = field(default_factory=dict, hash=False, repr=False)
 
     @property
     def manifest(self) -> Manifest:
@@ -84,6 +86,8 @@ class Verification:
     def headline(self) -> str:
         """The verdict in a sentence. Where no hardware adapter ran, it says that first."""
         start = "" if self.has_hardware else "No hardware adapter ran. "
+        if self.causes and all(cause.code == "replay" for cause in self.causes):
+            return f"{start}Not confirmed: the bundle shows agreement, but the replay does not."
         if self.causes:
             return f"{start}Not shown: the bundle is authentic, but does not show agreement."
         cases = {
@@ -92,7 +96,9 @@ class Verification:
         kinds = Counter(site.adapter.substrate for site in self.passing_sites)
         adapters = " and ".join(f"{kinds[kind]} {kind}" for kind in sorted(kinds))
         noun = "adapter" if kinds.total() == 1 else "adapters"
-        return f"{start}Verified: {counted(len(cases), 'case')} passed on {adapters} {noun}."
+        passes = sum(r.outcome == "pass" and r.site.witnessed for r in self.manifest.records)
+        end = "" if passes == len(cases) * kinds.total() else ", though not every case on each"
+        return f"{start}Verified: {counted(len(cases), 'case')} passed on {adapters} {noun}{end}."
 
 
 def verify_bundle(path: Path, policy: Policy) -> Verification:
@@ -132,6 +138,7 @@ def _judge(authentic: Authentic, policy: Policy) -> Verification:
         time_source="signer" if authentic.token is None else "unchecked token",
         causes=causes,
         notes=tuple(_notes(bundle, policy, set(due))),
+        needs={k: contents.outlines[pin.plan_sha256].features for k, pin in bundle.pins.items()},
     )
 
 

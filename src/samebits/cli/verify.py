@@ -1,0 +1,113 @@
+"""`samebits verify`: checks a bundle or a receipt, and can run it again here."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from samebits.cli import trust
+from samebits.errors import InputError, SamebitsError
+from samebits.evidence.atomic import write_atomically
+from samebits.evidence.causes import Rejected
+from samebits.evidence.replayed import with_failed_replay, with_replay
+from samebits.evidence.summary import rejection_document, summary_document, summary_lines
+from samebits.evidence.verification import Verification, verify_bundle
+from samebits.terminal import progress
+
+
+def command(
+    path: Annotated[
+        Path, Argument(metavar="BUNDLE", help="A bundle's zip, its unzipped folder, or a receipt.")
+    ],
+    key: trust.Keys = None,
+    require: Annotated[
+        list[str] | None,
+        Option(metavar="TEXT", help="Demand an adapter so named that passed every case."),
+    ] = None,
+    pins: trust.PinsFiles = None,
+    allow_exceptions: trust.AllowExceptions = False,
+    tsa_root: trust.TsaRoot = None,
+    replay: Annotated[bool, Option("--replay", help="Also run it again on this machine.")] = False,
+    adapter: Annotated[
+        str | None,
+        Option("--adapter", "--device", metavar="TEXT", help="Replay on an adapter so named."),
+    ] = None,
+    inputs: Annotated[
+        Path | None, Option(metavar="DIR", help="Replay with the withheld inputs found here.")
+    ] = None,
+    model: Annotated[
+        str | None, Option(metavar="NAME", help="Replay a receipt with this copy of its model.")
+    ] = None,
+    report: Annotated[Path | None, Option(metavar="FILE", help="Write an HTML report.")] = None,
+    as_json: trust.AsJson = False,
+) -> None:
+    """Check who signed a bundle, that it is whole, and that it shows agreement.
+
+    Exit 0: verified. 1: altered or untrusted. 2: unreadable. 3: authentic, but it does not show
+    agreement, or the replay differs.
+    """
+    if not replay:
+        _refuse({"--adapter": adapter, "--inputs": inputs, "--model": model}, "needs --replay")
+    policy = trust.make_policy(key, pins, allow_exceptions, tsa_root, require)
+    if _is_receipt(path):
+        from samebits.cli.receipt import verify_receipt
+
+        given = {"--require": require, "--pins": pins, "--tsa-root": tsa_root, "--inputs": inputs}
+        given |= {"--report": report}
+        _refuse({**given, "--allow-exceptions": allow_exceptions}, "does not apply to a receipt")
+        raise Exit(
+            verify_receipt(
+                path, policy.keys, replay=replay, model=model, device=adapter, as_json=as_json
+            )
+        )
+    _refuse({"--model": model}, "does not apply to a bundle")
+    if report:
+        trust.check_page(report, [path, tsa_root, *(key or ()), *(pins or ())])
+
+    try:
+        verification = verify_bundle(path, policy)
+    except Rejected as error:
+        if as_json:
+            print(json.dumps(rejection_document(error), indent=2))
+        if report and report.exists():
+            progress(f"{report} is left as it was, and is not about this bundle")
+        raise
+    if replay:
+        verification = _replayed(verification, inputs, adapter)
+    if report:
+        from samebits.evidence.report import render_report
+
+        write_atomically(report, render_report(verification).encode())
+        progress(f"wrote {report}")
+    if as_json:
+        print(json.dumps(summary_document(verification), indent=2))
+    else:
+        print("\n".join(summary_lines(verification)))
+    raise Exit(verification.exit_code)
+
+
+def _refuse(options: Mapping[str, object], why: str) -> None:
+    """An option that is ignored would leave its user believing that it was checked."""
+    for name, value in options.items():
+        if value is not None and value is not False:
+            raise InputError(f"{name} {why}")
+
+
+def _is_receipt(path: Path) -> bool:
+    """A receipt is a JSON object, whatever its file is called."""
+    if not path.is_file():
+        return False
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return file.read(256).lstrip().startswith("{")
+
+
+def _replayed(verification: Verification, inputs: Path | None, adapter: str | None) -> Verification:
+    from samebits.suite.replay import replay
+
+    try:
+        records = replay(verification.bundle, inputs=inputs, adapter=adapter)
+    except SamebitsError as error:
+        return with_failed_replay(verification, error)
+    return with_replay(verification, records)

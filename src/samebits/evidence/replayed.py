@@ -1,0 +1,52 @@
+"""What a replay adds to a verdict. Running the plans is `samebits.suite.replay`'s job."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from samebits.evidence.causes import Cause
+from samebits.evidence.outcomes import judged
+from samebits.evidence.records import Record
+from samebits.evidence.verdict import some
+from samebits.evidence.verification import Verification
+
+
+def with_replay(verification: Verification, records: Iterable[Record]) -> Verification:
+    """Adds the records made here. Each case must give its pin, unless it needs a missing feature.
+
+    The records are judged afresh, and with no exceptions: those excuse the signer's adapters.
+    """
+    bundle = verification.bundle
+    replayed = tuple(judged(record, bundle.pins[record.kernel], {}) for record in records)
+    due = [kernel for kernel, pin in bundle.pins.items() if pin.contract != "control"]
+    counted = [r for r in replayed if r.kernel in due and r.site.witnessed]
+    same = {record.kernel for record in counted if record.outcome in ("pass", "observed")}
+    wrong = [record for record in counted if record.outcome == "fail" or record.compile_errors]
+    faults = [f"{r.kernel} on {r.adapter.name}: {_why(r)}" for r in wrong]
+
+    features = {feature for record in counted for feature in record.adapter.features}
+    settled = same | {record.kernel for record in wrong}
+    skips = {record.kernel: record.reason for record in counted}
+    idle = []
+    for kernel in (kernel for kernel in due if kernel not in settled):
+        if features.issuperset(verification.needs[kernel]):
+            faults.append(f"{kernel} was not run: {skips.get(kernel) or 'it has no record'}")
+        else:
+            idle.append(kernel)
+    if not same and not faults:
+        faults.append("no case could be run")
+    notes = [f"No adapter here has the features to replay {some(idle)}."] if idle else []
+    return replace(
+        verification,
+        replayed=replayed,
+        causes=(*verification.causes, *(Cause("replay", f"in the replay, {f}") for f in faults)),
+        notes=(*verification.notes, *notes),
+    )
+
+
+def with_failed_replay(verification: Verification, error: Exception) -> Verification:
+    cause = Cause("replay", f"it cannot be replayed here: {error}")
+    return replace(verification, causes=(*verification.causes, cause))
+
+
+def _why(record: Record) -> str:
+    return record.compile_errors[0] if record.compile_errors else str(record.reason)
