@@ -30,6 +30,6 @@ def test_verdict(name, cli, save, test_edition):
     assert ("Verified" in out) == (code == 0)
 
 
-def test_every_cause_but_a_replay_has_a_sample():
-    codes = {*get_args(RejectionCode), *get_args(CauseCode)} - {"replay"}
+def test_every_cause_that_one_bundle_can_show_has_a_sample():
+    codes = {*get_args(RejectionCode), *get_args(CauseCode)} - {"replay", "conflict"}
     assert {code for sample in SAMPLES.values() for code in sample.codes} == codes

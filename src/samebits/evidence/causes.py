@@ -33,6 +33,7 @@ CauseCode = Literal[
     "not-passed",
     "require",
     "replay",
+    "conflict",
 ]
 
 

@@ -1,0 +1,182 @@
+"""Many signers' bundles as one grid of cases by adapters."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+
+from samebits.adapter import Adapter
+from samebits.evidence.causes import Cause, Rejected
+from samebits.evidence.outcomes import Classification, classify
+from samebits.evidence.records import Record, Site
+from samebits.evidence.verification import Policy, Verification, counted, verify_bundle
+
+_SUBSTRATES = ("hardware", "software", "imported", "emulated", "reference")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """An authentic bundle, and the number that the comparison knows it by."""
+
+    number: int
+    path: Path
+    verification: Verification = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Run:
+    """What one adapter on one host gave in one bundle, by case."""
+
+    entry: Entry
+    site: Site
+    records: dict[str, Record] = field(repr=False, hash=False)
+
+
+@dataclass(frozen=True)
+class Column:
+    """Every run of one adapter with one driver, whichever host it was on and whoever signed."""
+
+    adapter: Adapter
+    runs: tuple[Run, ...]
+
+    @property
+    def signers(self) -> dict[str, list[int]]:
+        """The numbers of the bundles that each signer has it in."""
+        numbers = defaultdict(set)
+        for run in self.runs:
+            numbers[run.entry.verification.signer].add(run.entry.number)
+        return {signer: sorted(own) for signer, own in numbers.items()}
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`entries` are oldest first. A bundle that was `refused` adds nothing to the grid."""
+
+    entries: tuple[Entry, ...]
+    refused: tuple[Rejected, ...]
+
+    @cached_property
+    def runs(self) -> tuple[Run, ...]:
+        """Those of the bundles that are in the grid, oldest first."""
+        runs = []
+        for entry in filter(in_grid, self.entries):
+            by_site: dict[Site, dict[str, Record]] = defaultdict(dict)
+            for record in entry.verification.manifest.records:
+                by_site[record.site][record.kernel] = record
+            runs += [Run(entry, site, records) for site, records in by_site.items()]
+        return tuple(runs)
+
+    @cached_property
+    def columns(self) -> tuple[Column, ...]:
+        """Hardware first. An import never shares a column with the adapter that it names."""
+        groups = defaultdict(list)
+        for run in self.runs:
+            adapter = run.site.adapter
+            groups[_SUBSTRATES.index(adapter.substrate), adapter.name, adapter.key].append(run)
+        return tuple(Column(g[-1].site.adapter, tuple(g)) for _, g in sorted(groups.items()))
+
+    @cached_property
+    def rows(self) -> dict[str, list[list[Record]]]:
+        """Each case's records in each column.
+
+        Cases of one name that promise different things have a row each, told apart by a hash: the
+        pin's, or for a control the plan's. So new plans for the same answer stay in one row.
+        """
+        rows: dict[tuple[str, str, str], list[list[Record]]] = {}
+        for index, column in enumerate(self.columns):
+            for run in column.runs:
+                pins = run.entry.verification.bundle.pins
+                for kernel, record in run.records.items():
+                    output = pins[kernel].output
+                    key = kernel, output.sha256 if output else record.plan_sha256, record.contract
+                    if key not in rows:
+                        rows[key] = [[] for _ in self.columns]
+                    rows[key][index].append(record)
+        names = Counter(kernel for kernel, *_ in rows)
+        labelled: dict[str, list[list[Record]]] = {}
+        for (kernel, sha256, _), row in sorted(rows.items()):
+            label = kernel if names[kernel] == 1 else f"{kernel} @{sha256[:8]}"
+            while label in labelled:
+                label += "'"
+            labelled[label] = row
+        return labelled
+
+    @cached_property
+    def controls(self) -> dict[str, Classification]:
+        """Each control's row, classified over all the bundles."""
+        rows = ((label, list(chain(*row))) for label, row in self.rows.items())
+        return {label: classify(own) for label, own in rows if own[0].contract == "control"}
+
+    @cached_property
+    def conflicts(self) -> tuple[Cause, ...]:
+        """Bundles can each match their own pins, and yet give different bytes for one plan."""
+        given: dict[str, dict[str, tuple[str, int]]] = defaultdict(dict)
+        for run in self.runs:
+            for r in run.records.values():
+                if r.contract != "control" and r.outcome in ("pass", "observed"):
+                    given[r.plan_sha256].setdefault(
+                        str(r.output_sha256), (r.kernel, run.entry.number)
+                    )
+        return tuple(map(_conflict, (found for found in given.values() if len(found) > 1)))
+
+    @property
+    def exit_code(self) -> int:
+        """That of a refused bundle comes first, since it says that the grid is not all there."""
+        if self.refused:
+            return min(error.exit_code for error in self.refused)
+        return 3 if self.conflicts or any(e.verification.causes for e in self.entries) else 0
+
+    @property
+    def headline(self) -> str:
+        """The result in a sentence. Where no hardware adapter ran, it says that first."""
+        hardware = any(e.verification.has_hardware for e in self.entries if in_grid(e))
+        start = "" if hardware else "No hardware adapter ran. "
+        total = counted(len(self.entries) + len(self.refused), "bundle")
+        if bad := len(self.refused) + sum(bool(e.verification.causes) for e in self.entries):
+            return f"{start}Not shown: {bad} of {total} did not verify."
+        if self.conflicts:
+            return f"{start}Not shown: each bundle verifies, but they disagree with one another."
+        signers = counted(len({entry.verification.signer for entry in self.entries}), "signer")
+        keys = {site.adapter.key for e in self.entries for site in e.verification.passing_sites}
+        return f"{start}Verified: {total} from {signers}, on {counted(len(keys), 'adapter')}."
+
+
+def in_grid(entry: Entry) -> bool:
+    """A divergence is evidence. Pins that are not ours, and a self-contradiction, are none."""
+    return not any(c.code in ("unknown-pins", "contradiction") for c in entry.verification.causes)
+
+
+def compare_bundles(paths: Iterable[Path], policy: Policy) -> Comparison:
+    """Verifies each bundle. One that is given twice, under any name, counts once."""
+    found: dict[tuple[str, str], tuple[Path, Verification]] = {}
+    refused = []
+    for path, result in _verified(paths, policy):
+        if isinstance(result, Rejected):
+            refused.append(result)
+        else:
+            found.setdefault((result.signer, result.manifest_sha256), (path, result))
+    oldest_first = sorted(found.values(), key=lambda pair: pair[1].time)
+    entries = tuple(Entry(number, *pair) for number, pair in enumerate(oldest_first, 1))
+    return Comparison(entries, tuple(refused))
+
+
+def _verified(
+    paths: Iterable[Path], policy: Policy
+) -> Iterator[tuple[Path, Verification | Rejected]]:
+    for path in paths:
+        try:
+            verification = verify_bundle(path, policy)
+        except Rejected as error:
+            yield path, error
+        else:  # The plans and blobs are checked, and a hundred bundles' would fill the memory.
+            yield path, replace(verification, bundle=replace(verification.bundle, files={}))
+
+
+def _conflict(outputs: dict[str, tuple[str, int]]) -> Cause:
+    (kernel, _), *_ = outputs.values()
+    sides = ", and ".join(f"{h[:12]} in bundle {number}" for h, (_, number) in outputs.items())
+    return Cause("conflict", f"one plan of {kernel} gave {sides}")

@@ -1,0 +1,121 @@
+"""Evidence in a terminal: the grid of cases by adapters, differences, probes and the verdict."""
+
+import shutil
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
+
+from samebits.evidence.manifest import Manifest
+from samebits.evidence.outcomes import classify
+from samebits.evidence.records import Probe, Record
+from samebits.evidence.summary import summary_lines
+from samebits.evidence.verification import Verification, counted
+from samebits.terminal import printable
+
+# A row of a grid has, for each column, the records that fall there: one for each run.
+Row = Sequence[Sequence[Record]]
+
+_LONGEST_LABEL = 40
+_WORDS = {"fail": "FAIL", "exception": "EXCEPT", "pass": "pass", "observed": "seen", "skip": "skip"}
+
+
+def print_verification(verification: Verification, *, grid: bool = False) -> None:
+    """Prints the verdict. With `grid`, every record's outcome comes before it."""
+    manifest = verification.manifest
+    if grid and manifest.records:
+        rows = {
+            kernel: [[records[site]] if site in records else [] for site in manifest.sites]
+            for kernel, records in manifest.cases.items()
+        }
+        legend = (
+            printable(f"{number:>3}  {site} ({site.adapter.substrate})")
+            for number, site in enumerate(manifest.sites, 1)
+        )
+        print(*legend, "", *grid_lines(rows), *_explanations(manifest), "", sep="\n")
+    print(*summary_lines(verification), sep="\n")
+
+
+def grid_lines(rows: Mapping[str, Row], width: int | None = None) -> Iterator[str]:
+    """Rows by numbered columns, in as many blocks as `width` demands. It is safe to print."""
+    width = width or shutil.get_terminal_size((100, 0)).columns
+    labels = ["case", *map(printable, rows)]
+    indent = min(max(map(len, labels)), _LONGEST_LABEL)
+    starts = [f"{label:<{indent}}" for label in labels]
+    records = [list(chain(*row)) for row in rows.values()]
+    contracts = ["contract", *(own[0].contract for own in records)]
+    remarks = ["", *(classify(own) if own[0].contract == "control" else "" for own in records)]
+    columns = list(zip(*map(cell_texts, rows.values()), strict=True))
+    step = 2 + max((len(text) for column in columns for text in column), default=0)
+    fit = max(1, (width - indent - len("  contract  run-to-run only")) // step)
+    for first in range(0, len(columns), fit):
+        block = [(str(n), *c) for n, c in enumerate(columns[first : first + fit], first + 1)]
+        for line, start in enumerate(starts):
+            cells = "".join(f"{column[line]:<{step}}" for column in block)
+            yield f"{start}  {contracts[line]:<8}  {cells}{remarks[line]}".rstrip()
+        yield ""
+    if any(hash_letters(row) for row in rows.values()):
+        yield "In a row, equal letters are equal bytes."
+
+
+def cell_texts(row: Row) -> list[str]:
+    """Each cell's worst outcome, and in a row that has letters, those of its hashes."""
+    letters = hash_letters(row)
+    texts = []
+    for records in row:
+        outcomes = {record.outcome for record in records}
+        worst = next((outcome for outcome in _WORDS if outcome in outcomes), None)
+        own = list(dict.fromkeys(letters[h] for h in _hashes(records))) if letters else []
+        word = "" if own and worst == "observed" else _WORDS.get(worst or "", "-")
+        texts.append(f"{word} {'/'.join(own if len(own) < 4 else [*own[:2], '+'])}".strip())
+    return texts
+
+
+def hash_letters(row: Row) -> dict[str, str]:
+    """A name for each hash (A to Z, then A2), unless the row has one hash and is no control."""
+    records = list(chain(*row))
+    hashes = list(dict.fromkeys(_hashes(sorted(records, key=lambda r: r.outcome != "pass"))))
+    if len(hashes) < 2 and all(record.contract != "control" for record in records):
+        return {}
+    return {h: f"{chr(65 + n % 26)}{n // 26 + 1 if n > 25 else ''}" for n, h in enumerate(hashes)}
+
+
+def probe_lines(probe: Probe) -> list[str]:
+    """What the arithmetic probe saw, for people. It is safe to print."""
+    habits = {
+        "fuses a*b+c": probe.fuses,
+        "reassociates": probe.reassociates,
+        "flushes subnormal inputs": probe.flushes_inputs,
+        "flushes subnormal results": probe.flushes_results,
+    }
+    rungs = (
+        f"{rung} FAILS ({wrong} of {probe.samples} differ)" if wrong else f"{rung} holds"
+        for rung, wrong in probe.ladder.items()
+    )
+    lines = [
+        ", ".join(f"{habit}: {'yes' if seen else 'no'}" for habit, seen in habits.items()),
+        "largest error in ulps: " + ", ".join(f"{name} {n}" for name, n in probe.ulps.items()),
+        "pins: " + ", ".join(rungs),
+    ]
+    return [printable(line) for line in lines]
+
+
+def _hashes(records: Iterable[Record]) -> Iterator[str]:
+    return (h for record in records for h in (record.output_sha256, record.rerun_sha256) if h)
+
+
+def _explanations(manifest: Manifest) -> Iterator[str]:
+    """Why cases were skipped, and where each one that is not a control first went wrong."""
+    skipped: dict[tuple[int, str | None], list[str]] = {}
+    numbers = {site: number for number, site in enumerate(manifest.sites, 1)}
+    for record in manifest.records:
+        if record.outcome == "skip":
+            skipped.setdefault((numbers[record.site], record.reason), []).append(record.kernel)
+        elif (d := record.first_difference) and record.contract != "control":
+            distance = "" if d.ulps is None else f", {counted(d.ulps, 'ulp')} away"
+            yield printable(
+                f"{record.kernel} on {numbers[record.site]} first differs in {d.operation}, "
+                f"dispatch {d.dispatch} ({d.entry}): {d.buffer}[{d.index}] is {d.observed}, "
+                f"not {d.expected}{distance}"
+            )
+    for (number, reason), kernels in sorted(skipped.items()):
+        cases = kernels[0] if len(kernels) == 1 else counted(len(kernels), "case")
+        yield printable(f"Adapter {number} skipped {cases}: {reason}")
