@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 APT := tools/apt-install
 
-.PHONY: evidence gate test lint drivers slurm
+.PHONY: evidence gate test lint drivers slurm repin
 
 # The whole pipeline, on every adapter of this machine.
 evidence: drivers .venv/.installed
@@ -20,6 +20,10 @@ lint: .venv/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# Pins the WGSL sources and the plans as they are now. Nothing else ever does.
+repin: .venv/.installed
+	$(BIN)/python tools/maintain.py repin
 
 # The software adapters: lavapipe and llvmpipe from Mesa, and SwiftShader and WebGPU from Chromium.
 drivers:

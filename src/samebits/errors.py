@@ -1,5 +1,8 @@
 """The errors that samebits raises. Each carries the exit code that the commands give for it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class SamebitsError(Exception):
     """Base of every error here. Its message names the cause and, where there is one, the cure."""
@@ -27,3 +30,13 @@ class Unsupported(DeviceError):
 
 class CompileError(DeviceError):
     """An adapter's compiler rejected a module. The message is the driver's own text."""
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Turns a file that cannot be read or written into an `InputError` that names it."""
+    try:
+        yield
+    except OSError as error:
+        cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        raise InputError(cause) from error

@@ -4,4 +4,5 @@ from pathlib import Path
 
 _PACKAGE = Path(__file__).resolve().parent
 
-ROOT = _PACKAGE / "data" if (_PACKAGE / "data").is_dir() else _PACKAGE.parents[1]
+INSTALLED = (_PACKAGE / "data").is_dir()
+ROOT = _PACKAGE / "data" if INSTALLED else _PACKAGE.parents[1]

@@ -12,7 +12,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from samebits.errors import InputError, SamebitsError
+from samebits.errors import SamebitsError, explained
 from samebits.terminal import report_error
 
 COMMANDS = {
@@ -28,15 +28,13 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Runs the command line, and exits with its code."""
     words = list(sys.argv[1:] if arguments is None else arguments)
     try:
-        if words and words[0] in COMMANDS:
-            _load(words[0])(words[1:], prog_name=f"samebits {words[0]}")
-        else:
-            _overview()(words, prog_name="samebits")
+        with explained():
+            if words and words[0] in COMMANDS:
+                _load(words[0])(words[1:], prog_name=f"samebits {words[0]}")
+            else:
+                _overview()(words, prog_name="samebits")
     except SamebitsError as error:
         sys.exit(report_error(error))
-    except OSError as error:
-        cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
-        sys.exit(report_error(InputError(cause)))
     sys.exit(0)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from samebits.pins import SuitePins
-from samebits.plan import Contract, Plan, Result
+from samebits.plan import Contract, Plan, Result, WordType
 
 
 @dataclass(frozen=True)
@@ -14,6 +14,7 @@ class Checkpoint:
     operation: str
     dispatch: int
     buffer: str
+    type: WordType = "f32"
 
 
 @dataclass(frozen=True)

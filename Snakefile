@@ -1,0 +1,93 @@
+"""From pins to a signed bundle. docs/running.md describes a run; config/config.yaml sets it up."""
+
+from samebits.suite.workflow import Run
+
+run = Run.start(config, is_main=workflow.is_main_process)
+folder, hosts = run.folder, run.settings.hosts
+
+
+envvars:
+    "SAMEBITS_RUN",
+
+
+# Only the hosts' jobs go to an executor, so the key never leaves this machine.
+localrules:
+    gate,
+    plans,
+    manifest,
+    sign,
+
+
+rule gate:
+    """Check the pins, references and WGSL on the CPU. It has no output, so it is never stale."""
+    log:
+        folder.results / "gate.log",
+    script:
+        "workflow/scripts/gate.py"
+
+
+rule plans:
+    """Check the key, pass the gate or check the user's suites, and write down their plans."""
+    output:
+        folder.plans,
+    log:
+        folder.logs / "plans.log",
+    script:
+        "workflow/scripts/plans.py"
+
+
+for host in hosts:
+
+    rule:
+        """Find the host's adapters, and run every plan on each in a subprocess of its own."""
+        name:
+            f"run_{host.name}"
+        input:
+            folder.plans,
+        output:
+            folder.journal(host.name),
+        log:
+            folder.logs / f"run-{host.name}.log",
+        resources:
+            **host.resources,
+        params:
+            host=host.name,
+        script:
+            "workflow/scripts/run.py"
+
+
+rule manifest:
+    """Gather every host's records into the canonical manifest, and check it against its schema."""
+    input:
+        [folder.journal(host.name) for host in hosts],
+    output:
+        folder.manifest,
+    log:
+        folder.logs / "manifest.log",
+    script:
+        "workflow/scripts/manifest.py"
+
+
+rule sign:
+    """Hash everything again, and sign the bundle."""
+    default_target: True
+    input:
+        folder.manifest,
+    output:
+        folder.bundle,
+    log:
+        folder.logs / "sign.log",
+    script:
+        "workflow/scripts/sign.py"
+
+
+onstart:
+    run.watch_for_interrupt()
+
+
+onsuccess:
+    run.succeeded()
+
+
+onerror:
+    run.failed()

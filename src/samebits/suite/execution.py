@@ -1,0 +1,70 @@
+"""One case on one substrate: whatever happens becomes a record."""
+
+import platform
+import time
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from samebits.adapter import Adapter
+from samebits.errors import CompileError, DeviceError, Unsupported
+from samebits.evidence.exceptions import Exceptions
+from samebits.evidence.outcomes import make_record
+from samebits.evidence.records import Record, Site
+from samebits.pins import CasePin
+from samebits.plan import Plan, Result
+from samebits.runners import Runner
+from samebits.suite.case import Case
+from samebits.suite.difference import first_difference
+
+
+def this_host() -> str:
+    return platform.node() or "localhost"
+
+
+def run_plan(runner: Runner, plan: Plan) -> Result:
+    return plan.result(runner.run(plan, plan.result_buffers()))
+
+
+def run_case(
+    runner: Runner, site: Site, case: Case, pin: CasePin, exceptions: Exceptions
+) -> tuple[Record, list[Result]]:
+    """The record, and what the runs gave. A crash or a timeout is a `fail`, never a `skip`."""
+    record = partial(
+        make_record, case.name, case.plan, pin, site, version=case.version, exceptions=exceptions
+    )
+    start = time.perf_counter()
+    try:
+        result = run_plan(runner, case.plan)
+        elapsed = 1000 * (time.perf_counter() - start)
+        rerun = run_plan(runner, case.plan) if pin.contract == "control" else None
+    except CompileError as error:
+        return record(compile_errors=[str(error)]), []
+    except Unsupported as error:
+        return record(skipped=str(error)), []
+    except DeviceError as error:
+        return record(failed=str(error) or "the driver gave no reason"), []
+    made = record(result=result, rerun=rerun, duration_ms=elapsed)
+    if made.outcome != "pass":
+        made = replace(made, first_difference=first_difference(runner, case, result))
+    return made, [result, rerun] if rerun else [result]
+
+
+def reference_record(case: Case, pin: CasePin, host: str) -> Record:
+    """What the CPU gives. It is a substrate of its own, and never counts as an adapter."""
+    adapter = Adapter(
+        vendor="samebits",
+        architecture=platform.machine(),
+        device="reference",
+        description=f"NumPy {np.__version__}",
+        backend="CPU",
+        index=0,
+        substrate="reference",
+    )
+    record = partial(
+        make_record, case.name, case.plan, pin, Site(adapter, host), version=case.version
+    )
+    if case.reference is None:
+        return record(skipped="the case has no CPU reference")
+    return record(result=case.reference().result)

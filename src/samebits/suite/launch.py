@@ -1,0 +1,62 @@
+"""Starts Snakemake on our Snakefile, leaving nothing of its own in the user's folder."""
+
+import json
+import logging
+import os
+import tempfile
+from collections.abc import Mapping
+from logging.handlers import BufferingHandler
+from pathlib import Path
+from typing import Any
+
+from samebits.errors import SamebitsError
+from samebits.evidence.keys import signing_key
+from samebits.resources import ROOT
+from samebits.suite.settings import load_settings
+from samebits.suite.workflow import ORIGIN, Ended
+
+PROFILES = ROOT / "workflow" / "profiles"
+
+
+def launch(config: Mapping[str, Any], profile: str | None = None) -> None:
+    """Returns if the run passed. Else it raises `Ended`, or an error of Snakemake's own."""
+    settings = load_settings(config, "the settings")
+    signing_key(settings.key)
+    settings.results.mkdir(parents=True, exist_ok=True)
+    os.environ[ORIGIN] = str(Path.cwd())
+    if paths := os.environ.get("PYTHONPATH"):  # The jobs' interpreters start in another folder.
+        absolute = (str(Path(path).absolute()) for path in paths.split(os.pathsep))
+        os.environ["PYTHONPATH"] = os.pathsep.join(absolute)
+    # Beside the runs, since that is the one place that every host of a fleet is known to share.
+    with tempfile.TemporaryDirectory(
+        prefix=".snakemake-", dir=settings.results.absolute(), ignore_cleanup_errors=True
+    ) as name:
+        file = Path(name) / "config.json"
+        file.write_text(json.dumps(config))
+        arguments = ["--snakefile", str(ROOT / "Snakefile"), "--directory", name]
+        arguments += ["--configfile", str(file), "--scheduler", "greedy", "--quiet", "all"]
+        if profile:
+            ours = PROFILES / profile
+            arguments += ["--profile", str(ours) if ours.is_dir() else profile]
+        else:
+            arguments += ["--cores", "1"]
+        _snakemake(arguments)
+
+
+def _snakemake(arguments: list[str]) -> None:
+    """Snakemake is kept quiet, so its errors are shown here where the run has not explained."""
+    from snakemake.cli import main
+    from snakemake.logging import logger
+
+    errors = BufferingHandler(capacity=1000)
+    errors.setLevel(logging.ERROR)
+    errors.flush = lambda: None  # type: ignore[method-assign]
+    logger.addHandler(errors)
+    try:
+        main(arguments)
+    except Ended:
+        raise
+    except SystemExit as ending:
+        if ending.code:
+            lines = [record.getMessage() for record in errors.buffer]
+            raise SamebitsError("\n".join(["Snakemake could not run", *lines])) from None

@@ -1,0 +1,55 @@
+"""The first job of a run: everything that can refuse it, and all that needs no adapter."""
+
+from pathlib import Path
+
+from samebits.errors import InputError
+from samebits.evidence.exceptions import load_exceptions
+from samebits.evidence.keys import signing_key
+from samebits.evidence.manifest import Manifest
+from samebits.evidence.timestamp import timestamp_library
+from samebits.suite.case import Suite
+from samebits.suite.execution import reference_record, this_host
+from samebits.suite.folder import RunFolder
+from samebits.suite.settings import BUILTIN, Settings
+from samebits.suite.workload import Workload, pins_of
+from samebits.terminal import progress
+
+
+def prepare(settings: Settings, folder: RunFolder) -> None:
+    signing_key(settings.key)
+    if settings.tsa_url:
+        timestamp_library()
+    exceptions = load_exceptions(settings.exceptions)
+    suites = _load_suites(settings)
+    cases = tuple(case for suite in suites for case in suite.cases)
+    pins = pins_of(suite.pins for suite in suites)
+    records = [reference_record(case, pins[case.name], this_host()) for case in cases]
+
+    files = {name: sha256 for suite in suites for name, sha256 in suite.files.items()}
+    inputs = {buffer.sha256 for case in cases for buffer in case.plan.buffers}
+    withheld = frozenset(h for h in files.values() if h in inputs and not settings.embed_inputs)
+    for name, sha256 in files.items():
+        progress(f"{'withholding' if sha256 in withheld else 'embedding'} {name}")
+
+    start = Manifest(tuple(records), {}, (), withheld)
+    Workload(cases, tuple(suite.pins for suite in suites), exceptions, start).save(folder)
+
+
+def _load_suites(settings: Settings) -> list[Suite]:
+    suites: dict[str | None, Suite] = {}
+    for name in settings.suites:
+        suite = _load_suite(name)
+        if suites.setdefault(suite.pins.suite, suite) is not suite:
+            cure = "give one of them a `suite:` line with another name"
+            raise InputError(f"{name}: another suite is named {suite.pins.suite} too; {cure}")
+    return list(suites.values())
+
+
+def _load_suite(name: str) -> Suite:
+    if name == BUILTIN:
+        from samebits.suite.gate import run_gate
+
+        return run_gate(lambda line: progress(f"gate: {line}"))
+    from samebits.suite.user import check_suite, load_suite
+
+    return check_suite(load_suite(Path(name).expanduser()))

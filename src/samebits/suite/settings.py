@@ -1,0 +1,118 @@
+"""The settings of a run: config/config.yaml, under whatever the user lays over it."""
+
+import difflib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import jsonschema
+import yaml
+
+from samebits.errors import InputError
+from samebits.resources import ROOT
+
+DEFAULTS = ROOT / "config" / "config.yaml"
+BUILTIN = "builtin"
+LARGEST_FILE = 2**20
+
+
+@dataclass(frozen=True)
+class Host:
+    """Where one job runs. `resources` tell a Snakemake executor how to get there."""
+
+    name: str
+    resources: Mapping[str, str | int] = field(default_factory=dict, hash=False)
+
+
+# The one host of a run that lists none.
+HERE = Host("here")
+
+
+@dataclass(frozen=True)
+class Settings:
+    suites: tuple[str, ...]
+    results: Path
+    key: Path | None
+    tsa_url: str | None
+    embed_inputs: bool
+    exceptions: Path
+    adapters: tuple[str, ...]
+    browser: bool
+    timeout: float
+    imports: tuple[Path, ...]
+    emulated: tuple[str, ...]
+    oracles: tuple[Path, ...]
+    hosts: tuple[Host, ...]
+
+    @property
+    def is_fleet(self) -> bool:
+        return self.hosts != (HERE,)
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    """A YAML file of settings, not yet checked."""
+    try:
+        if path.stat().st_size > LARGEST_FILE:
+            raise InputError(f"{path}: a config file may hold at most {LARGEST_FILE} bytes")
+        with path.open("rb") as file:
+            config = yaml.safe_load(file) or {}
+    except (yaml.YAMLError, RecursionError) as error:
+        raise InputError(f"{path}: not valid YAML: {error}") from error
+    if not isinstance(config, dict):
+        raise InputError(f"{path}: a config file holds `key: value` lines, as {DEFAULTS} does")
+    return config
+
+
+def load_settings(overrides: Mapping[str, Any], source: object = "the config") -> Settings:
+    """The defaults with `overrides` laid over them. `source` is named in errors."""
+    schema = json.loads((ROOT / "schemas" / "config.schema.json").read_bytes())
+    c = read_config(DEFAULTS) | dict(overrides)
+    for key in c.keys() & schema["properties"].keys():
+        c[key] = _as_typed(c[key], schema["properties"][key]["type"])
+    validator = jsonschema.Draft202012Validator(schema)
+    if error := jsonschema.exceptions.best_match(validator.iter_errors(c)):
+        raise InputError(f"{source}: {_explain(error)}")
+    hosts = tuple(Host(**host) for host in c["hosts"])
+    if len({host.name.casefold() for host in hosts}) < len(hosts):
+        raise InputError(f"{source}: hosts: two have the same name")
+    return Settings(
+        suites=tuple(c["suites"]),
+        results=_path(c["results"]),
+        key=_path(c["key"]) if c["key"] else None,
+        tsa_url=c["tsa_url"],
+        embed_inputs=c["embed_inputs"],
+        exceptions=_path(c["exceptions"] or DEFAULTS.with_name("exceptions.json")),
+        adapters=tuple(c["adapters"]),
+        browser=c["browser"],
+        timeout=c["timeout"],
+        imports=tuple(map(_path, c["imports"])),
+        emulated=tuple(c["emulated"]),
+        oracles=tuple(map(_path, c["oracles"])),
+        hosts=hosts or (HERE,),
+    )
+
+
+def _path(text: str | Path) -> Path:
+    return Path(text).expanduser()
+
+
+def _as_typed(value: Any, wanted: object) -> Any:
+    """`snakemake --config` hands over `false` as text, and one item stands for a list of it."""
+    if wanted == "boolean" and value in ("true", "false"):
+        return value == "true"
+    if wanted == "array" and (value is None or isinstance(value, str)):
+        return [value] if value else []
+    return value
+
+
+def _explain(error: Any) -> str:
+    place = "".join(f"{part}: " for part in error.absolute_path)
+    if error.validator != "additionalProperties":
+        return f"{place}{error.message}"
+    known = list(error.schema["properties"])
+    key = next(str(key) for key in error.instance if key not in known)
+    near = difflib.get_close_matches(key, known, 1)
+    cure = f"did you mean {near[0]!r}?" if near else f"the keys are {', '.join(known)}"
+    return f"{place}{key!r} is not a key here; {cure}"

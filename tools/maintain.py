@@ -1,0 +1,50 @@
+"""The only commands that write pins/. Run them with the checkout's own Python; see docs/pins.md."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from samebits.errors import SamebitsError
+from samebits.resources import ROOT
+from samebits.suite import pinning
+from samebits.terminal import printable, report_error
+from samebits.version import VERSION
+
+app = typer.Typer(help=__doc__, add_completion=False, pretty_exceptions_enable=False)
+
+
+@app.command()
+def repin() -> None:
+    """Pin the WGSL sources and the built-in plans as they are now. Output pins never change."""
+    from samebits.suite.builtin import builtin_cases
+
+    print("\n".join(pinning.repin(ROOT, builtin_cases())) or "nothing changed")
+
+
+@app.command()
+def release() -> None:
+    """Keep the current plans' pins for good, under this version."""
+    pinning.release(ROOT, VERSION)
+    print(f"pinned the release {VERSION}")
+
+
+@app.command()
+def publish(
+    name: Annotated[str, typer.Argument(help="The kind of hardware, such as nvidia-h100.")],
+    bundle: Annotated[Path, typer.Argument(exists=True, dir_okay=False)],
+    key: Annotated[Path, typer.Option(help="The signer's public key.")],
+    replace: Annotated[bool, typer.Option(help="Replace the bundle of that name.")] = False,
+) -> None:
+    """Verify a bundle, copy it to results/published/NAME, and pin its manifest."""
+    verification = pinning.publish(ROOT, name, bundle, key, replace=replace)
+    print(printable(verification.headline))
+    print(f"results/published/{name}/evidence.zip")
+
+
+if __name__ == "__main__":
+    try:
+        app()
+    except SamebitsError as error:
+        sys.exit(report_error(error))
