@@ -14,8 +14,8 @@ browser: true       # run Chromium too, where it and the `browser` extra are ins
 timeout: 120        # seconds for one case on one adapter
 
 imports: []         # manifests that were downloaded from a browser lab
-emulated: []        # other CPUs to run the reference on
-oracles: []         # oracle cases, to be checked on each host
+cpus: []            # other CPUs to run the reference on: aarch64, wasm32
+oracles: []         # ONNX models whose recorded digests each host checks
 
 # Machines to run on through a Snakemake executor (docs/fleet.md). Empty is this machine.
 #   - name: a100

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import math
+from array import array
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -130,7 +131,7 @@ class Result:
 
 def written_words(data: bytes) -> int:
     """How many words of `data` no longer hold the sentinel."""
-    words = memoryview(data).cast("I").tolist()
+    words = array("I", data)
     return len(words) - words.count(SENTINEL)
 
 

@@ -2,11 +2,12 @@
 
 Each command is a module here, imported only when it is asked for. It defines `command`: a function
 that typer can call, or a `typer.Typer` if it has commands of its own. It ends in failure by raising
-a `SamebitsError`, or `typer.Exit` where it has already said why.
+a `SamebitsError`, or `typer.Exit` where it has already said why. A module may also define
+`rewrite`, which is given the arguments first, for a form that typer cannot parse.
 """
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import Annotated, NoReturn
 
@@ -30,7 +31,9 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     try:
         with explained():
             if words and words[0] in COMMANDS:
-                _load(words[0])(words[1:], prog_name=f"samebits {words[0]}")
+                module = import_module(f"{__name__}.{words[0]}")
+                rest = getattr(module, "rewrite", list)(words[1:])
+                _app_of(module.command)(rest, prog_name=f"samebits {words[0]}")
             else:
                 _overview()(words, prog_name="samebits")
     except SamebitsError as error:
@@ -47,8 +50,7 @@ def _new_app() -> typer.Typer:
     )
 
 
-def _load(name: str) -> typer.Typer:
-    command = import_module(f"{__name__}.{name}").command
+def _app_of(command: Callable[..., object]) -> typer.Typer:
     app = _new_app()
     if isinstance(command, typer.Typer):
         app.add_typer(command)

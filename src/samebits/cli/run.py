@@ -44,10 +44,12 @@ def command(
     imports: Annotated[
         Texts, Option("--import", metavar="FILE", help="A manifest from a browser lab.")
     ] = None,
-    emulated: Annotated[
-        Texts, Option(metavar="CPU", help="Run the reference on this emulated CPU too.")
+    cpu: Annotated[
+        Texts, Option(metavar="NAME", help="Run the reference on `aarch64` or `wasm32` too.")
     ] = None,
-    oracle: Annotated[Texts, Option(metavar="FILE", help="Check this oracle case too.")] = None,
+    oracle: Annotated[
+        Texts, Option(metavar="MODEL", help="Check this ONNX model's recorded digests too.")
+    ] = None,
     config: Annotated[
         Path | None, Option(metavar="FILE", help="Settings in YAML. The other flags override it.")
     ] = None,
@@ -71,7 +73,7 @@ def command(
         "exceptions": exceptions,
         "tsa_url": tsa_url,
         "imports": imports,
-        "emulated": emulated,
+        "cpus": cpu,
         "oracles": oracle,
     }
     written = read_config(config) if config else {}

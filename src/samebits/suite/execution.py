@@ -1,13 +1,10 @@
-"""One case on one substrate: whatever happens becomes a record."""
+"""One case on one adapter: whatever happens becomes a record."""
 
 import platform
 import time
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
-
-from samebits.adapter import Adapter
 from samebits.errors import CompileError, DeviceError, Unsupported
 from samebits.evidence.exceptions import Exceptions
 from samebits.evidence.outcomes import make_record
@@ -49,22 +46,3 @@ def run_case(
     if made.outcome != "pass":
         made = replace(made, first_difference=first_difference(runner, case, result))
     return made, [result, rerun] if rerun else [result]
-
-
-def reference_record(case: Case, pin: CasePin, host: str) -> Record:
-    """What the CPU gives. It is a substrate of its own, and never counts as an adapter."""
-    adapter = Adapter(
-        vendor="samebits",
-        architecture=platform.machine(),
-        device="reference",
-        description=f"NumPy {np.__version__}",
-        backend="CPU",
-        index=0,
-        substrate="reference",
-    )
-    record = partial(
-        make_record, case.name, case.plan, pin, Site(adapter, host), version=case.version
-    )
-    if case.reference is None:
-        return record(skipped="the case has no CPU reference")
-    return record(result=case.reference().result)

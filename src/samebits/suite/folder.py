@@ -115,4 +115,6 @@ class RunFolder:
 
 
 def changed(path: Path) -> Refused:
-    return Refused(f"{path}: it was changed after its job wrote it; nothing is signed, so run again")
+    return Refused(
+        f"{path}: it was changed after its job wrote it; nothing is signed, so run again"
+    )

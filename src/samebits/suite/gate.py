@@ -147,10 +147,11 @@ def check_modules(cases: Sequence[Case]) -> Checks:
 
 def check_interpreted(cases: Sequence[Case]) -> Checks:
     """The WGSL itself, run by the specification's rules, gives the reference's bytes."""
-    from samebits.runners.interpreter import Interpreter
+    from samebits.runners.interpreter import InterpreterRunner
 
+    runner = InterpreterRunner()
     for case in cases:
-        agrees = case.reference and run_plan(Interpreter(), case.plan) == case.reference().result
+        agrees = case.reference and case.reference().result == run_plan(runner, case.plan)
         yield None if agrees else f"{case.name}: its WGSL, interpreted, differs from the reference"
 
 

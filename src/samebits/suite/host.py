@@ -48,6 +48,11 @@ def _run(settings: Settings, workload: Workload, host: str, journal: Journal) ->
     # Most of the time goes to compiling, which a driver does on one core.
     with ThreadPoolExecutor(len(sites)) as pool:
         list(pool.map(partial(_run_adapter, workload, settings.timeout, journal), sites))
+    for model in settings.oracles:
+        from samebits.oracle.checking import oracle_records
+
+        for record in oracle_records(model, host=host, seconds=settings.timeout):
+            journal.add_oracle(record)
 
 
 def _run_adapter(workload: Workload, seconds: float, journal: Journal, site: Site) -> None:

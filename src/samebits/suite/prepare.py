@@ -8,7 +8,7 @@ from samebits.evidence.keys import signing_key
 from samebits.evidence.manifest import Manifest
 from samebits.evidence.timestamp import timestamp_library
 from samebits.suite.case import Suite
-from samebits.suite.execution import reference_record, this_host
+from samebits.suite.cpus import emulated_records, reference_records
 from samebits.suite.folder import RunFolder
 from samebits.suite.settings import BUILTIN, Settings
 from samebits.suite.workload import Workload, pins_of
@@ -20,10 +20,18 @@ def prepare(settings: Settings, folder: RunFolder) -> None:
     if settings.tsa_url:
         timestamp_library()
     exceptions = load_exceptions(settings.exceptions)
+    for model in settings.oracles:
+        model.stat()
     suites = _load_suites(settings)
     cases = tuple(case for suite in suites for case in suite.cases)
     pins = pins_of(suite.pins for suite in suites)
-    records = [reference_record(case, pins[case.name], this_host()) for case in cases]
+    records = reference_records(cases, pins)
+    if settings.imports:
+        from samebits.suite.imported import import_manifests
+
+        records += import_manifests(settings.imports, suites, exceptions)
+    for cpu in settings.cpus:
+        records += emulated_records(cpu, cases, pins)
 
     files = {name: sha256 for suite in suites for name, sha256 in suite.files.items()}
     inputs = {buffer.sha256 for case in cases for buffer in case.plan.buffers}
@@ -50,6 +58,6 @@ def _load_suite(name: str) -> Suite:
         from samebits.suite.gate import run_gate
 
         return run_gate(lambda line: progress(f"gate: {line}"))
-    from samebits.suite.user import check_suite, load_suite
+    from samebits.suite.user import check_suite
 
-    return check_suite(load_suite(Path(name).expanduser()))
+    return check_suite(Path(name).expanduser())

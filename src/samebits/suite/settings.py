@@ -42,7 +42,7 @@ class Settings:
     browser: bool
     timeout: float
     imports: tuple[Path, ...]
-    emulated: tuple[str, ...]
+    cpus: tuple[str, ...]
     oracles: tuple[Path, ...]
     hosts: tuple[Host, ...]
 
@@ -88,7 +88,7 @@ def load_settings(overrides: Mapping[str, Any], source: object = "the config") -
         browser=c["browser"],
         timeout=c["timeout"],
         imports=tuple(map(_path, c["imports"])),
-        emulated=tuple(c["emulated"]),
+        cpus=tuple(c["cpus"]),
         oracles=tuple(map(_path, c["oracles"])),
         hosts=hosts or (HERE,),
     )

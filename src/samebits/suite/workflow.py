@@ -13,9 +13,10 @@ from pathlib import Path
 from typing import Any, NoReturn, TextIO
 
 from samebits.errors import InputError, Refused, SamebitsError, explained
+from samebits.evidence.atomic import write_atomically
 from samebits.suite.folder import RunFolder
 from samebits.suite.settings import Settings, load_settings
-from samebits.terminal import progress, report_error
+from samebits.terminal import printable, progress, report_error
 
 # `samebits run` keeps Snakemake's own files out of the user's folder by starting it in another.
 # This names the folder that the user's paths are relative to.
@@ -154,12 +155,15 @@ def _recover(settings: Settings, folder: RunFolder) -> int:
 
 def _conclude(settings: Settings, folder: RunFolder) -> int:
     """Verifies the bundle as a stranger would, but accepts the run's own declared exceptions."""
+    from samebits.evidence.display import print_verification
     from samebits.evidence.keys import fingerprint, signing_key
+    from samebits.evidence.report import render_report
     from samebits.evidence.verification import Policy, verify_bundle
 
     signer = fingerprint(signing_key(settings.key).public_key())
     verification = verify_bundle(folder.bundle, Policy(frozenset({signer}), allow_exceptions=True))
-    print(verification.headline)
-    for cause in verification.causes: print(cause.message)
+    write_atomically(folder.report, render_report(verification).encode())
+    print_verification(verification, grid=True)
+    print(f"{'report':<9} {printable(folder.report)}\n")
     print(folder.bundle, flush=True)
     return verification.exit_code
