@@ -113,11 +113,11 @@ def publish(root: Path, name: str, bundle: Path, key: Path, *, replace: bool) ->
 
 
 def _changes(kind: str, before: dict[str, Any], after: dict[str, Any]) -> list[str]:
-    return [
-        f"{'new' if name not in before else 'changed' if name in after else 'removed'} {kind} {name}"
-        for name in sorted(before.keys() | after.keys())
-        if before.get(name) != after.get(name)
-    ]
+    def verb(name: str) -> str:
+        return "new" if name not in before else "changed" if name in after else "removed"
+
+    names = sorted(before.keys() | after.keys())
+    return [f"{verb(name)} {kind} {name}" for name in names if before.get(name) != after.get(name)]
 
 
 def _read(pins: Pins, name: str) -> Any:

@@ -138,7 +138,7 @@ def _interrupted(settings: Settings, folder: RunFolder) -> int:
 
 
 def _recover(settings: Settings, folder: RunFolder) -> int:
-    """The second pass: where a host's job died, signs the rest, with a `fail` for what is missing."""
+    """The second pass: if a host's job died, signs the rest, with a `fail` for what it lacks."""
     from samebits.suite.sign import sign, write_manifest
 
     if _error_file(folder).exists():
