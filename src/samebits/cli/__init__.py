@@ -21,6 +21,7 @@ COMMANDS = {
     "gate": "Check the pins and the references on the CPU. Needs no GPU and no key.",
     "adapters": "List what this machine can run on.",
     "verify": "Check a bundle or a receipt, and replay it here.",
+    "compare": "Verify many bundles, and show them in one grid.",
     "generate": "Run a language model, with a receipt that anyone can replay.",
 }
 

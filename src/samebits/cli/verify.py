@@ -11,8 +11,9 @@ from samebits.cli import trust
 from samebits.errors import InputError, SamebitsError
 from samebits.evidence.atomic import write_atomically
 from samebits.evidence.causes import Rejected
+from samebits.evidence.display import print_verification
 from samebits.evidence.replayed import with_failed_replay, with_replay
-from samebits.evidence.summary import rejection_document, summary_document, summary_lines
+from samebits.evidence.summary import rejection_document, summary_document
 from samebits.evidence.verification import Verification, verify_bundle
 from samebits.terminal import progress
 
@@ -41,6 +42,7 @@ def command(
         str | None, Option(metavar="NAME", help="Replay a receipt with this copy of its model.")
     ] = None,
     report: Annotated[Path | None, Option(metavar="FILE", help="Write an HTML report.")] = None,
+    grid: Annotated[bool, Option("--grid", help="Print every case on every adapter.")] = False,
     as_json: trust.AsJson = False,
 ) -> None:
     """Check who signed a bundle, that it is whole, and that it shows agreement.
@@ -55,8 +57,8 @@ def command(
         from samebits.cli.receipt import verify_receipt
 
         given = {"--require": require, "--pins": pins, "--tsa-root": tsa_root, "--inputs": inputs}
-        given |= {"--report": report}
-        _refuse({**given, "--allow-exceptions": allow_exceptions}, "does not apply to a receipt")
+        more = {"--allow-exceptions": allow_exceptions, "--report": report, "--grid": grid}
+        _refuse({**given, **more}, "does not apply to a receipt")
         raise Exit(
             verify_receipt(
                 path, policy.keys, replay=replay, model=model, device=adapter, as_json=as_json
@@ -84,7 +86,7 @@ def command(
     if as_json:
         print(json.dumps(summary_document(verification), indent=2))
     else:
-        print("\n".join(summary_lines(verification)))
+        print_verification(verification, grid=grid)
     raise Exit(verification.exit_code)
 
 

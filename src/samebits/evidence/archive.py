@@ -95,6 +95,8 @@ def _check_hash(name: str, chunks: Iterator[bytes], sha256: str) -> None:
 
 
 def _folder(root: Path) -> Archive:
+    if (root / "evidence.zip").exists() and not (root / "envelope.json").exists():
+        raise Rejected("unreadable", "this is a run's folder; give the evidence.zip in it")
     members: list[tuple[str, int]] = []
     folders = [""]
     for folder in folders:
@@ -153,6 +155,8 @@ def _directory_offset(file: IO[bytes]) -> int:
     zip64 = tail[max(0, at - 20) : at].startswith(b"PK\x06\x07")
     if zip64 or offset + length != start + at or at + _END_RECORD.size + comment != len(tail):
         raise Rejected("malformed", "the zip has bytes before its start or around its last record")
+    file.seek(offset)
+    _check_count(file.read(length).count(b"PK\x01\x02"))  # `zipfile` does not stop at `count`.
     return int(offset)
 
 

@@ -6,7 +6,7 @@ from itertools import chain
 
 from samebits.evidence.manifest import Manifest
 from samebits.evidence.outcomes import classify
-from samebits.evidence.records import Probe, Record
+from samebits.evidence.records import Outcome, Probe, Record
 from samebits.evidence.summary import summary_lines
 from samebits.evidence.verification import Verification, counted
 from samebits.terminal import printable
@@ -32,6 +32,9 @@ def print_verification(verification: Verification, *, grid: bool = False) -> Non
         )
         print(*legend, "", *grid_lines(rows), *_explanations(manifest), "", sep="\n")
     print(*summary_lines(verification), sep="\n")
+    for record in verification.replayed:
+        for line in _difference(record, f"{record.adapter.name}, in the replay,"):
+            print(line)
 
 
 def grid_lines(rows: Mapping[str, Row], width: int | None = None) -> Iterator[str]:
@@ -47,12 +50,14 @@ def grid_lines(rows: Mapping[str, Row], width: int | None = None) -> Iterator[st
     step = 2 + max((len(text) for column in columns for text in column), default=0)
     fit = max(1, (width - indent - len("  contract  run-to-run only")) // step)
     for first in range(0, len(columns), fit):
+        if first:
+            yield ""
         block = [(str(n), *c) for n, c in enumerate(columns[first : first + fit], first + 1)]
         for line, start in enumerate(starts):
             cells = "".join(f"{column[line]:<{step}}" for column in block)
             yield f"{start}  {contracts[line]:<8}  {cells}{remarks[line]}".rstrip()
-        yield ""
     if any(hash_letters(row) for row in rows.values()):
+        yield ""
         yield "In a row, equal letters are equal bytes."
 
 
@@ -61,12 +66,16 @@ def cell_texts(row: Row) -> list[str]:
     letters = hash_letters(row)
     texts = []
     for records in row:
-        outcomes = {record.outcome for record in records}
-        worst = next((outcome for outcome in _WORDS if outcome in outcomes), None)
+        worst = worst_outcome(records) if records else ""
         own = list(dict.fromkeys(letters[h] for h in _hashes(records))) if letters else []
-        word = "" if own and worst == "observed" else _WORDS.get(worst or "", "-")
+        word = "" if own and worst == "observed" else _WORDS.get(worst, "-")
         texts.append(f"{word} {'/'.join(own if len(own) < 4 else [*own[:2], '+'])}".strip())
     return texts
+
+
+def worst_outcome(records: Iterable[Record]) -> Outcome:
+    """The outcome that a cell shows for several runs. A skip gives way to any run that was made."""
+    return min((record.outcome for record in records), key=list(_WORDS).index)
 
 
 def hash_letters(row: Row) -> dict[str, str]:
@@ -103,19 +112,30 @@ def _hashes(records: Iterable[Record]) -> Iterator[str]:
 
 
 def _explanations(manifest: Manifest) -> Iterator[str]:
-    """Why cases were skipped, and where each one that is not a control first went wrong."""
+    """Where cases first went wrong, of controls only each adapter's first, and why some skipped."""
     skipped: dict[tuple[int, str | None], list[str]] = {}
+    controls: dict[int, Record] = {}
     numbers = {site: number for number, site in enumerate(manifest.sites, 1)}
     for record in manifest.records:
+        number = numbers[record.site]
         if record.outcome == "skip":
-            skipped.setdefault((numbers[record.site], record.reason), []).append(record.kernel)
-        elif (d := record.first_difference) and record.contract != "control":
-            distance = "" if d.ulps is None else f", {counted(d.ulps, 'ulp')} away"
-            yield printable(
-                f"{record.kernel} on {numbers[record.site]} first differs in {d.operation}, "
-                f"dispatch {d.dispatch} ({d.entry}): {d.buffer}[{d.index}] is {d.observed}, "
-                f"not {d.expected}{distance}"
-            )
+            skipped.setdefault((number, record.reason), []).append(record.kernel)
+        elif record.contract != "control":
+            yield from _difference(record, f"adapter {number}")
+        elif record.first_difference:
+            controls.setdefault(number, record)
+    for number, record in sorted(controls.items()):
+        yield from _difference(record, f"adapter {number}")
     for (number, reason), kernels in sorted(skipped.items()):
         cases = kernels[0] if len(kernels) == 1 else counted(len(kernels), "case")
         yield printable(f"Adapter {number} skipped {cases}: {reason}")
+
+
+def _difference(record: Record, where: str) -> Iterator[str]:
+    if d := record.first_difference:
+        name = f"The control {record.kernel}" if record.contract == "control" else record.kernel
+        distance = "" if d.ulps is None else f", {counted(d.ulps, 'ulp')} away"
+        yield printable(
+            f"{name} on {where} first differs in {d.operation}, dispatch {d.dispatch} "
+            f"({d.entry}): {d.buffer}[{d.index}] is {d.observed}, not {d.expected}{distance}"
+        )

@@ -34,7 +34,10 @@ def fingerprint(key: Ed25519PublicKey) -> str:
 def trusted_fingerprint(key: str | Path) -> str:
     """What `--key` names: a `SHA256:` fingerprint itself, or that of a public key's file."""
     if not str(key).startswith("SHA256:"):
-        return fingerprint(parse_public_key(_read(Path(key)), key))
+        data = _read(Path(key))
+        if len(re.findall(rb"^(?:ssh-|ecdsa-|-----BEGIN)", data, re.MULTILINE)) > 1:
+            raise InputError(f"{key}: it holds more than one key; give --key once for each")
+        return fingerprint(parse_public_key(data, key))
     if not re.fullmatch("SHA256:[A-Za-z0-9+/]{43}=?", str(key)):
         raise InputError(f"{key}: a fingerprint is SHA256: and then 43 characters of base64")
     return str(key).rstrip("=")

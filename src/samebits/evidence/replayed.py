@@ -11,9 +11,11 @@ from samebits.evidence.verification import Verification
 
 
 def with_replay(verification: Verification, records: Iterable[Record]) -> Verification:
-    """Adds the records made here. Each case must give its pin, unless it needs a missing feature.
+    """Adds the records made here. Each case that is not a control must give its pin.
 
-    The records are judged afresh, and with no exceptions: those excuse the signer's adapters.
+    The records are judged afresh, and with no exceptions: those excuse the signer's adapters. A
+    missing feature excuses only a built-in case, or one that the signer did not run either. Else a
+    signer could put a case beyond any replay, by making its plan ask for a feature of no adapter.
     """
     bundle = verification.bundle
     replayed = tuple(judged(record, bundle.pins[record.kernel], {}) for record in records)
@@ -26,9 +28,11 @@ def with_replay(verification: Verification, records: Iterable[Record]) -> Verifi
     features = {feature for record in counted for feature in record.adapter.features}
     settled = same | {record.kernel for record in wrong}
     skips = {record.kernel: record.reason for record in counted}
+    built_in = {kernel for suite in bundle.suites if suite.suite is None for kernel in suite.cases}
+    ran = {r.kernel for r in bundle.manifest.records if r.site.witnessed and r.output_sha256}
     idle = []
     for kernel in (kernel for kernel in due if kernel not in settled):
-        if features.issuperset(verification.needs[kernel]):
+        if features.issuperset(verification.needs[kernel]) or kernel in ran - built_in:
             faults.append(f"{kernel} was not run: {skips.get(kernel) or 'it has no record'}")
         else:
             idle.append(kernel)

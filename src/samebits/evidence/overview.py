@@ -1,0 +1,89 @@
+"""A comparison as lines for a person, and as JSON data for a script."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from samebits.evidence.changes import find_changes
+from samebits.evidence.comparison import Comparison, Entry, in_grid
+from samebits.evidence.display import grid_lines, worst_outcome
+from samebits.evidence.summary import cause_lines, summary_document
+from samebits.evidence.verdict import some
+from samebits.terminal import printable
+
+
+def overview_lines(comparison: Comparison) -> list[str]:
+    """The result, the bundles, the adapters, the grid and the changes. It is safe to print."""
+    return [printable(line) for line in _lines(comparison)]
+
+
+def overview_document(comparison: Comparison) -> dict[str, Any]:
+    """What `compare --json` prints. docs/comparing.md gives its keys."""
+    causes = (*comparison.refused, *comparison.conflicts)
+    return {
+        "exitCode": comparison.exit_code,
+        "causes": [{"code": cause.code, "message": cause.message} for cause in causes],
+        "headline": comparison.headline,
+        "bundles": [
+            {"number": entry.number, "path": str(entry.path), "inGrid": in_grid(entry)}
+            | summary_document(entry.verification)
+            for entry in comparison.entries
+        ],
+        "adapters": [
+            {
+                "name": column.adapter.name,
+                "key": column.adapter.key,
+                "substrate": column.adapter.substrate,
+                "signers": column.signers,
+                "outcomes": {
+                    label: worst_outcome(row[index])
+                    for label, row in comparison.rows.items()
+                    if row[index]
+                },
+            }
+            for index, column in enumerate(comparison.columns)
+        ],
+        "controls": comparison.controls,
+        "changes": [
+            {
+                "adapter": change.after.site.adapter.name,
+                "from": change.before.entry.number,
+                "to": change.after.entry.number,
+                "differences": list(change.lines),
+            }
+            for change in find_changes(comparison.runs)
+        ],
+    }
+
+
+def standing(entry: Entry) -> str:
+    if not entry.verification.causes:
+        return "verified"
+    return "no agreement" if in_grid(entry) else "left out of the grid"
+
+
+def _lines(comparison: Comparison) -> Iterator[str]:
+    yield comparison.headline
+    yield from (f"  {error.code}: {error}" for error in comparison.refused)
+    yield from cause_lines(comparison.conflicts)
+    if comparison.entries:
+        yield from ("", "Bundles, oldest first")
+    for entry in comparison.entries:
+        verification = entry.verification
+        yield f"{entry.number:>3}  {entry.path}: {standing(entry)}"
+        yield f"     signed by {verification.signer} at {verification.time}"
+        yield from (f"   {line}" for line in cause_lines(verification.causes))
+        yield from (f"     {note}" for note in verification.notes)
+    if comparison.columns:
+        yield from ("", "Adapters, as their signers describe them")
+    for number, column in enumerate(comparison.columns, 1):
+        adapter = column.adapter
+        facts = filter(None, (adapter.name, adapter.description, adapter.substrate))
+        yield f"{number:>3}  {', '.join(facts)}"
+        for signer, numbers in column.signers.items():
+            noun = "bundle" if len(numbers) == 1 else "bundles"
+            yield f"     signed by {signer} in {noun} {some(list(map(str, numbers)), 8)}"
+    if comparison.rows:
+        yield ""
+        yield from grid_lines(comparison.rows)
+    for change in find_changes(comparison.runs):
+        yield from ("", f"Changed: {change.title}", *(f"  {line}" for line in change.lines))
