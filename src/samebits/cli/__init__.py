@@ -23,6 +23,7 @@ COMMANDS = {
     "verify": "Check a bundle or a receipt, and replay it here.",
     "compare": "Verify many bundles, and show them in one grid.",
     "generate": "Run a language model, with a receipt that anyone can replay.",
+    "oracle": "Pin what an opaque accelerator gives for an ONNX model, by device family.",
 }
 
 

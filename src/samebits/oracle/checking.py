@@ -1,0 +1,147 @@
+"""Recording an oracle, and holding a provider to one."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+from samebits.errors import DeviceError, InputError, Refused, Unsupported
+from samebits.evidence.oracles import OracleRecord
+from samebits.oracle.measuring import Bench, Measurement
+from samebits.oracle.platforms import Platform
+from samebits.oracle.providers import Provider
+from samebits.oracle.store import Key, Oracle, Store
+from samebits.oracle.subject import Subject
+
+PROCESSES = 3
+DEFAULT_SECONDS = 600.0
+
+_LONGEST_REASON = 2000
+_UNKNOWN = Platform("unknown", "unknown", "unknown")
+
+
+def record_oracle(
+    model: Path,
+    provider: Provider,
+    inputs: Path | None = None,
+    *,
+    overwrite: bool = False,
+    seconds: float = DEFAULT_SECONDS,
+) -> OracleRecord:
+    """Stores the digest if it is stable and the provider's own. If not, the record says why."""
+    subject, store = Subject.load(model, inputs), Store(model)
+    store.read()  # A store that cannot be read is said before the work.
+    with closing(Bench(provider, seconds)) as bench:
+        key = Key.of(subject, provider, bench.platform())
+        measured = bench.measure(subject, processes=PROCESSES)
+    record = _with(measured, _blank(subject, key, host=""))
+    if record.reason:
+        return record
+    earlier = store.find(key)
+    if earlier and earlier.output_sha256 != measured.digest and not overwrite:
+        raise Refused(
+            f"{store.path}: the oracle for {provider} here is {earlier.output_sha256}, but it "
+            f"now gives {measured.digest}. If you know why, --replace records the new digest"
+        )
+    others = [oracle for oracle in store.read() if oracle.key != key]
+    store.write([*others, Oracle(key, measured.digest, inputs)])
+    return replace(record, expected_sha256=measured.digest)
+
+
+def check_oracle(
+    model: Path,
+    provider: Provider,
+    inputs: Path | None = None,
+    *,
+    host: str = "",
+    seconds: float = DEFAULT_SECONDS,
+) -> OracleRecord:
+    """A `pass`, a `fail`, or a `skip` where this machine's family has no oracle."""
+    subject, oracles = Subject.load(model, inputs), Store(model).read()
+    with closing(Bench(provider, seconds)) as bench:
+        try:
+            key = Key.of(subject, provider, bench.platform())
+        except Unsupported as error:
+            unknown = _blank(subject, Key.of(subject, provider, _UNKNOWN), host)
+            return replace(unknown, reason=f"no oracle: {error}")
+        expected = next((o.output_sha256 for o in oracles if o.key == key), None)
+        record = replace(_blank(subject, key, host), expected_sha256=expected)
+        try:
+            record = _with(bench.measure(subject, processes=1), record)
+        except DeviceError as error:
+            record = replace(record, reason=str(error)[:_LONGEST_REASON])
+    if expected is None:
+        reasons = [f"no oracle: {_why_none(key, oracles)}", record.reason]
+        return replace(record, reason="; ".join(filter(None, reasons)))
+    if record.outcome == "fail" and not record.reason:
+        return replace(record, reason="its digest is not the oracle's")
+    return record
+
+
+def stored_cases(model: Path) -> list[tuple[Provider, Path | None]]:
+    """Each provider and file of inputs for which some family has an oracle of this model."""
+    store = Store(model)
+    cases = {(o.key.provider, o.inputs): None for o in store.read()}
+    if not cases:
+        model.stat()
+        raise InputError(f"{store.path}: no oracle is stored; `samebits oracle record` makes one")
+    return list(cases)
+
+
+def oracle_records(
+    model: Path, *, host: str = "", seconds: float = DEFAULT_SECONDS
+) -> list[OracleRecord]:
+    """Checks every stored case of the model here."""
+    checked = (check_oracle(model, *c, host=host, seconds=seconds) for c in stored_cases(model))
+    # Two files can hold the same inputs, which are one case. A failure is never the one dropped.
+    ranked = sorted(checked, key=lambda record: record.outcome == "fail")
+    return sorted({record.kernel: record for record in ranked}.values(), key=lambda r: r.order)
+
+
+def _blank(subject: Subject, key: Key, host: str) -> OracleRecord:
+    """The case's name holds the start of each hash, so that two cases never share one."""
+    case = f"{key.model_sha256[:8]}-{key.inputs_sha256[:8]}"
+    return OracleRecord(
+        kernel=f"{subject.model.name}/{key.provider}/{case}",
+        host=host,
+        provider=str(key.provider),
+        precision=key.precision,
+        model_sha256=key.model_sha256,
+        inputs_sha256=key.inputs_sha256,
+        expected_sha256=None,
+        output_sha256=None,
+        engaged=False,
+        **vars(key.platform),
+    )
+
+
+def _with(measured: Measurement, record: OracleRecord) -> OracleRecord:
+    """An output that changes has no digest, so it can equal no oracle."""
+    return replace(
+        record,
+        output_sha256=None if measured.unstable else measured.digest,
+        engaged=not measured.not_engaged,
+        reason=measured.not_engaged or measured.unstable,
+        details=measured.details(),
+    )
+
+
+def _why_none(key: Key, oracles: Sequence[Oracle]) -> str:
+    """How the nearest stored oracle differs from the one that is wanted."""
+    gaps = [
+        list(_gaps(key, oracle.key)) for oracle in oracles if oracle.key.provider == key.provider
+    ]
+    if not gaps:
+        return f"none is stored for {key.provider}"
+    nearest = min(gaps, key=len)
+    return f"the nearest one is for {' and '.join(nearest)}"
+
+
+def _gaps(key: Key, stored: Key) -> Iterator[str]:
+    if (stored.model_sha256, stored.precision) != (key.model_sha256, key.precision):
+        yield "another version of the model"
+    if stored.inputs_sha256 != key.inputs_sha256:
+        yield "other inputs"
+    for name, value in vars(stored.platform).items():
+        if value != getattr(key.platform, name):
+            yield f"the {name} {value[:200]}"
