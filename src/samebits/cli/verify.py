@@ -98,8 +98,8 @@ def _refuse(options: Mapping[str, object], why: str) -> None:
 
 
 def _is_receipt(path: Path) -> bool:
-    """A receipt is a JSON object, whatever its file is called."""
-    if not path.is_file():
+    """A receipt is a JSON object. One that was put in a zip's place must not pass for a bundle."""
+    if not path.is_file() or path.suffix.lower() == ".zip":
         return False
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         return file.read(256).lstrip().startswith("{")
