@@ -17,7 +17,7 @@ from samebits.errors import InputError
 from samebits.reference import shapes
 from samebits.reference.shapes import Shape
 
-Operand: TypeAlias = "Array | ArrayLike"
+Operand: TypeAlias = ArrayLike  # An `Array` is one.
 
 # While `record` runs, its device takes all the work, wherever the operands are.
 capturing: ContextVar[Device | None] = ContextVar("capturing", default=None)
@@ -67,11 +67,7 @@ class Array:
         shape = self._shape
         if sum(size != 1 for size in shape) < 2 or 0 in shape:
             return self._viewed(shape[::-1])
-        (matrix,) = place([self._viewed((shape[0], self.size // shape[0]))])
-        turned = compute("transpose", [matrix], matrix.shape[::-1], self._dtype)
-        if len(shape) > 2:
-            turned = turned[np.arange(len(turned)).reshape(shape[1:]).T]
-        return turned._viewed(shape[::-1])
+        return compute("transpose", place([self]), shape[::-1], self._dtype)
 
     def reshape(self, *shape: int | Sequence[int]) -> Array:
         """The same words in another shape, without a copy. One size may be -1."""
@@ -180,6 +176,7 @@ def target(device: Device | str | None) -> Device:
 
 
 def store(values: NDArray[Any], device: Device) -> Array:
+    device._admit(values.size)
     data = device._store(values) if values.size else None
     return Array(device, data, values.shape, values.dtype)
 
@@ -220,9 +217,10 @@ def compute(
     device = device or operands[0]._device
     if 0 in shape:
         return Array(device, None, shape, dtype)
+    device._admit(math.prod(shape))
     if any(x._data is None for x in operands):
         # Only sums and products make something out of nothing, and it is +0.
-        return store(np.zeros(shape, dtype), device)
+        return store(np.broadcast_to(dtype.type(0), shape), device)
     return Array(device, device._compute(name, operands, options), shape, dtype)
 
 

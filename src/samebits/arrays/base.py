@@ -1,5 +1,7 @@
 """What every device does, and the device that is the reference."""
 
+import os
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
@@ -24,11 +26,19 @@ class Value(Protocol):
     def _data(self) -> Any: ...
 
 
+def host_memory() -> int:
+    """This machine's memory in bytes, where the system tells."""
+    if hasattr(os, "sysconf"):
+        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return sys.maxsize
+
+
 class Device(ABC):
     """A place where arrays live and operations run. `samebits.device` gives one."""
 
     name: str
     adapter: Adapter | None = None
+    _largest = host_memory()
 
     @property
     def arithmetic(self) -> str:
@@ -41,9 +51,17 @@ class Device(ABC):
     def __repr__(self) -> str:
         return f"<samebits device {self.name}>"
 
+    def _admit(self, words: int) -> None:
+        """Refuses an array that cannot fit, before any work is spent on it."""
+        if 4 * words > self._largest:
+            raise DeviceError(
+                f"{self.name} cannot hold an array of {4 * words:,} bytes: its largest is "
+                f"{self._largest:,}. Split the work into smaller arrays, or use another device"
+            )
+
     @abstractmethod
     def _store(self, values: NDArray[Any]) -> Any:
-        """Takes a copy of row-major values."""
+        """Takes a copy of the values, in row-major order."""
 
     @abstractmethod
     def _load(self, x: Value) -> NDArray[Any]:
@@ -66,7 +84,14 @@ class CpuDevice(Device):
         return np.array(x._data).reshape(x.shape)
 
     def _compute(self, name: str, operands: Sequence[Value], options: Mapping[str, Any]) -> Any:
-        try:
-            return getattr(ops, name)(*(x._data.reshape(x.shape) for x in operands), **options)
-        except MemoryError as error:
-            raise DeviceError(f"the cpu is out of memory in {name}: {error}") from None
+        return on_cpu(name, [x._data.reshape(x.shape) for x in operands], options)
+
+
+def on_cpu(name: str, values: Sequence[NDArray[Any]], options: Mapping[str, Any]) -> NDArray[Any]:
+    """The reference's result for an operation as `Device._compute` names it."""
+    if name == "sha256_record":
+        return ops.sha256_record(values[0].tobytes()[: options["length"]])
+    try:
+        return np.asarray(getattr(ops, name)(*values, **options))
+    except MemoryError as error:
+        raise DeviceError(f"the cpu is out of memory in {name}: {error}") from None

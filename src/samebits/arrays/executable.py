@@ -51,7 +51,10 @@ class Executable:
         self._bound[serials] = commands
         if len(self._bound) > _BINDINGS_KEPT:
             del self._bound[next(iter(self._bound))]
-        self._stream.enqueue(commands, (*leases, *self._constants.values()))
+        leases += self._constants.values()
+        if self._stream.tape:
+            self._stream.tape.add(self._dispatches, commands, leases)
+        self._stream.enqueue(commands, leases)
 
 
 class Compiled:

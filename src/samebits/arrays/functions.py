@@ -10,20 +10,24 @@ from samebits.arrays import array, host
 from samebits.arrays.array import Array, Operand, compute, place
 from samebits.arrays.base import Device
 from samebits.arrays.host import FLOAT32, INT32, UINT32
+from samebits.errors import InputError
 from samebits.reference import shapes
 
 Order = Literal["tree", "chain", "butterfly"]
+Where = Device | str | None
 
 
-def asarray(x: Operand, *, device: Device | str | None = None) -> Array:
+def asarray(x: Operand, *, device: Where = None) -> Array:
     """Copies float32, int32 or uint32 data to a device, by default the best one.
 
     An `Array` stays where it is unless `device` names another place. Python numbers become
     float32, or int32 if all are integers. Arrays of any other type are refused, never rounded.
     """
-    if device is None and isinstance(x, Array):
-        device = x.device
-    return array.move(x, array.target(device))
+    return array.move(x, array.target(_home(x) if device is None else device))
+
+
+def _home(x: Operand) -> Device | None:
+    return x.device if isinstance(x, Array) else None
 
 
 def digest(x: Operand) -> str:
@@ -33,7 +37,24 @@ def digest(x: Operand) -> str:
 
 def _bytes(x: Operand) -> Any:
     values = host.words(x)
-    return values.astype(values.dtype.newbyteorder("<"), copy=False).reshape(-1).view(np.uint8)
+    return np.ascontiguousarray(values, values.dtype.newbyteorder("<")).reshape(-1).view(np.uint8)
+
+
+def sha256(data: bytes | bytearray | memoryview | Operand, *, device: Where = None) -> str:
+    """The SHA-256 of bytes, or of an array's as in `digest`, in hex. The device works it out."""
+    if isinstance(data, str):
+        raise InputError("sha256 takes bytes or an array: encode the text, with text.encode()")
+    if isinstance(data, np.ndarray) and data.dtype == np.uint8:
+        data = data.tobytes()
+    if isinstance(data, bytes | bytearray | memoryview):
+        message = bytes(data)
+        length, data = len(message), np.frombuffer(message + bytes(-len(message) % 4), "<u4")
+    else:
+        data = data if isinstance(data, Array) else host.words(data)
+        length = 4 * data.size
+    words = asarray(data if length else np.zeros(1, UINT32), device=device or _home(data))
+    record = compute("sha256_record", [words._viewed((words.size,))], (9,), UINT32, length=length)
+    return bytes(_bytes(record)[4:]).hex()
 
 
 def maximum(a: Operand, b: Operand) -> Array:
@@ -117,9 +138,7 @@ def _number(value: Any) -> float:
     return value if isinstance(value, int) else float(value)
 
 
-def philox(
-    blocks: int, *, key: Sequence[int], counter: int = 0, device: Device | str | None = None
-) -> Array:
+def philox(blocks: int, *, key: Sequence[int], counter: int = 0, device: Where = None) -> Array:
     """Philox4x32-10 as uint32 of shape (blocks, 4). Row `i` has the counter `counter + i`."""
     blocks = shapes.whole("blocks", blocks)
     key, counter = shapes.stream(key, counter)
@@ -132,7 +151,7 @@ def uniform(
     *,
     key: Sequence[int],
     counter: int = 0,
-    device: Device | str | None = None,
+    device: Where = None,
 ) -> Array:
     """Float32 values in [0, 1), one from each word of `philox`, in row-major order."""
     shape = shapes.sizes(shape)

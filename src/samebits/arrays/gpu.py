@@ -1,7 +1,8 @@
 """The device that runs the kernels on a WebGPU adapter."""
 
 import math
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -10,11 +11,14 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from samebits.adapter import Adapter
+from samebits.arrays import selftest
 from samebits.arrays.base import Device, Value
 from samebits.arrays.executable import Compiled, Executable
 from samebits.arrays.lowering import WORD_TYPES, lower
 from samebits.arrays.memory import Lease, Memory
 from samebits.arrays.stream import Stream
+from samebits.arrays.tape import Tape
+from samebits.errors import DeviceError
 from samebits.kernels.kernel import Arithmetic
 from samebits.kernels.program import BINDING_WORDS, Program, Tensor
 from samebits.reference.shapes import Shape
@@ -49,11 +53,14 @@ class GpuDevice(Device):
         self._stream = stream
         self._arithmetic = arithmetic
         self._binding_words = binding_words
+        self._largest = stream.pool.largest
+        self._untested = set(selftest.TRIALS if arithmetic == "auto" else ())
         self._executable = lru_cache(_PROGRAMS_KEPT)(self._build)
         self._small = lru_cache(_SMALL_KEPT)(stream.constant)
 
     @property
     def arithmetic(self) -> Arithmetic:
+        """The arithmetic in use: "auto" becomes "soft" on an adapter that fails the self-test."""
         return self._arithmetic
 
     def synchronize(self) -> None:
@@ -70,9 +77,47 @@ class GpuDevice(Device):
         with self._stream.lock:
             self._stream.pool.trim()
 
-    def program(self) -> Program:
-        """An empty program in this device's arithmetic."""
-        return Program(self.arithmetic, binding_words=self._binding_words)
+    def tape(self, work: Callable[[], object]) -> Tape:
+        """Does the work twice, since the first time may do more, and keeps the second's."""
+        with self._stream.lock:
+            work()
+            tape = self._stream.tape = Tape(self._stream)
+            try:
+                work()
+            finally:
+                self._stream.tape = None
+        return tape
+
+    def program(self, operations: Iterable[str] = tuple(selftest.TRIALS)) -> Program:
+        """An empty program, in the arithmetic that these operations are found fit for."""
+        with self._stream.lock:
+            for name in operations:
+                if name in self._untested:
+                    self._test(name)
+            return Program(self._arithmetic, binding_words=self._binding_words)
+
+    def _test(self, name: str) -> None:
+        trial = GpuDevice(self._stream, self._arithmetic)
+        trial._untested.clear()
+        failure = selftest.failure(trial, name)
+        trial._executable.cache_clear()
+        if failure is None:
+            self._untested.remove(name)
+        elif self._arithmetic == "soft":
+            raise DeviceError(
+                f"{self.name} cannot give the right bits even in integers: {failure}. "
+                'Use another device, such as "cpu", and report this driver'
+            )
+        else:
+            self._arithmetic, self._untested = "soft", set(selftest.TRIALS)
+            self._executable.cache_clear()
+            warnings.warn(
+                f"{self.name} failed the self-test, so it will work in the slower `soft` "
+                f"arithmetic: {failure}",
+                RuntimeWarning,
+                stacklevel=1,
+            )
+            self._test(name)
 
     def compile(self, program: Program, given: Mapping[Tensor, Lease]) -> Compiled:
         """Binds a program once, to be run many times.
@@ -125,7 +170,7 @@ class GpuDevice(Device):
     def _build(
         self, name: str, signature: Signature, options: tuple[tuple[str, Any], ...]
     ) -> tuple[Executable, int]:
-        program = self.program()
+        program = self.program([name])
         operands = [program.input(shape, WORD_TYPES[dtype]) for shape, dtype in signature]
         result = lower(program, name, operands, dict(options))
         external = [tensor.buffer for tensor in (*operands, result)]

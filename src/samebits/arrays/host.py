@@ -14,7 +14,7 @@ NUMBERS = (int, float, np.integer)
 
 
 def words(x: Any, wanted: np.dtype[Any] | None = None) -> NDArray[Any]:
-    """`x` as a row-major array. Numbers and lists take the `wanted` type, if they can."""
+    """`x` as a NumPy array. Numbers and lists take the `wanted` type, if they can."""
     if isinstance(x, list | tuple | range) or (
         isinstance(x, NUMBERS) and (wanted is not None or not isinstance(x, np.integer))
     ):
@@ -31,7 +31,7 @@ def words(x: Any, wanted: np.dtype[Any] | None = None) -> NDArray[Any]:
             f"arrays are float32, int32 or uint32, and {dtype} is never converted silently: "
             f"cast it with x.astype(np.{cast})"
         )
-    return np.asarray(values, dtype, order="C")
+    return values.astype(dtype, copy=False)
 
 
 def _from_python(x: Any, wanted: np.dtype[Any] | None) -> NDArray[Any]:

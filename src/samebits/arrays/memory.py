@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import os
 from bisect import insort
 from collections import deque
 from collections.abc import Callable
@@ -11,6 +10,7 @@ from typing import Any
 
 import wgpu
 
+from samebits.arrays.base import host_memory
 from samebits.errors import DeviceError
 from samebits.runners.native import NativeRunner
 
@@ -66,13 +66,15 @@ class Pool:
         self.capacity = _capacity(runner)
         self._returned: deque[Block] = deque()
         self._idle: dict[int, list[Block]] = {}
+        # If only a lease held its block, a cycle through the lease would finalise the buffer too.
+        self._blocks: dict[int, Block] = {}
         self._used = self._peak = self._held = 0
 
     def lease(self, size: int) -> Lease:
         if size > self.largest:
             raise DeviceError(
-                f"{self._runner.adapter.name} cannot hold an array of {size:,} bytes: its largest "
-                f"is {self.largest:,}. Split the work into smaller arrays, or use another device"
+                f"{self._runner.adapter.name} cannot hold a buffer of {size:,} bytes: its largest "
+                f"is {self.largest:,}. Split the work into smaller parts, or use another device"
             )
         # Sixteen sizes to an octave, so that shapes that creep up still find an idle block.
         step = 1 << max(size.bit_length() - 5, 8)
@@ -117,7 +119,9 @@ class Pool:
                 f"beside the {self._used:,} in use. Delete some arrays, or use another device"
             )
         self._held += size
-        return Block(handle, size, next(_serials))
+        block = Block(handle, size, next(_serials))
+        self._blocks[block.serial] = block
+        return block
 
     def _allocate(self, size: int) -> Any | None:
         try:
@@ -133,7 +137,7 @@ class Pool:
         idle = sorted(itertools.chain(*self._idle.values()), key=lambda block: -block.serial)
         self._idle = {}
         while idle and self._held > target:
-            block = idle.pop()
+            block = self._blocks.pop(idle.pop().serial)
             block.handle.destroy()
             self._held -= block.size
         for block in idle:
@@ -142,6 +146,4 @@ class Pool:
 
 def _capacity(runner: NativeRunner) -> float:
     """A software driver crashes when memory runs out, where a GPU's reports it."""
-    if runner.adapter.substrate == "software" and hasattr(os, "sysconf"):
-        return 0.75 * os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    return math.inf
+    return 0.75 * host_memory() if runner.adapter.substrate == "software" else math.inf

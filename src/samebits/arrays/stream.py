@@ -12,6 +12,7 @@ import wgpu
 from numpy.typing import NDArray
 
 from samebits.arrays.memory import Block, Lease, Pool
+from samebits.arrays.tape import Tape
 from samebits.errors import DeviceError
 from samebits.runners.native import Command, NativeRunner
 
@@ -33,6 +34,7 @@ class Stream:
         self.runner = runner
         self.pool = Pool(runner, self.wait)
         self.lock = threading.RLock()
+        self.tape: Tape | None = None
         self._process = os.getpid()
         self._commands: list[Command] = []
         self._touched: set[int] = set()
