@@ -1,0 +1,71 @@
+"""Seeded inputs. Guards cost more on some data than on other, so there are several kinds."""
+
+import math
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from samebits.reference.shapes import Shape
+from samebits.reference.words import Floats
+
+_CHUNK = 1 << 20
+
+
+def _padded(x: Floats) -> Floats:
+    """The last quarter of the rows are zeros, as in a padded batch."""
+    return np.concatenate([x[: len(x) - len(x) // 4], np.zeros_like(x[: len(x) // 4])])
+
+
+def _masked(x: Floats) -> Floats:
+    """Each row keeps a longer prefix than the last, and is -inf after it, as causal scores are."""
+    rows, columns = x.shape
+    kept = np.linspace(1, columns, rows)[:, None]
+    return np.where(np.arange(columns) < kept, x, np.float32(-np.inf))
+
+
+def _probabilities(x: Floats) -> Floats:
+    """Rows of a peaked softmax: they span the exponents, down to subnormals and zeros."""
+    with np.errstate(under="ignore"):
+        return np.asarray(np.exp(16 * (x - x.max(axis=-1, keepdims=True))))
+
+
+# Each kind is made from standard normal values.
+_KINDS: dict[str, Callable[[Floats], NDArray[Any]]] = {
+    "normal": lambda x: x,
+    "positive": np.abs,
+    "bfloat16": lambda x: (x.view(np.uint32) & 0xFFFF0000).view(np.float32),
+    "q16": lambda x: (x * 2**18).astype(np.int32),
+    "times-3": lambda x: x * 3,
+    "times-16": lambda x: x * 16,
+    "relu": lambda x: np.maximum(x, 0),
+    "padded": _padded,
+    "masked": _masked,
+    "probabilities": _probabilities,
+}
+
+
+@dataclass(frozen=True)
+class Input:
+    shape: Shape
+    kind: str = "normal"
+
+    def values(self, seed: int) -> NDArray[Any]:
+        return _KINDS[self.kind](_normal(math.prod(self.shape), seed).reshape(self.shape))
+
+
+@lru_cache(6)
+def _normal(count: int, seed: int) -> Floats:
+    values = np.empty(count, np.float32)
+
+    def fill(start: int) -> None:
+        part = values[start : start + _CHUNK]
+        np.random.default_rng([seed, start]).standard_normal(dtype=np.float32, out=part)
+
+    with ThreadPoolExecutor() as threads:
+        list(threads.map(fill, range(0, count, _CHUNK)))
+    return values

@@ -1,0 +1,193 @@
+"""Measures one row."""
+
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from samebits.adapter import Adapter
+from samebits.arrays import devices, functions
+from samebits.arrays.array import Array
+from samebits.arrays.gpu import GpuDevice
+from samebits.bench import check
+from samebits.bench.peers import Peer
+from samebits.bench.rows import Group, Row, Work
+from samebits.bench.timing import Timer, Timing, calls, in_turns
+from samebits.kernels.kernel import Arithmetic
+
+_OPERATORS: dict[str, Callable[..., Any]] = {
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "divide": operator.truediv,
+    "transpose": operator.attrgetter("T"),
+}
+_INTEGER = ("philox", "uniform", "matmul_q16", "sum", "sha256", "transpose")
+
+
+@dataclass(frozen=True)
+class Settings:
+    adapter: Adapter
+    peer: Peer
+    scale: float
+    check_seconds: float
+    profile: bool = False
+
+
+@dataclass(frozen=True)
+class Bits:
+    """`cpu` is the fraction compared with the reference; `soft`, whether all was with `soft`."""
+
+    same: bool
+    cpu: float
+    soft: bool
+    sha256: str
+
+
+@dataclass(frozen=True)
+class Step:
+    module: str
+    workgroups: tuple[int, int, int]
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """`times` has `call`, `peer`, `device`, `baseline` and `tenth`, as far as the row has them."""
+
+    name: str
+    group: Group
+    work: str
+    arithmetic: str
+    baseline: str | None
+    target: float | None
+    times: dict[str, Timing]
+    tenfold: float | None
+    peak_bytes: int
+    data_bytes: int
+    bits: Bits
+    profile: tuple[Step, ...]
+
+    def ratio(self, of: str, to: str) -> float | None:
+        known = of in self.times and to in self.times
+        return self.times[of].seconds / self.times[to].seconds if known else None
+
+    @property
+    def met(self) -> bool | None:
+        """Whether the target was met, if there is one. Wrong bits meet none."""
+        ratio = self.ratio(*(("device", "baseline") if self.group == "price" else ("call", "peer")))
+        if self.target is None or ratio is None:
+            return None
+        return self.bits.same and ratio <= self.target
+
+
+class _Call:
+    """An operation on inputs that are already on the device. It keeps its latest result."""
+
+    def __init__(self, device: GpuDevice, work: Work, inputs: Sequence[NDArray[Any]]) -> None:
+        self.device = device
+        self._arrays = [functions.asarray(x, device=device) for x in inputs]
+        function = _OPERATORS.get(work.operation) or getattr(functions, work.operation)
+        where = {} if inputs else {"device": device}
+        self._run = partial(function, *self._arrays, **work.options, **where)
+        self._result: Array | str | None = None
+
+    def __call__(self) -> None:
+        self._result = None
+        for x in self._arrays:
+            # What the guards learnt of an array is kept with it. Here they pay for it every time.
+            x._data.survey = None
+        self._result = self._run()
+
+    def result(self) -> NDArray[Any]:
+        if isinstance(self._result, str):
+            return np.frombuffer(bytes.fromhex(self._result), "<u4")
+        return np.asarray(self._result)
+
+    def on_device(self) -> Timer:
+        """Times the call's dispatches alone, queued beforehand."""
+        return self.device.tape(self).seconds
+
+
+def measure(row: Row, settings: Settings) -> Measurement:
+    scale = 1 if row.group == "price" else settings.scale
+    work, peer = row.work(scale), settings.peer
+    inputs = _inputs(work)
+
+    def call(arithmetic: Arithmetic, work: Work = work) -> _Call:
+        device = devices.device(settings.adapter, arithmetic=arithmetic)
+        assert isinstance(device, GpuDevice)
+        return _Call(device, work, inputs if work.amount == amount else _inputs(work))
+
+    amount = work.amount
+    ours = call(row.arithmetic)
+    peak = _peak(ours, work) + sum(x.nbytes for x in inputs)
+    timers = {"call": calls(ours, ours.device.synchronize)}
+    if row.group != "price":
+        timers["peer"] = calls(peer.prepare(work, inputs), peer.synchronize)
+    if row.group != "others":
+        timers["device"] = ours.on_device()
+    if row.baseline:
+        timers["baseline"] = call(row.baseline).on_device()
+    tenth = row.work(scale / 10)
+    if row.group == "speed":
+        timers["tenth"] = call(row.arithmetic, tenth).on_device()
+    with np.errstate(all="ignore"):
+        times = in_turns(timers)
+    del timers
+
+    result = ours.result()
+    same, compared = check.against_cpu(work, inputs, result, settings.check_seconds)
+    soft = compared < 1 and row.arithmetic != "soft" and work.operation not in _INTEGER
+    if soft:
+        witness = call("soft")
+        witness()
+        same = same and check.same_bits(result, witness.result())
+    growth = times["device"].seconds / times["tenth"].seconds if "tenth" in times else None
+    targeted = row.group == "price" or (scale == 1 and peer.name == "torch")
+    return Measurement(
+        row.name,
+        row.group,
+        work.label,
+        ours.device.arithmetic,
+        row.baseline,
+        row.target if targeted else None,
+        times,
+        growth and growth * 10 * tenth.amount / work.amount,
+        peak,
+        result.nbytes + sum(x.nbytes for x in inputs),
+        Bits(same, compared, soft, functions.digest(result)),
+        _profile(ours) if settings.profile else (),
+    )
+
+
+def _inputs(work: Work) -> list[NDArray[Any]]:
+    return [spec.values(seed) for seed, spec in enumerate(work.inputs)]
+
+
+def _peak(call: _Call, work: Work) -> int:
+    """The most bytes that one call adds to those of its inputs."""
+    # The self-test, which may come first, is no part of the call.
+    call.device.program([work.operation])
+    call.device.trim()
+    before = call.device.memory().used
+    call()
+    return call.device.memory().peak - before
+
+
+def _profile(call: _Call) -> tuple[Step, ...]:
+    """Each dispatch is repeated alone, on whatever the whole call has left in its buffers."""
+    tape = call.device.tape(call)
+    steps = []
+    for index, dispatch in enumerate(tape.dispatches):
+        tape.seconds(1)
+        once = tape.seconds(1, index)
+        repeats = min(max(round(0.005 / once), 1) * 4, 200)
+        steps.append(
+            Step(dispatch.module, dispatch.workgroups, tape.seconds(repeats, index) / repeats)
+        )
+    return tuple(steps)
