@@ -19,7 +19,7 @@ _NAMES = {
     "arrays.base": "Device",
     "arrays.devices": "adapters device",
     "arrays.functions": "asarray attention digest exp layernorm matmul matmul_q16 maximum minimum "
-    "philox rmsnorm rope sigmoid softmax sqrt sum uniform",
+    "philox rmsnorm rope sha256 sigmoid softmax sqrt sum uniform",
     "errors": "SamebitsError",
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
