@@ -1,0 +1,76 @@
+"""Times `samebits verify` and `samebits compare` on a real bundle, beside Python's own zip test.
+
+    python benchmarks/verify.py results/published/NAME/evidence.zip
+
+Each time is of a whole process, from its start to its exit. The bundles that are compared are
+copies of the one given, each with its own hosts and signed by its own key.
+"""
+
+import argparse
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import zipfile
+from dataclasses import replace
+from pathlib import Path
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from samebits.evidence.bundle import MANIFEST, PUBLIC_KEY, Bundle
+from samebits.evidence.keys import fingerprint, parse_public_key
+from samebits.evidence.signing import sign_members, zip_members
+from samebits.evidence.verification import Policy, verify_bundle
+
+
+def seconds(*arguments: object) -> float:
+    start = time.perf_counter()
+    command = [sys.executable, "-m", *map(str, arguments)]
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    return time.perf_counter() - start
+
+
+def write_copies(bundle: Bundle, folder: Path, count: int) -> list[str]:
+    """Writes the copies, and returns the fingerprints of their keys."""
+    members, manifest, keys = bundle.members(), bundle.manifest, []
+    for number in range(count):
+        records = (
+            replace(r, site=replace(r.site, host=f"{r.site.host}-{number}"))
+            for r in manifest.records
+        )
+        probes = {(key, f"{host}-{number}"): p for (key, host), p in manifest.probes.items()}
+        members[MANIFEST] = replace(manifest, records=tuple(records), probes=probes).to_bytes()
+        key = Ed25519PrivateKey.generate()
+        (folder / f"{number}.zip").write_bytes(zip_members(sign_members(members, key)))
+        keys.append(fingerprint(key.public_key()))
+    return keys
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("bundle", type=Path)
+    parser.add_argument("--copies", type=int, default=100)
+    options = parser.parse_args()
+    path = options.bundle
+    with zipfile.ZipFile(path) as archive:
+        key = fingerprint(parse_public_key(archive.read(PUBLIC_KEY), PUBLIC_KEY))
+    bundle = verify_bundle(path, Policy(frozenset({key}))).bundle
+    print(f"{len(bundle.manifest.records)} records, {path.stat().st_size / 1e6:.1f} MB zipped")
+
+    pairs = [
+        (seconds("samebits", "verify", path, "--key", key), seconds("zipfile", "-t", path))
+        for _ in range(9)
+    ]
+    ours, peer = map(statistics.median, zip(*pairs, strict=True))
+    print(f"verify: {ours:.2f} s, {ours / peer:.1f} times `python -m zipfile -t` (medians of 9)")
+
+    with tempfile.TemporaryDirectory() as name:
+        keys = write_copies(bundle, folder := Path(name), options.copies)
+        zips, page = sorted(folder.iterdir()), folder / "page.html"
+        total = seconds("samebits", "compare", *zips, "--key", *keys, "--report", page)
+    print(f"compare, {options.copies} bundles: {total:.1f} s, {total / ours:.0f} times one verify")
+
+
+if __name__ == "__main__":
+    main()
