@@ -9,6 +9,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypedDict, Unpack, cast
 
+from samebits.arrays import devices
+from samebits.arrays.base import Device
 from samebits.errors import InputError
 from samebits.evidence.keys import signing_key
 from samebits.model.config import Architecture
@@ -21,7 +23,7 @@ from samebits.model.receipt import write_receipt
 from samebits.model.sampling import Sampling, model_defaults
 from samebits.model.text import Messages, Tokenizer
 from samebits.model.transcript import Difference, Transcript, file_difference
-from samebits.model.weights import load_weights
+from samebits.model.weights import Weights, load_weights
 
 Prompt = str | Messages | Sequence[int]
 
@@ -93,24 +95,34 @@ class Model:
     """A Llama-architecture model on a device. Its results do not depend on which device."""
 
     def __init__(
-        self, name: str | os.PathLike[str], *, device: str = "auto", chunk: int = DEFAULT_CHUNK
+        self,
+        name: str | os.PathLike[str],
+        *,
+        device: str | Device = "auto",
+        chunk: int = DEFAULT_CHUNK,
     ) -> None:
         """Loads a folder or a Hugging Face name. A pass takes at most `chunk` tokens."""
         if type(chunk) is not int or chunk < 1:
             raise InputError(f"chunk is {chunk!r}; it must be a whole number, 1 or more")
+        chosen = device if isinstance(device, Device) else devices.device(device)
+        if chosen.arithmetic in ("pinned", "native"):
+            raise InputError(
+                f"the arithmetic {chosen.arithmetic} does not give the same bits everywhere; "
+                "run a model in auto or soft"
+            )
         files = ModelFiles.locate(name)
         shape = Architecture.from_config(files.document(CONFIG), str(files.path(CONFIG)))
         self._defaults, end_tokens = model_defaults(
             files.document(GENERATION_CONFIG, optional=True), str(files.path(GENERATION_CONFIG))
         )
         self._tokenizer = Tokenizer(files)
-        engine: Engine = CpuEngine(shape, load_weights(files, shape))
+        engine = _engine(chosen, shape, load_weights(files, shape))
         self._predictor = Predictor(
             shape, Passes(engine, shape, chunk), end_tokens or shape.end_tokens
         )
         self.name = files.name
         self.files: Mapping[str, str] = dict(sorted(files.sha256.items()))
-        self.device = device
+        self.device = chosen.name
 
     def encode(self, prompt: str | Messages, *, raw: bool = False) -> list[int]:
         """A prompt's tokens. Text is a user's turn, unless `raw` or there is no chat template."""
@@ -182,3 +194,12 @@ class Model:
             files=self.files,
             device=self.device,
         )
+
+
+def _engine(device: Device, shape: Architecture, weights: Weights) -> Engine:
+    if device.adapter is None:
+        return CpuEngine(shape, weights)
+    from samebits.arrays.gpu import GpuDevice
+    from samebits.model.gpu import GpuEngine
+
+    return GpuEngine(cast(GpuDevice, device), shape, weights)

@@ -111,7 +111,8 @@ def _start_wasm32(folder: Path) -> list[str | Path]:
 def _fetch_numpy(folder: Path, numpy: str, python: str, platform: str) -> None:
     pip = [sys.executable, "-m", "pip"] if find_spec("pip") else ["pip"]
     wheel = [f"--python-version={python}", f"--platform={platform}", "--only-binary=:all:"]
-    _call(*pip, "install", *wheel, "--no-compile", "--target", folder / SITE, f"numpy=={numpy}")
+    elsewhere = ["--ignore-requires-python", "--no-compile", f"--target={folder / SITE}"]
+    _call(*pip, "install", *wheel, *elsewhere, f"numpy=={numpy}")
 
 
 def _call(*command: str | Path) -> None:

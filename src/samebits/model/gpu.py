@@ -1,0 +1,202 @@
+"""The forward pass on an adapter. A pass of each size is recorded once, and then only resubmitted.
+
+Tokens, positions and cache slots are data in buffers, so one recording serves every step.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from samebits.arrays.executable import Compiled
+from samebits.arrays.gpu import GpuDevice
+from samebits.arrays.memory import Lease
+from samebits.kernels import ops
+from samebits.kernels.matmul import choose_variant
+from samebits.kernels.program import Tensor
+from samebits.model.config import Architecture
+from samebits.model.forward import Logits, Rows, Words, decoder, head
+from samebits.model.weights import EMBEDDING, Weights
+from samebits.plan import WordType
+
+# A recording keeps its activations, so a cache holds only the few that were used last.
+_RECORDINGS_KEPT = 3
+
+# A cache is made a little large, so that it and its recordings fit the next prompt too.
+_SLOT_STEP = 256
+
+
+class _Held(NamedTuple):
+    """An array on the device."""
+
+    memory: Lease
+    shape: tuple[int, ...]
+    type: WordType = "f32"
+
+
+class GpuEngine:
+    """Holds each matrix as stored, (outputs, inputs), so tied embeddings are held once."""
+
+    def __init__(self, device: GpuDevice, shape: Architecture, weights: Weights) -> None:
+        self.device, self.shape = device, shape
+        self.weights = {
+            name: _Held(device.upload(tensor.f32()), tensor.values.shape)
+            for name, tensor in weights.items()
+        }
+        self.surveys = self._survey() if device.program().arithmetic == "auto" else {}
+
+    def __call__(self, slots: int) -> "_Cache":
+        return _Cache(self, slots + -slots % _SLOT_STEP)
+
+    def allocate(self, shape: tuple[int, ...], type: WordType = "f32") -> _Held:
+        return _Held(self.device.allocate(max(int(np.prod(shape)), 1)), shape, type)
+
+    def _survey(self) -> dict[str, _Held]:
+        """What the guards of `auto` need to know of each matrix, worked out once on the device."""
+        builder, surveys = _Builder(self.device), {}
+        for name, weight in self.weights.items():
+            if len(weight.shape) == 2:
+                records = ops.survey(builder.program, builder.use(weight))
+                surveys[name] = self.allocate(records.shape, "u32")
+                builder.keep(records, surveys[name])
+        builder.compile().run()
+        return surveys
+
+
+class _Builder:
+    """A program, and the memory of those of its tensors that outlive a run."""
+
+    def __init__(self, device: GpuDevice) -> None:
+        self.program = device.program()
+        self._device = device
+        self._tensors: dict[Lease, Tensor] = {}
+
+    def use(self, held: _Held) -> Tensor:
+        if held.memory not in self._tensors:
+            self.keep(self.program.input(held.shape, held.type), held)
+        return self._tensors[held.memory]
+
+    def keep(self, tensor: Tensor, held: _Held) -> None:
+        self._tensors[held.memory] = tensor
+
+    def compile(self) -> Compiled:
+        return self._device.compile(self.program, {t: m for m, t in self._tensors.items()})
+
+
+@dataclass(frozen=True)
+class _Recording:
+    inputs: Mapping[str, _Held]
+    compiled: Compiled
+    logits: _Held
+
+
+class _Cache:
+    def __init__(self, engine: GpuEngine, slots: int) -> None:
+        self.slots = slots
+        self._engine = engine
+        size = (slots, engine.shape.groups, engine.shape.head_size)
+        self._layers = [
+            (engine.allocate(size), engine.allocate(size)) for _ in range(engine.shape.layers)
+        ]
+        self._recordings: dict[tuple[int, int], _Recording] = {}
+
+    def run(self, rows: Rows) -> Logits:
+        device, wanted = self._engine.device, int(rows.wanted.sum())
+        inputs = _inputs(rows, self.slots)
+        size = len(inputs["tokens"]), len(inputs["wanted"])
+        recording = self._recordings.pop(size, None) or self._record(inputs)
+        self._recordings[size] = recording
+        for name, values in inputs.items():
+            device.write(recording.inputs[name].memory, values)
+        recording.compiled.run()
+        return device.read(
+            recording.logits.memory, (wanted, self._engine.shape.vocabulary), np.float32
+        )
+
+    def close(self) -> None:
+        self._recordings.clear()
+        self._layers.clear()
+
+    def _record(self, inputs: Mapping[str, Words]) -> _Recording:
+        while len(self._recordings) >= _RECORDINGS_KEPT:
+            del self._recordings[next(iter(self._recordings))]
+        engine, shape = self._engine, self._engine.shape
+        held = {name: engine.allocate(values.shape, "u32") for name, values in inputs.items()}
+        logits = engine.allocate((len(inputs["wanted"]), shape.vocabulary))
+        builder = _Builder(engine.device)
+        given = {name: builder.use(memory) for name, memory in held.items()}
+        operations = _Operations(engine, builder, self._layers, given)
+        x = ops.take(builder.program, builder.use(engine.weights[EMBEDDING]), given["tokens"])
+        x = decoder(operations, shape, x)
+        if len(inputs["wanted"]):
+            x = ops.take(builder.program, x, given["wanted"])
+            builder.keep(head(operations, shape, x), logits)
+        return _Recording(held, builder.compile(), logits)
+
+
+def _inputs(rows: Rows, slots: int) -> dict[str, Words]:
+    """A pass's data, padded with copies of its last row. A copy fills no slot of the cache."""
+    wanted = np.flatnonzero(rows.wanted).astype(np.uint32)
+    index = _padded(np.arange(len(rows)))
+    starts, positions = rows.starts[index], rows.positions[index]
+    places = starts + positions
+    places[len(rows) :] = slots
+    return {
+        "tokens": rows.tokens[index],
+        "positions": positions,
+        "slots": places,
+        "spans": np.stack([starts, positions + np.uint32(1)], axis=1),
+        "wanted": _padded(wanted),
+    }
+
+
+def _padded(values: Words) -> Words:
+    """Past 8 there are at most four sizes to an octave, so that recordings are used again."""
+    count = len(values)
+    step = 1 if count <= 8 else max(1 << count.bit_length() - 3, 16)
+    return np.append(values, np.repeat(values[-1:], -count % step))
+
+
+@dataclass(frozen=True)
+class _Operations:
+    engine: GpuEngine
+    builder: _Builder
+    layers: Sequence[tuple[_Held, _Held]]
+    given: Mapping[str, Tensor]
+
+    def norm(self, x: Tensor, weight: str) -> Tensor:
+        scale = self.builder.use(self.engine.weights[weight])
+        return ops.rmsnorm(self.builder.program, x, scale, eps=self.engine.shape.eps)
+
+    def project(self, x: Tensor, weights: tuple[str, ...]) -> Sequence[Tensor]:
+        program, use = self.builder.program, self.builder.use
+        products, left = [], None
+        for name in weights:
+            matrix, right = use(self.engine.weights[name]), None
+            if self.engine.surveys and choose_variant(x.shape[0], matrix.shape[0]) != "thin":
+                left, right = left or ops.survey(program, x), use(self.engine.surveys[name])
+            products.append(ops.matmul(program, x, matrix, transposed=True, surveys=(left, right)))
+        return products
+
+    def project_onto(self, residual: Tensor, x: Tensor, weight: str) -> Tensor:
+        return ops.add(self.builder.program, residual, *self.project(x, (weight,)))
+
+    def swiglu(self, gate: Tensor, up: Tensor) -> Tensor:
+        return ops.swiglu(self.builder.program, gate, up)
+
+    def attend(self, layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        program, shape, rows = self.builder.program, self.engine.shape, q.shape[0]
+        q, k, v = (
+            x.reshape(rows, x.shape[1] // shape.head_size, shape.head_size) for x in (q, k, v)
+        )
+        q, k = (
+            ops.rope(program, x, base=shape.rope_base, positions=self.given["positions"])
+            for x in (q, k)
+        )
+        keys, values = (
+            ops.put(program, self.builder.use(table), self.given["slots"], x)
+            for table, x in zip(self.layers[layer], (k, v), strict=True)
+        )
+        mixed = ops.attention(program, q, keys, values, spans=self.given["spans"])
+        return mixed.reshape(rows, shape.heads * shape.head_size)
