@@ -13,6 +13,8 @@ if _TYPE_CHECKING:
     from samebits.arrays.devices import device as device
     from samebits.arrays.functions import *  # noqa: F403
     from samebits.errors import SamebitsError as SamebitsError
+    from samebits.model.api import Model as Model
+    from samebits.model.receipt import read_receipt as read_receipt
 
 _NAMES = {
     "arrays.array": "Array",
@@ -21,6 +23,8 @@ _NAMES = {
     "arrays.functions": "asarray attention digest exp layernorm matmul matmul_q16 maximum minimum "
     "philox rmsnorm rope sha256 sigmoid softmax sqrt sum uniform",
     "errors": "SamebitsError",
+    "model.api": "Model",
+    "model.receipt": "read_receipt",
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
 
