@@ -28,7 +28,13 @@ fn f_rank(a: u32) -> u32 {
   return a ^ (bitcast<u32>(bitcast<i32>(a) >> 31u) | F_SIGN);
 }
 
-fn f_of_rank(rank: u32) -> u32 {
+// Ranks from 0 for −inf, so that the NaNs of both signs come last: the greatest height is a maximum.
+fn f_height(a: u32) -> u32 {
+  return f_rank(a) - 0x7FFFFFu;
+}
+
+fn f_of_height(height: u32) -> u32 {
+  let rank = height + 0x7FFFFFu;
   return select(~rank, rank ^ F_SIGN, rank >= F_SIGN);
 }
 

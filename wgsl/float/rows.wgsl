@@ -61,11 +61,6 @@ fn spread(thread: u32) {
   }
 }
 
-// Words that rise from 0 for −inf through the values, to the NaNs of both signs.
-fn height(value: u32) -> u32 {
-  return f_rank(value) - 0x7FFFFFu;
-}
-
 fn highest(mine: u32, thread: u32) -> u32 {
   terms[thread] = mine;
   workgroupBarrier();
@@ -125,7 +120,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
       if maximum {
         // @unroll
         for (var i = 0u; i < EACH; i++) {
-          lane = max(lane, height(held[i]));
+          lane = max(lane, f_height(held[i]));
         }
         continue;
       }
@@ -147,7 +142,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
 
     if maximum {
       lane = highest(lane, thread);
-      shift = f_of_rank(lane + 0x7FFFFFu);
+      shift = f_of_height(lane);
     } else {
       // The lanes meet in the first words of `terms`, which softmax wants back.
       let kept = terms[thread];

@@ -1,0 +1,42 @@
+"""Random words and floats from Philox4x32-10."""
+
+import struct
+
+from samebits.kernels.boxes import View, boxes, ceil_div
+from samebits.kernels.kernel import kernel
+from samebits.kernels.program import Program, Tensor, Window
+from samebits.reference import shapes
+
+
+def philox(program: Program, blocks: int, *, key: tuple[int, int], counter: int = 0) -> Tensor:
+    out = program.empty((shapes.whole("blocks", blocks), 4), "u32", "philox")
+    return _fill(program, out, *shapes.stream(key, counter))
+
+
+def uniform(
+    program: Program, shape: int | shapes.Shape, *, key: tuple[int, int], counter: int = 0
+) -> Tensor:
+    out = program.empty(shapes.sizes(shape), "f32", "uniform")
+    return _fill(program, out, *shapes.stream(key, counter))
+
+
+def _fill(program: Program, out: Tensor, key: tuple[int, int], counter: int) -> Tensor:
+    def launch(file: str, first: int, count: int, window: Window | None) -> None:
+        generator = kernel(f"integer/{file}.wgsl")
+        program.launch(
+            generator,
+            [ceil_div(count, generator.threads)],
+            counter=struct.unpack("<4I", ((counter + first) % 2**128).to_bytes(16, "little")),
+            key=key,
+            count=count,
+            as_floats=out.type == "f32",
+            out=window,
+        )
+
+    blocks, rest = divmod(out.size, 4)
+    view = View(out, (4,), 4)
+    for box in boxes(program, [blocks], [blocks], [view], [256]) if blocks else ():
+        launch("philox_blocks", box.starts[0], box.extents[0], box.window(view))
+    if rest:
+        launch("philox_tail", blocks, rest, Window(out, 4 * blocks, out.size))
+    return out

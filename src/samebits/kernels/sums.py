@@ -1,0 +1,80 @@
+"""The exact sum of floats, of a whole array or along one axis."""
+
+import math
+
+from samebits.kernels.boxes import View, boxes, ceil_div
+from samebits.kernels.elementwise import transpose
+from samebits.kernels.kernel import kernel
+from samebits.kernels.program import MAX_WORKGROUPS, Program, Tensor
+from samebits.reference import shapes
+
+# As `sum.wgsl` has them.
+_RECORD, _ROUNDED, _LIMBS = 0, 1, 2
+_RECORD_WORDS = 24
+_THREADS = 128
+
+# The items that an invocation takes: at most what its digits hold, and at least enough to pay for
+# joining a team. Records are few, so they are spread more thinly.
+_WORDS_EACH = (32, 128)
+_RECORDS_EACH = (1, 2)
+
+
+def sum(program: Program, x: Tensor, axis: int | None = None) -> Tensor:
+    out = program.empty(shapes.sum(x.shape, axis), "f32", "sum")
+    if axis is None:
+        x, axis = x.reshape(x.size), 0
+    axis %= len(x.shape)
+    outer, length, inner = math.prod(x.shape[:axis]), x.shape[axis], math.prod(x.shape[axis + 1 :])
+    x = x.reshape(outer, length, inner)
+    if inner > 1 and min(length, _WORDS_EACH[1]) * inner > program.binding_words // 2:
+        x = transpose(program, x, (0, 2, 1)).reshape(outer * inner, length, 1)
+    if out.size:
+        _reduce(program, x, out, _ROUNDED)
+    return out
+
+
+def sum_record(program: Program, words: Tensor) -> Tensor:
+    """K1's twelve words: the ten limbs of the exact total, the flags and the count."""
+    out = program.empty((12,), "u32", "sum")
+    _reduce(program, words.reshape(1, words.size, 1), out, _LIMBS)
+    return out
+
+
+def _reduce(program: Program, x: Tensor, out: Tensor, writes: int) -> None:
+    """Sums the second axis of words (outer, length, inner), or of records (rows, length, 1, 24)."""
+    outer, length, inner = x.shape[:3]
+    unit = math.prod(x.shape[3:])
+    least, most = _WORDS_EACH if unit == 1 else _RECORDS_EACH
+    # Where the axis is not the last, neighbours read adjacent words by taking separate sums.
+    team = 1 if inner > 1 else min(1 << max(length // least, 1).bit_length() - 1, _THREADS)
+    span = max(min(team * most, length, program.binding_words // 2 // (inner * unit)), 1)
+    segments = max(ceil_div(length, span), 1)
+    result = out
+    if segments > 1:
+        result = program.empty((outer * inner, segments, 1, _RECORD_WORDS), "u32", "records")
+    words = result.size // (outer * segments * inner)
+    step = inner * unit
+    source = View(x, (length * step, span * step, unit), (span - 1) * step + unit)
+    sink = View(result, (inner * segments * words, words, segments * words), words)
+
+    teams = _THREADS // team
+    jobs = MAX_WORKGROUPS * teams
+    limits = (max(jobs // (segments * inner), 1), max(jobs // inner, 1), jobs)
+    for box in boxes(program, (outer, segments, inner), limits, [source, sink]):
+        program.launch(
+            kernel("integer/sum.wgsl"),
+            [ceil_div(math.prod(box.extents), teams)],
+            extents=(*box.extents, 0),
+            x_strides=[stride % 2**32 for stride in (*source.strides, 0)],
+            out_strides=(*sink.strides, 0),
+            span=span,
+            step=step,
+            left=min(length - box.starts[1] * span, box.extents[1] * span),
+            team=team,
+            reads_records=unit > 1,
+            writes=writes if result is out else _RECORD,
+            x=box.window(source),
+            out=box.window(sink),
+        )
+    if result is not out:
+        _reduce(program, result, out, writes)

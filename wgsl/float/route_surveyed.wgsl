@@ -1,0 +1,45 @@
+// The tiles of a matrix product that the surveys of its factors send down one route. Each route is
+// a dispatch, and bit r of ROUTES is set if this one takes route r.
+
+const WILD = 0u;
+const TAME = 1u;
+const EXACT = 2u;
+
+@group(0) @binding(4) var<storage, read> survey_a: array<vec4u>;
+@group(0) @binding(5) var<storage, read> survey_b: array<vec4u>;
+
+// @include "integer/survey_record.wgsl"
+
+// Products that are zero, or from 2^-103 up to 2^102, are all multiples of the smallest normal
+// value, so no partial sum is subnormal, and none overflows.
+fn route(x: vec4u, y: vec4u) -> u32 {
+  let least = vec2u(survey_least(x), survey_least(y));
+  let most = vec2u(survey_most(x), survey_most(y));
+  let subnormal = min(least.x, least.y) == 0u;
+  let infinite = max(most.x, most.y) == 255u;
+  if subnormal | infinite | (least.x + least.y < 151u) | (most.x + most.y > 354u) {
+    return WILD;
+  }
+  return select(TAME, EXACT, survey_width(x) + survey_width(y) <= 24u);
+}
+
+// The records of the bands that a routed tile touches, as a range.
+fn records(corner: u32, first: u32, count: u32) -> vec2u {
+  let start = corner - corner % params.routed_tile;
+  let last = min(start + params.routed_tile, count) - 1u;
+  return vec2u((first + start) / BAND, (first + last) / BAND + 1u) * params.slots;
+}
+
+fn takes_tile(corner: vec2u) -> bool {
+  var x = vec4u();
+  var y = vec4u();
+  let rows = records(corner.x, params.first_row, params.rows);
+  let columns = records(corner.y, params.first_column, params.columns);
+  for (var at = rows.x; at < rows.y; at++) {
+    x = survey_join(x, survey_a[at]);
+  }
+  for (var at = columns.x; at < columns.y; at++) {
+    y = survey_join(y, survey_b[at]);
+  }
+  return ((ROUTES >> (route(x, y) & 31u)) & 1u) != 0u;
+}

@@ -1,0 +1,175 @@
+// The exact sum of floats. A team of invocations sums one segment of one row into a record, and
+// later dispatches sum those records in the same way, until one is left for each row.
+//
+// A record is a 320-bit two's-complement total in units of 2^-149, as twenty 16-bit digits with
+// room to spare; then whether a NaN, +inf and −inf were met; then the number of words read.
+
+// @include "arithmetic/binary32.wgsl"
+
+const THREADS = 128u;
+const DIGITS = 20u;
+const NANS = 20u;
+const PLUS_INFINITIES = 21u;
+const MINUS_INFINITIES = 22u;
+const COUNT = 23u;
+const RECORD_WORDS = 24u;
+
+// What a team writes.
+const RECORD = 0u;
+const ROUNDED = 1u;
+const LIMBS = 2u;
+
+struct Params {
+  // Jobs are numbered over (outer, segment, inner).
+  extents: vec4u,
+  x_strides: vec4u,
+  out_strides: vec4u,
+  // A segment has `span` items, `step` words apart, and `left` remain from the first segment on.
+  span: u32,
+  step: u32,
+  left: u32,
+  team: u32,
+  reads_records: u32,
+  writes: u32,
+  x_at: u32,
+  out_at: u32,
+}
+
+@group(0) @binding(0) var<uniform> params: Params;
+@group(0) @binding(1) var<storage, read> x: array<u32>;
+@group(0) @binding(2) var<storage, read_write> out: array<u32>;
+
+// Word w of invocation t's record is at w·THREADS + t, so no two contend for a bank.
+var<workgroup> records: array<u32, RECORD_WORDS * THREADS>;
+
+// A word moves a digit by at most 2^23, so an invocation can take 128 words before it carries.
+fn absorb(word: u32, thread: u32) {
+  let field = (word >> 23u) & 0xFFu;
+  if field == 0xFFu {
+    let kind = select(PLUS_INFINITIES + (word >> 31u), NANS, f_is_nan(word));
+    records[kind * THREADS + thread] = 1u;
+    return;
+  }
+  let place = max(field, 1u) - 1u;
+  let size = bitcast<i32>((word & F_MAGNITUDE) - (place << 23u));
+  let term = select(size, -size, word >= F_SIGN);
+  let at = (place >> 4u) * THREADS + thread;
+  records[at] += (bitcast<u32>(term) << (place & 15u)) & 0xFFFFu;
+  records[at + THREADS] += bitcast<u32>(term >> ((16u - (place & 15u)) & 31u));
+}
+
+// Multiplies the total by `sign`, and brings every digit back into 16 bits.
+fn carry(sign: i32, thread: u32) {
+  var carried = 0i;
+  for (var digit = 0u; digit < DIGITS; digit++) {
+    carried += sign * bitcast<i32>(records[digit * THREADS + thread]);
+    records[digit * THREADS + thread] = bitcast<u32>(carried) & 0xFFFFu;
+    carried >>= 16u;
+  }
+}
+
+fn met(kind: u32, thread: u32) -> bool {
+  return records[kind * THREADS + thread] != 0u;
+}
+
+fn rounded(thread: u32) -> u32 {
+  let negative = records[(DIGITS - 1u) * THREADS + thread] >= 0x8000u;
+  carry(select(1i, -1i, negative), thread);
+  // Slides a window of three digits up to the highest that is not zero.
+  var top = 1u;
+  for (var digit = 2u; digit < DIGITS; digit++) {
+    top = select(top, digit, met(digit, thread));
+  }
+  let head = (records[top * THREADS + thread] << 16u) | records[(top - 1u) * THREADS + thread];
+  var next = 0u;
+  var sticky = 0u;
+  for (var digit = 0u; digit + 1u < top; digit++) {
+    sticky |= next;
+    next = records[digit * THREADS + thread];
+  }
+  let places = countLeadingZeros(head);
+  let tail = next << (places & 31u);
+  let bits = (head << (places & 31u)) | (tail >> 16u);
+  let significand = (bits >> 1u) | min((bits & 1u) | (tail & 0xFFFFu) | sticky, 1u);
+  let magnitude = soft_pack(i32(16u * top) - 8 - i32(places), significand);
+  var result = select(magnitude | select(0u, F_SIGN, negative), 0u, head == 0u);
+  let plus = met(PLUS_INFINITIES, thread);
+  let minus = met(MINUS_INFINITIES, thread);
+  result = select(select(result, F_INF, plus), F_INF | F_SIGN, minus);
+  return select(result, F_NAN, met(NANS, thread) | (plus & minus));
+}
+
+@compute @workgroup_size(128)
+fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
+  let member = thread % params.team;
+  let job = group.x * (THREADS / params.team) + thread / params.team;
+  let rest = job / params.extents.z;
+  let place = vec3u(rest / params.extents.y, rest % params.extents.y, job % params.extents.z);
+  let employed = place.x < params.extents.x;
+  let items = select(0u, min(params.span, params.left - place.y * params.span), employed);
+  let start = params.x_at + dot(place, params.x_strides.xyz);
+
+  for (var word = 0u; word < RECORD_WORDS; word++) {
+    records[word * THREADS + thread] = 0u;
+  }
+  if params.reads_records != 0u {
+    for (var item = member; item < items; item += params.team) {
+      // @unroll
+      for (var word = 0u; word < 24u; word++) {
+        records[word * THREADS + thread] += x[start + item * RECORD_WORDS + word];
+      }
+    }
+  } else {
+    var item = member;
+    var count = 0u;
+    for (; item + 7u * params.team < items; item += 8u * params.team) {
+      var words = array<u32, 8>();
+      // @unroll
+      for (var i = 0u; i < 8u; i++) {
+        words[i] = x[start + (item + i * params.team) * params.step];
+      }
+      // @unroll
+      for (var i = 0u; i < 8u; i++) {
+        absorb(words[i], thread);
+      }
+      count += 8u;
+    }
+    for (; item < items; item += params.team) {
+      absorb(x[start + item * params.step], thread);
+      count++;
+    }
+    records[COUNT * THREADS + thread] = count;
+  }
+  carry(1i, thread);
+  for (var kind = NANS; kind < COUNT; kind++) {
+    records[kind * THREADS + thread] = u32(met(kind, thread));
+  }
+
+  for (var apart = params.team / 2u; apart > 0u; apart /= 2u) {
+    workgroupBarrier();
+    if member < apart {
+      for (var at = thread; at < RECORD_WORDS * THREADS; at += THREADS) {
+        records[at] += records[at + apart];
+      }
+    }
+  }
+  if (member != 0u) | !employed {
+    return;
+  }
+  carry(1i, thread);
+  let to = params.out_at + dot(place, params.out_strides.xyz);
+  if params.writes == RECORD {
+    for (var word = 0u; word < RECORD_WORDS; word++) {
+      out[to + word] = records[word * THREADS + thread];
+    }
+  } else if params.writes == ROUNDED {
+    out[to] = rounded(thread);
+  } else {
+    for (var limb = 0u; limb < DIGITS / 2u; limb++) {
+      let at = 2u * limb * THREADS + thread;
+      out[to + limb] = records[at] | (records[at + THREADS] << 16u);
+    }
+    out[to + 10u] = u32(met(NANS, thread) | met(PLUS_INFINITIES, thread) | met(MINUS_INFINITIES, thread));
+    out[to + 11u] = records[COUNT * THREADS + thread];
+  }
+}

@@ -1,0 +1,130 @@
+// The walk of a tiled matrix product, whatever the numbers are. A workgroup takes a square tile of
+// the output, and an invocation 4·QUADS rows and columns of it. Every output is one chain by rising
+// k in one invocation, so the tile's size cannot show in the result.
+//
+// A "line" is a row of A or a column of B. The including file defines `takes_tile`, `resume`,
+// `accumulate` and `finish`.
+
+const TILE = 64u * QUADS;
+const ACROSS = 16u * QUADS;
+
+struct Params {
+  // The steps from one line to the next and from one k to the next: A's, then B's.
+  strides: vec4u,
+  rows: u32,
+  columns: u32,
+  depth: u32,
+  out_stride: u32,
+  // Whether earlier dispatches have begun these chains, and whether later ones will go on.
+  resumed: u32,
+  suspended: u32,
+  first_row: u32,
+  first_column: u32,
+  slots: u32,
+  routed_tile: u32,
+  a_at: u32,
+  b_at: u32,
+  out_at: u32,
+}
+
+@group(0) @binding(0) var<uniform> params: Params;
+@group(0) @binding(1) var<storage, read> a: array<u32>;
+@group(0) @binding(2) var<storage, read> b: array<u32>;
+@group(0) @binding(3) var<storage, read_write> out: array<u32>;
+
+// Two slabs of DEPTH values of k for each factor: one is read while the other is filled. Quad q of
+// a slab holds the lines q + ACROSS·(0, 1, 2, 3), so that neighbours load and store adjacent words.
+var<workgroup> slabs_a: array<vec4u, 512>;
+var<workgroup> slabs_b: array<vec4u, 512>;
+
+// The quad, and the k within a slab, that an invocation carries from memory.
+fn share(thread: u32, k_is_adjacent: bool) -> vec2u {
+  let along_k = vec2u(thread % 8u + 8u * (thread / (8u * DEPTH)), (thread / 8u) % DEPTH);
+  return select(vec2u(thread % ACROSS, thread / ACROSS), along_k, k_is_adjacent);
+}
+
+// Lines past the edge repeat the last one.
+fn quad_lines(first: u32, count: u32) -> vec4u {
+  return min(first + ACROSS * vec4u(0u, 1u, 2u, 3u), vec4u(count - 1u));
+}
+
+fn cell_row(cell: u32, first: u32) -> u32 {
+  return first + 16u * (cell / (4u * QUADS)) + ACROSS * ((cell / QUADS) % 4u);
+}
+
+fn cell_column(cell: u32, first: u32) -> u32 {
+  return first + 16u * (cell % QUADS);
+}
+
+@compute @workgroup_size(256)
+fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
+  let corner = group.yx * TILE;
+  if !takes_tile(corner) {
+    return;
+  }
+  // Thirty-two neighbours cover 4 by 8 quads, the shape that reads the fewest.
+  let mine = vec2u((thread / 8u) % 4u + 4u * (thread / 64u), thread % 8u + 8u * ((thread / 32u) % 2u));
+  let first = corner + mine;
+  if params.resumed != 0u {
+    // @unroll
+    for (var cell = 0u; cell < CELLS; cell++) {
+      let row = min(cell_row(cell, first.x), params.rows - 1u);
+      resume(cell, params.out_at + row * params.out_stride + quad_lines(cell_column(cell, first.y), params.columns));
+    }
+    storageBarrier();
+  }
+
+  let share_a = share(thread, params.strides.y == 1u);
+  let share_b = share(thread, params.strides.w == 1u);
+  var at_a = params.a_at + share_a.y * params.strides.y + quad_lines(corner.x + share_a.x, params.rows) * params.strides.x;
+  var at_b = params.b_at + share_b.y * params.strides.w + quad_lines(corner.y + share_b.x, params.columns) * params.strides.z;
+  var slab = 0u;
+  for (var k = 0u; k < params.depth + DEPTH; k += DEPTH) {
+    // Past the last k both factors are zero, which leaves every chain as it is.
+    var next_a = vec4u();
+    var next_b = vec4u();
+    if k + share_a.y < params.depth {
+      next_a = vec4u(a[at_a.x], a[at_a.y], a[at_a.z], a[at_a.w]);
+    }
+    if k + share_b.y < params.depth {
+      next_b = vec4u(b[at_b.x], b[at_b.y], b[at_b.z], b[at_b.w]);
+    }
+    at_a += vec4u(DEPTH * params.strides.y);
+    at_b += vec4u(DEPTH * params.strides.w);
+    if k != 0u {
+      let from_a = (slab & 256u) + (mine.x & 15u);
+      let from_b = (slab & 256u) + (mine.y & 15u);
+      // @unroll if FAST
+      for (var step = 0u; step < DEPTH; step++) {
+        // @unroll
+        for (var i = 0u; i < QUADS; i++) {
+          let rows = slabs_a[from_a + (step * ACROSS + 16u * i)];
+          // @unroll
+          for (var j = 0u; j < QUADS; j++) {
+            let columns = slabs_b[from_b + (step * ACROSS + 16u * j)];
+            accumulate((4u * i) * QUADS + j, rows.x, columns);
+            accumulate((4u * i + 1u) * QUADS + j, rows.y, columns);
+            accumulate((4u * i + 2u) * QUADS + j, rows.z, columns);
+            accumulate((4u * i + 3u) * QUADS + j, rows.w, columns);
+          }
+        }
+      }
+    }
+    slab ^= 256u;
+    slabs_a[slab + share_a.y * ACROSS + share_a.x] = next_a;
+    slabs_b[slab + share_b.y * ACROSS + share_b.x] = next_b;
+    workgroupBarrier();
+  }
+
+  // @unroll
+  for (var cell = 0u; cell < CELLS; cell++) {
+    let row = cell_row(cell, first.x);
+    // @unroll
+    for (var lane = 0u; lane < 4u; lane++) {
+      let column = cell_column(cell, first.y) + ACROSS * lane;
+      if (row < params.rows) & (column < params.columns) {
+        finish(cell, lane, params.out_at + row * params.out_stride + column);
+      }
+    }
+  }
+}
