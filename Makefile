@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 APT := tools/apt-install
 
-.PHONY: evidence gate test lint drivers slurm repin
+.PHONY: evidence gate test lint drivers repin slurm test-slurm slurm-daemons
 
 # The whole pipeline, on every adapter of this machine.
 evidence: drivers .venv/.installed
@@ -30,9 +30,15 @@ drivers:
 	$(APT) mesa-vulkan-drivers libvulkan1 libegl1 libgl1-mesa-dri chromium
 
 # The pipeline through a single-node Slurm that lasts for the one run. It needs root.
-slurm: drivers .venv/.installed
-	$(APT) slurmctld slurmd slurm-client munge iproute2
+slurm: drivers slurm-daemons .venv/.installed
 	tools/with-slurm $(BIN)/snakemake --profile workflow/profiles/slurm --configfile tools/slurm-hosts.yaml
+
+# A fleet with a host that is down, through that Slurm.
+test-slurm: drivers slurm-daemons .venv/.installed
+	$(BIN)/pytest -m slurm tests/pipeline
+
+slurm-daemons:
+	$(APT) slurmctld slurmd slurm-client munge iproute2
 
 .venv/.installed: pyproject.toml requirements.lock
 	$(PYTHON) -c 'import ensurepip' 2>/dev/null || $(APT) python3 python3-venv
@@ -40,4 +46,5 @@ slurm: drivers .venv/.installed
 	$(BIN)/pip install --quiet uv
 	$(BIN)/uv pip install --quiet --python .venv --compile-bytecode --requirements requirements.lock
 	$(BIN)/uv pip install --quiet --python .venv --no-deps --editable .
+	$(BIN)/python -m compileall -q src
 	touch $@

@@ -82,8 +82,8 @@ def read_journal(folder: RunFolder, host: str) -> HostResults:
     elif path.with_suffix(".partial").exists():
         entries = list(folder.unseal(path.with_suffix(".partial")))
     else:
-        return HostResults(f"the host {host} is down: its job never started")
-    results = HostResults(f"the host {host} died before it finished")
+        return HostResults("the host is down: its job never started")
+    results = HostResults("the host's job died before it finished")
     for kind, value in entries:
         match kind:
             case "site":

@@ -34,7 +34,8 @@ def launch(config: Mapping[str, Any], profile: str | None = None) -> None:
         file = Path(name) / "config.json"
         file.write_text(json.dumps(config))
         arguments = ["--snakefile", str(ROOT / "Snakefile"), "--directory", name]
-        arguments += ["--configfile", str(file), "--scheduler", "greedy", "--quiet", "all"]
+        arguments += ["--configfile", str(file), "--quiet", "all"]
+        arguments += ["--scheduler", "greedy", "--keep-going"]
         if profile:
             ours = PROFILES / profile
             arguments += ["--profile", str(ours) if ours.is_dir() else profile]

@@ -31,6 +31,15 @@ def sign(settings: Settings, folder: RunFolder) -> None:
     bundle = _gather(settings, folder)
     if folder.manifest.read_bytes() != bundle.manifest.to_bytes():
         raise changed(folder.manifest)
+    _write(settings, folder, bundle)
+
+
+def salvage(settings: Settings, folder: RunFolder) -> None:
+    """Both jobs at once, since a host that was given up for dead may yet add a record."""
+    _write(settings, folder, _gather(settings, folder))
+
+
+def _write(settings: Settings, folder: RunFolder, bundle: Bundle) -> None:
     write_bundle(folder.bundle, bundle, signing_key(settings.key), tsa_url=settings.tsa_url)
 
 

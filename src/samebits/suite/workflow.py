@@ -139,7 +139,7 @@ def _interrupted(settings: Settings, folder: RunFolder) -> int:
 
 def _recover(settings: Settings, folder: RunFolder) -> int:
     """The second pass: if a host's job died, signs the rest, with a `fail` for what it lacks."""
-    from samebits.suite.sign import sign, write_manifest
+    from samebits.suite.sign import salvage
 
     if _error_file(folder).exists():
         refused, message = json.loads(_error_file(folder).read_bytes())
@@ -148,8 +148,7 @@ def _recover(settings: Settings, folder: RunFolder) -> int:
     if not folder.plans.exists() or not lost:
         raise SamebitsError(f"a job was killed or crashed; see {folder.logs}")
     progress(f"no answer from {', '.join(lost)}; signing what the run has")
-    write_manifest(settings, folder)
-    sign(settings, folder)
+    salvage(settings, folder)
     return _conclude(settings, folder)
 
 

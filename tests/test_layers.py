@@ -1,0 +1,83 @@
+"""Imports point one way, also those inside functions."""
+
+import ast
+import subprocess
+import sys
+from graphlib import TopologicalSorter
+
+import pytest
+
+from samebits.resources import ROOT
+
+PACKAGE = ROOT / "src" / "samebits"
+
+# Each part may import from its own layer and from those before it.
+LAYERS = [
+    "adapter errors pins plan reference resources terminal version",
+    "evidence kernels subset",
+    "runners",
+    "arrays oracle",
+    "bench model suite",
+    "cli lab __init__ __main__",
+]
+RANK = {part: rank for rank, layer in enumerate(LAYERS) for part in layer.split()}
+
+
+def imported_parts(source):
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.ImportFrom):
+            assert not node.level, "a relative import would hide from this test"
+            names = [f"{node.module}.{alias.name}" for alias in node.names]
+        elif isinstance(node, ast.Import):
+            names = [f"{alias.name}.__init__" for alias in node.names]
+        else:
+            continue
+        for package, part, *_ in (name.split(".") for name in names):
+            if package == "samebits":
+                yield part if part in RANK else "__init__"
+
+
+@pytest.fixture(scope="module")
+def imports():
+    """(file, its part, a part that it imports)."""
+    return [
+        (path.relative_to(PACKAGE), path.relative_to(PACKAGE).parts[0].removesuffix(".py"), other)
+        for path in PACKAGE.rglob("*.py")
+        for other in imported_parts(path.read_text(encoding="utf-8"))
+    ]
+
+
+def test_every_form_of_import_is_seen():
+    source = """
+import samebits.cli.run
+from samebits import lab, softmax
+def later():
+    from samebits.suite.gate import run_gate
+"""
+    assert set(imported_parts(source)) == {"cli", "lab", "__init__", "suite"}
+
+
+def test_no_part_imports_a_later_layer(imports):
+    assert [(str(file), other) for file, part, other in imports if RANK[other] > RANK[part]] == []
+
+
+def test_no_parts_import_each_other(imports):
+    graph = TopologicalSorter()
+    for _, part, other in imports:
+        if part != other:
+            graph.add(part, other)
+    graph.prepare()
+
+
+@pytest.mark.parametrize(
+    ("module", "unwanted"),
+    [
+        ("samebits", {"numpy", "wgpu", "snakemake"}),
+        ("samebits.cli.verify", {"numpy", "wgpu", "snakemake"}),
+        ("samebits.suite.gate, samebits.suite.host, samebits.suite.replay", {"wgpu", "snakemake"}),
+    ],
+)
+def test_drivers_and_snakemake_load_only_where_they_are_used(module, unwanted):
+    code = f"import sys, {module}; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not unwanted.intersection(loaded)

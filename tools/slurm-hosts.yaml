@@ -1,0 +1,6 @@
+# Two hosts for the single-node Slurm of tools/with-slurm. Both are this machine.
+hosts:
+  - name: first
+    resources: {slurm_partition: up, cpus_per_task: 1}
+  - name: second
+    resources: {slurm_partition: up, cpus_per_task: 1}
