@@ -1,11 +1,10 @@
 """The device that runs the kernels on a WebGPU adapter."""
 
-import math
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -19,6 +18,7 @@ from samebits.arrays.memory import Lease, Memory
 from samebits.arrays.stream import Stream
 from samebits.arrays.tape import Tape
 from samebits.errors import DeviceError
+from samebits.kernels import ops
 from samebits.kernels.kernel import Arithmetic
 from samebits.kernels.program import BINDING_WORDS, Program, Tensor
 from samebits.reference.shapes import Shape
@@ -29,19 +29,32 @@ _PROGRAMS_KEPT = 512
 _SMALL_BYTES = 64
 _SMALL_KEPT = 256
 
+T = TypeVar("T")
 Signature = tuple[tuple[Shape, np.dtype[Any]], ...]
 
 
 @dataclass(slots=True)
 class Storage:
-    """An array's words. Arrays never change, so what one `survey` finds holds for good."""
+    """An array's words. They never change, so what a survey finds in them holds for good.
+
+    `surveys` are by the shape that the words were read in, and whether by columns.
+    """
 
     words: Lease
-    survey: Lease | None = None
+    surveys: dict[tuple[Shape, bool], Lease] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class _Operation:
+    """It binds the operands, the result of `size` bytes, and if `surveyed` the two surveys."""
+
+    executable: Executable
+    size: int
+    surveyed: bool
 
 
 class GpuDevice(Device):
-    """Beside the library's operations, it runs whole programs: see `compile`."""
+    """Beside the library's operations, it runs whole programs: see `build` and `compile`."""
 
     adapter: Adapter
 
@@ -54,8 +67,9 @@ class GpuDevice(Device):
         self._arithmetic = arithmetic
         self._binding_words = binding_words
         self._largest = stream.pool.largest
-        self._untested = set(selftest.TRIALS if arithmetic == "auto" else ())
-        self._executable = lru_cache(_PROGRAMS_KEPT)(self._build)
+        self._testing = arithmetic == "auto"
+        self._passed: set[str | selftest.Trial] = set()
+        self._operation = lru_cache(_PROGRAMS_KEPT)(self._prepare)
         self._small = lru_cache(_SMALL_KEPT)(stream.constant)
 
     @property
@@ -88,36 +102,46 @@ class GpuDevice(Device):
                 self._stream.tape = None
         return tape
 
-    def program(self, operations: Iterable[str] = tuple(selftest.TRIALS)) -> Program:
-        """An empty program, in the arithmetic that these operations are found fit for."""
-        with self._stream.lock:
-            for name in operations:
-                if name in self._untested:
-                    self._test(name)
-            return Program(self._arithmetic, binding_words=self._binding_words)
+    def build(self, describe: Callable[[Program], T]) -> tuple[Program, T]:
+        """A program that `describe` has filled, and what that returned.
 
-    def _test(self, name: str) -> None:
-        trial = GpuDevice(self._stream, self._arithmetic)
-        trial._untested.clear()
-        failure = selftest.failure(trial, name)
-        trial._executable.cache_clear()
-        if failure is None:
-            self._untested.remove(name)
-        elif self._arithmetic == "soft":
-            raise DeviceError(
-                f"{self.name} cannot give the right bits even in integers: {failure}. "
-                'Use another device, such as "cpu", and report this driver'
-            )
-        else:
-            self._arithmetic, self._untested = "soft", set(selftest.TRIALS)
-            self._executable.cache_clear()
+        If the program's modules fail the self-test, it is described once more, in `soft`.
+        """
+        with self._stream.lock:
+            program = Program(self._arithmetic, binding_words=self._binding_words)
+            described = describe(program)
+            failure = self._test(program) if self._testing else None
+            if failure is None:
+                return program, described
+            if self._arithmetic == "soft":
+                raise DeviceError(
+                    f"{self.name} cannot give the right bits even in integers: {failure}. "
+                    'Use another device, such as "cpu", and report this driver'
+                )
+            self._arithmetic = "soft"
+            self._passed.clear()
+            self._operation.cache_clear()
             warnings.warn(
                 f"{self.name} failed the self-test, so it will work in the slower `soft` "
                 f"arithmetic: {failure}",
                 RuntimeWarning,
                 stacklevel=1,
             )
-            self._test(name)
+            return self.build(describe)
+
+    def _test(self, program: Program) -> str | None:
+        new = [module for module in program.modules if module not in self._passed]
+        for trial in selftest.trials_for(new, self._arithmetic) if new else ():
+            if trial not in self._passed:
+                subject = GpuDevice(self._stream, self._arithmetic)
+                subject._testing = False
+                failure = trial.failure(subject)
+                subject._operation.cache_clear()
+                if failure:
+                    return failure
+                self._passed.add(trial)
+        self._passed.update(new)
+        return None
 
     def compile(self, program: Program, given: Mapping[Tensor, Lease]) -> Compiled:
         """Binds a program once, to be run many times.
@@ -162,16 +186,36 @@ class GpuDevice(Device):
     def _compute(self, name: str, operands: Sequence[Value], options: Mapping[str, Any]) -> Storage:
         signature = tuple([(x.shape, x.dtype) for x in operands])
         with self._stream.lock:
-            executable, size = self._executable(name, signature, tuple(options.items()))
-            result = self._stream.pool.lease(size)
-            executable.run([*[x._data.words for x in operands], result])
+            operation = self._operation(name, signature, tuple(options.items()))
+            surveys = []
+            if operation.surveyed:
+                surveys = [self._survey(operands[0], False), self._survey(operands[1], True)]
+            result = self._stream.pool.lease(operation.size)
+            operation.executable.run([*[x._data.words for x in operands], result, *surveys])
         return Storage(result)
 
-    def _build(
+    def _survey(self, x: Value, columns: bool) -> Lease:
+        known: dict[tuple[Shape, bool], Lease] = x._data.surveys
+        if (x.shape, columns) not in known:
+            known[x.shape, columns] = self._compute("survey", [x], {"columns": columns}).words
+        return known[x.shape, columns]
+
+    def _prepare(
         self, name: str, signature: Signature, options: tuple[tuple[str, Any], ...]
-    ) -> tuple[Executable, int]:
-        program = self.program([name])
-        operands = [program.input(shape, WORD_TYPES[dtype]) for shape, dtype in signature]
-        result = lower(program, name, operands, dict(options))
-        external = [tensor.buffer for tensor in (*operands, result)]
-        return Executable(self._stream, program, external), 4 * math.prod(result.shape)
+    ) -> _Operation:
+        def describe(program: Program) -> tuple[list[Tensor], list[Tensor]]:
+            operands = [program.input(shape, WORD_TYPES[dtype]) for shape, dtype in signature]
+            arguments, surveys = dict(options), []
+            if name == "matmul":
+                for x, columns in zip(operands, (False, True), strict=True):
+                    surveys.append(program.input(ops.survey_shape(x.shape, columns=columns), "u32"))
+                arguments["surveys"] = tuple(surveys)
+            return [*operands, lower(program, name, operands, arguments)], surveys
+
+        program, (tensors, surveys) = self.build(describe)
+        bound = {b.buffer for dispatch in program.dispatches for b in dispatch.bindings}
+        surveyed = any(survey.buffer in bound for survey in surveys)
+        external = [tensor.buffer for tensor in tensors + (surveys if surveyed else [])]
+        return _Operation(
+            Executable(self._stream, program, external), 4 * tensors[-1].size, surveyed
+        )

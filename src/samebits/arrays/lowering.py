@@ -1,11 +1,11 @@
 """Turns one of the library's operations into a program's dispatches."""
 
 from collections.abc import Mapping, Sequence
-from importlib import import_module
 from typing import Any
 
 import numpy as np
 
+from samebits.kernels import ops
 from samebits.kernels.program import Program, Tensor
 from samebits.plan import WordType
 
@@ -19,7 +19,5 @@ WORD_TYPES: dict[np.dtype[Any], WordType] = {
 def lower(
     program: Program, name: str, operands: Sequence[Tensor], options: Mapping[str, Any]
 ) -> Tensor:
-    result: Tensor = getattr(import_module("samebits.kernels.ops"), name)(
-        program, *operands, **options
-    )
+    result: Tensor = getattr(ops, name)(program, *operands, **options)
     return result

@@ -1,67 +1,104 @@
 """The test that an adapter must pass before `auto` trusts its hardware floats.
 
-A pin can hold in one kernel and fail in the next, so the test runs the kernels themselves, and
-each operation is tested when it is first used.
+A pin can hold in one kernel and fail in the next. So the test runs the very modules that a program
+is about to use, each the first time that it is wanted.
 """
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, get_args
 
 import numpy as np
 
 from samebits.arrays.array import compute, store
 from samebits.arrays.base import Device, on_cpu
+from samebits.arrays.lowering import lower
 from samebits.errors import CompileError
+from samebits.kernels import attention, matmul
+from samebits.kernels.kernel import Arithmetic
+from samebits.kernels.program import Program
 from samebits.reference.shapes import ORDERS, Shape
 from samebits.reference.words import Floats
 
-Trial = tuple[list[Shape], Mapping[str, Any]]
-
-_MATRIX: Shape = (8, 200)
-_VECTOR: Shape = (200,)
-
-# Zeros, subnormals, the least normal, values whose squares are out of range, infinities and NaN.
-_EDGES = np.array(
-    [0, -0.0, 1e-45, -1e-39, 2.0**-126, 1e-25, -87, 1e25, 3e38, -np.inf, np.inf, np.nan]
-)
-
-TRIALS: dict[str, list[Trial]] = {
-    **{
-        name: [([_MATRIX] * 2, {})]
-        for name in ("add", "subtract", "multiply", "divide", "maximum", "minimum")
-    },
-    **{name: [([_MATRIX], {})] for name in ("negative", "sqrt", "exp", "sigmoid")},
-    **{
-        name: [([_MATRIX, *[_VECTOR] * vectors], {"order": order}) for order in ORDERS]
-        for vectors, name in enumerate(("softmax", "rmsnorm", "layernorm"))
-    },
-    "rope": [([(8, 3, 32)], {"offset": 1000})],
-    "matmul": [([(40, 48), (48, 40)], {}), ([(1, 48), (48, 40)], {})],
-    "attention": [([(20, 2, 64), (24, 1, 64), (24, 1, 64)], {})],
-}
+# Zeros, subnormals, the least normal, values with squares out of range, infinities and NaN.
+_EDGES = (0, -0.0, 1e-45, -1e-39, 2.0**-126, 1e-25, -87, 1e25, 3e38, -np.inf, np.inf, np.nan)
 
 
-def failure(device: Device, name: str) -> str | None:
-    """How the device fails at the operation, or None if it gives the reference's bits."""
-    for shapes, options in TRIALS[name]:
-        for values in _inputs(shapes):
-            wanted = on_cpu(name, values, options)
+@dataclass(frozen=True)
+class Trial:
+    """A small call of an operation. `variant` forces a kernel that is meant for larger work."""
+
+    name: str
+    shapes: tuple[Shape, ...]
+    options: tuple[tuple[str, Any], ...] = ()
+
+    def failure(self, device: Device) -> str | None:
+        """How the device fails, or None if it gives the reference's bits."""
+        options = dict(self.options)
+        for values in self._inputs():
+            wanted = on_cpu(self.name, values, {k: v for k, v in self.options if k != "variant"})
             operands = [store(x, device) for x in values]
             try:
-                got = np.asarray(compute(name, operands, wanted.shape, **options))
+                got = np.asarray(compute(self.name, operands, wanted.shape, **options))
             except CompileError as error:
-                return f"{name} did not compile: {error}"
+                return f"{self.name} did not compile: {error}"
             if wrong := np.count_nonzero(got.view(np.uint32) != wanted.view(np.uint32)):
-                return f"{name} gave other bits than the reference in {wrong} of {got.size} values"
-    return None
+                return f"{self.name} gave other bits than the CPU in {wrong} of {got.size} values"
+        return None
+
+    def _inputs(self) -> Iterator[list[Floats]]:
+        """Ordinary values show fusion and regrouping. The others take the guards' other paths."""
+        rng = np.random.default_rng(0)
+        values = [rng.standard_normal(shape, np.float32) for shape in self.shapes]
+        yield values
+        yield [(x.view(np.uint32) & 0xFFFF0000).view(np.float32) for x in values]
+        yield [x * np.float32(2.0**-64) for x in values]
+        first = values[0].copy()
+        first.flat[rng.choice(first.size, len(_EDGES), replace=False)] = _EDGES
+        yield [first, *values[1:]]
 
 
-def _inputs(shapes: list[Shape]) -> Iterator[list[Floats]]:
-    """Ordinary values, which show fusion and regrouping; then some that need the guards."""
-    rng = np.random.default_rng(0)
-    values = [rng.standard_normal(shape, np.float32) for shape in shapes]
-    yield values
-    yield [x * np.float32(2.0**-64) for x in values]
-    first = values[0].copy()
-    first.flat[rng.choice(first.size, len(_EDGES), replace=False)] = _EDGES
-    yield [first, *values[1:]]
+def _trials() -> Iterator[Trial]:
+    matrix, vector = (8, 200), (200,)
+    for name in ("add", "subtract", "multiply", "divide", "maximum", "minimum"):
+        yield Trial(name, (matrix, matrix))
+    for name in ("negative", "sqrt", "exp", "sigmoid"):
+        yield Trial(name, (matrix,))
+    for vectors, name in enumerate(("softmax", "rmsnorm", "layernorm")):
+        for order in ORDERS:
+            yield Trial(name, (matrix, *[vector] * vectors), (("order", order),))
+    yield Trial("rope", ((8, 3, 32),), (("offset", 1000),))
+    for variant in get_args(matmul.Variant):
+        yield Trial("matmul", ((8, 48), (48, 40)), (("variant", variant),))
+    for variant in get_args(attention.Variant):
+        for width in (64, 128):
+            keys = (24, 1, width)
+            yield Trial("attention", ((8, 2, width), keys, keys), (("variant", variant),))
+
+
+TRIALS = tuple(_trials())
+
+
+@cache
+def modules_of(trial: Trial, arithmetic: Arithmetic) -> frozenset[str]:
+    program = Program(arithmetic)
+    lower(program, trial.name, [program.input(s) for s in trial.shapes], dict(trial.options))
+    return frozenset(program.modules)
+
+
+def trials_for(modules: Iterable[str], arithmetic: Arithmetic) -> list[Trial]:
+    """For each module, those of the trials that run it which compile the least besides.
+
+    Where none runs the module itself, those that run the same file with other constants stand in.
+    """
+    used = {trial: modules_of(trial, arithmetic) for trial in TRIALS}
+    chosen: dict[Trial, None] = {}
+    for module in modules:
+        file = module.partition(",")[0]
+        fit = [trial for trial in TRIALS if module in used[trial]] or [
+            trial for trial in TRIALS if any(m.partition(",")[0] == file for m in used[trial])
+        ]
+        fewest = min((len(used[trial]) for trial in fit), default=0)
+        chosen |= {trial: None for trial in fit if len(used[trial]) == fewest}
+    return list(chosen)

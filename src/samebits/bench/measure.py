@@ -97,11 +97,14 @@ class _Call:
         self._result: Array | str | None = None
 
     def __call__(self) -> None:
+        self.forget()
+        self._result = self._run()
+
+    def forget(self) -> None:
+        """Drops the result, and the inputs' surveys, so that each call pays for all its guards."""
         self._result = None
         for x in self._arrays:
-            # What the guards learnt of an array is kept with it. Here they pay for it every time.
-            x._data.survey = None
-        self._result = self._run()
+            x._data.surveys.clear()
 
     def result(self) -> NDArray[Any]:
         if isinstance(self._result, str):
@@ -125,7 +128,7 @@ def measure(row: Row, settings: Settings) -> Measurement:
 
     amount = work.amount
     ours = call(row.arithmetic)
-    peak = _peak(ours, work) + sum(x.nbytes for x in inputs)
+    peak = _peak(ours) + sum(x.nbytes for x in inputs)
     timers = {"call": calls(ours, ours.device.synchronize)}
     if row.group != "price":
         timers["peer"] = calls(peer.prepare(work, inputs), peer.synchronize)
@@ -169,10 +172,11 @@ def _inputs(work: Work) -> list[NDArray[Any]]:
     return [spec.values(seed) for seed, spec in enumerate(work.inputs)]
 
 
-def _peak(call: _Call, work: Work) -> int:
+def _peak(call: _Call) -> int:
     """The most bytes that one call adds to those of its inputs."""
-    # The self-test, which may come first, is no part of the call.
-    call.device.program([work.operation])
+    # The first call may bring the self-test with it.
+    call()
+    call.forget()
     call.device.trim()
     before = call.device.memory().used
     call()

@@ -1,0 +1,117 @@
+"""Work that is past a driver's cap on loops, past one binding, or past one axis of workgroups."""
+
+import hashlib
+
+import numpy as np
+import pytest
+
+import samebits as sb
+from samebits.kernels.program import BINDING_WORDS
+from tests.arrays.calls import ORDERS, agree
+from tests.values import assert_same_bits, floats
+
+# Mesa 22.3 silently leaves its loops after 65535 iterations.
+LONG = 70001
+
+
+def hard(seed, shape):
+    """Ordinary values, with a subnormal near the end to send that part down the guarded path."""
+    x = floats(seed, shape)
+    x.reshape(-1)[-2] = 1e-40
+    return x
+
+
+def test_a_long_product(gpu):
+    a, b = hard(1, (2, LONG)), floats(2, (LONG, 3))
+    agree(gpu, "matmul", a, b)
+    agree(gpu, "matmul", a[:1], b)
+    agree(gpu, "matmul_q16", a.view("i4"), b.view("i4"))
+
+
+@pytest.mark.parametrize("order", ORDERS)
+def test_long_rows(one_gpu, order):
+    x, w = hard(3, (2, LONG)), floats(4, (LONG,))
+    agree(one_gpu, "softmax", x * np.float32([[1], [30]]), order=order)
+    agree(one_gpu, "rmsnorm", x, w, order=order)
+    agree(one_gpu, "layernorm", x, w, w, order=order)
+
+
+def test_a_row_whose_lanes_are_each_past_the_cap(one_gpu):
+    agree(one_gpu, "softmax", hard(5, (64 * LONG,)))
+
+
+def test_many_keys_and_a_wide_head(one_gpu):
+    agree(
+        one_gpu, "attention", floats(6, (2, 1, 2)), floats(7, (LONG, 1, 2)), hard(8, (LONG, 1, 2))
+    )
+    agree(one_gpu, "attention", *(hard(seed, (2, 1, 32768)) for seed in range(3)))
+
+
+def test_long_sums(gpu):
+    x = floats(9, (LONG, 3), "cancelling")
+    for axis in (None, 0, 1):
+        agree(gpu, "sum", x, axis=axis)
+
+
+def test_a_long_message(one_gpu):
+    data = np.random.default_rng(10).bytes(LONG * 3)
+    assert sb.sha256(data, device=one_gpu) == hashlib.sha256(data).hexdigest()
+
+
+def test_more_rows_than_workgroups_on_an_axis(one_gpu):
+    x = hard(11, (LONG, 2))
+    agree(one_gpu, "softmax", x)
+    agree(one_gpu, "matmul", x, floats(12, (2, 1)))
+    agree(one_gpu, "rope", x.reshape(LONG, 1, 2))
+    agree(one_gpu, "transpose", x)
+    agree(one_gpu, "attention", *[x.reshape(1, LONG, 2)] * 3)
+
+
+PAST_A_NARROW_BINDING = [
+    ("add", [(9001,), (9001,)], {}),
+    ("multiply", [(3, 1, 5001), (4, 1)], {}),
+    ("divide", [(5001, 1), (3,)], {}),
+    ("exp", [(9001,)], {}),
+    ("transpose", [(101, 103)], {}),
+    ("transpose", [(3, 5001)], {}),
+    ("transpose", [(3, 2, 5001)], {}),
+    ("sum", [(9001,)], {}),
+    ("sum", [(3, 5001)], {"axis": 0}),
+    ("sum", [(3, 5001)], {"axis": 1}),
+    ("sum", [(7, 41, 43)], {"axis": 1}),
+    ("matmul", [(101, 103), (103, 107)], {}),
+    ("matmul", [(2, 5001), (5001, 3)], {}),
+    ("matmul", [(1, 3), (3, 5001)], {}),
+    ("softmax", [(101, 103)], {}),
+    ("rmsnorm", [(101, 103), (103,)], {"order": "chain"}),
+    ("layernorm", [(101, 103), (103,), (103,)], {}),
+    ("rope", [(101, 5, 22)], {"offset": 9}),
+    ("rope", [(2, 301, 22)], {}),
+    ("attention", [(75, 4, 24), (101, 2, 24), (101, 2, 24)], {}),
+]
+
+
+@pytest.mark.parametrize(("name", "shapes", "options"), PAST_A_NARROW_BINDING, ids=str)
+def test_arrays_are_split_between_bindings(narrow, name, shapes, options):
+    for flavour in ("ordinary", "sprinkled"):
+        values = [floats(seed, shape, flavour) for seed, shape in enumerate(shapes)]
+        agree(narrow, name, *values, note=flavour, **options)
+
+
+def test_integer_work_is_split_between_bindings(narrow):
+    a = floats(13, (101, 103), "bits").view("i4")
+    agree(narrow, "matmul_q16", a, a.T)
+    assert_same_bits(sb.asarray(a, device=narrow)[::-1], a[::-1])
+    assert sb.sha256(a, device=narrow) == sb.digest(a)
+    options = {"key": (1, 2), "counter": 2**64 - 1500}
+    for function in (sb.philox, sb.uniform):
+        wanted = function(9001, **options, device="cpu")
+        assert_same_bits(function(9001, **options, device=narrow), wanted)
+
+
+def test_an_array_past_a_real_binding(fresh):
+    rows = BINDING_WORDS // 4096 + 1
+    x = sb.uniform((rows, 4096), key=(1, 2), device=fresh)
+    ends = [0, rows - 2, rows - 1]
+    wanted = [sb.uniform(4096, key=(1, 2), counter=1024 * row, device="cpu") for row in ends]
+    assert_same_bits((x * x)[ends], np.square(np.array(wanted)))
