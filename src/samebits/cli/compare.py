@@ -42,7 +42,7 @@ def command(
         trust.check_page(report, [*bundles, tsa_root, readme, *(key or ()), *(pins or ())])
     comparison = compare_bundles(bundles, policy)
     if report:
-        from samebits.evidence.overview_page import render_overview
+        from samebits.evidence.report.overview import render_overview
 
         write_atomically(report, render_overview(comparison).encode())
         progress(f"wrote {report}")

@@ -8,7 +8,9 @@ from samebits.adapter import Adapter
 from samebits.errors import DeviceError, InputError
 from samebits.plan import Plan
 from samebits.runners import Runner
+from samebits.runners.browser import BACKEND, BrowserRunner, browser_adapters
 from samebits.runners.worker import Worker, WorkerLost
+from samebits.terminal import progress
 
 DEFAULT_SECONDS = 120.0
 
@@ -25,7 +27,12 @@ NO_ADAPTER = (
 def list_adapters(*, browser: bool = False, seconds: float = DEFAULT_SECONDS) -> list[Adapter]:
     """This machine's adapters, best first, and then the browser's if those are wanted."""
     with closing(Worker()) as worker:
-        return worker.call(seconds, _list, browser)
+        adapters = worker.call(seconds, _list)
+        try:
+            return adapters + (worker.call(seconds, browser_adapters) if browser else [])
+        except DeviceError as error:  # A broken browser costs no other adapter its run.
+            progress(f"the browser is left out: {error}")
+            return adapters
 
 
 def matching(
@@ -71,7 +78,7 @@ class IsolatedRunner:
 # What follows runs in the worker, which alone imports a driver.
 
 
-def _list(browser: bool) -> list[Adapter]:
+def _list() -> list[Adapter]:
     from samebits.runners.discovery import discover
 
     return list(discover())
@@ -86,6 +93,8 @@ def _run(
 
 @cache
 def _open(adapter: Adapter) -> Runner:
+    if adapter.backend == BACKEND:
+        return BrowserRunner(adapter)
     from samebits.runners.native import NativeRunner
 
     return NativeRunner(adapter)

@@ -11,7 +11,6 @@ from samebits.evidence.outcomes import excuse_for
 from samebits.evidence.records import Record, Site
 from samebits.evidence.report import grid
 from samebits.evidence.summary import tally
-from samebits.evidence.verdict import some
 from samebits.evidence.verification import TIME_SOURCES, Verification, counted
 from samebits.terminal import printable
 from samebits.version import VERSION
@@ -40,9 +39,8 @@ def render_report(verification: Verification) -> str:
     return render(
         "report.html",
         verification=verification,
-        time_source=TIME_SOURCES[verification.time_source],
         columns=columns,
-        rows=sorted(rows, key=lambda row: list(grid.PROMISES).index(row.contract)),
+        rows=grid.by_contract(rows),
         probes=[(c, probe) for c in columns if not c.replay and (probe := manifest.probe(c.site))],
         differences=[(column, record) for column, record in placed if record.first_difference],
         reasons=_reasons(placed),
@@ -70,9 +68,8 @@ def _environment(*folders: Path) -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.globals.update(
-        counted=counted, some=some, tally=tally, version=VERSION, promises=grid.PROMISES
-    )
+    environment.globals.update(counted=counted, tally=tally, version=VERSION)
+    environment.globals.update(promises=grid.PROMISES, time_sources=TIME_SOURCES)
     return environment
 
 

@@ -1,6 +1,6 @@
 """The grid of cases by adapters, as data for the macros in grid.html."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 
@@ -65,6 +65,11 @@ def make_row(
         tuple(map(_cell, cells)),
         hash_letters(cells),
     )
+
+
+def by_contract(rows: Iterable[Row]) -> list[Row]:
+    """The strongest promise first."""
+    return sorted(rows, key=lambda row: list(PROMISES).index(row.contract))
 
 
 def _cell(records: Sequence[Record]) -> Cell:

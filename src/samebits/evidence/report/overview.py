@@ -1,0 +1,23 @@
+"""The page of `samebits compare`: many signers' bundles in one grid."""
+
+from samebits.evidence.changes import find_changes
+from samebits.evidence.comparison import Comparison, in_grid
+from samebits.evidence.overview import standing
+from samebits.evidence.report import grid, render
+
+
+def render_overview(comparison: Comparison) -> str:
+    columns = [grid.Column(n, c.runs[-1].site) for n, c in enumerate(comparison.columns, 1)]
+    rows = [
+        grid.make_row(label, cells, classification=comparison.controls.get(label))
+        for label, cells in comparison.rows.items()
+    ]
+    return render(
+        "overview.html",
+        comparison=comparison,
+        has_hardware=any(e.verification.has_hardware for e in comparison.entries if in_grid(e)),
+        standing=standing,
+        columns=columns,
+        rows=grid.by_contract(rows),
+        changes=list(find_changes(comparison.runs)),
+    )
