@@ -61,7 +61,7 @@ def _parse(module: Module, _origins: object) -> Unit:
         return Place(*module.locate(line))
 
     items: list[Item] = []
-    with deep_recursion():
+    with deep_recursion(module.name):
         for line, text in _declarations(without_comments(module.source, locate)):
             lines = range(line, line + text.count("\n") + 1)
             items += _parse_declaration(text, tuple(map(locate, lines)))

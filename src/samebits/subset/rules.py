@@ -49,7 +49,7 @@ def check_subset(module: Module) -> tuple[Finding, ...]:
         unit = parse(module)
     except Rejected as error:
         return error.findings
-    with deep_recursion():
+    with deep_recursion(module.name):
         return tuple(sorted({*_forbidden(unit), *unmasked_shifts(unit)}))
 
 

@@ -1,0 +1,108 @@
+"""Runs plans of integer WGSL on the CPU, by the specification. It needs no driver.
+
+It gives bytes only where every conforming adapter must give the same ones. Anything else raises
+`Rejected`, with the file and line.
+"""
+
+from collections.abc import Iterable
+from itertools import combinations
+
+import numpy as np
+
+from samebits.plan import SENTINEL, Binding, Dispatch, Module, Output, Plan
+from samebits.subset.drivers import source_warnings
+from samebits.subset.findings import Finding, Place, invalid, rejection
+from samebits.subset.limits import DEFAULT_MAX_STEPS, deep_recursion
+from samebits.subset.machine.dispatch import Bound, Executable
+from samebits.subset.pipeline import CheckedModule, Pipeline
+
+
+class InterpreterRunner:
+    """`warnings` gathers what the plans so far have done that known drivers get wrong."""
+
+    def __init__(self, max_steps: int = DEFAULT_MAX_STEPS) -> None:
+        self.warnings: set[Finding] = set()
+        self._max_steps = max_steps
+        self._modules: dict[object, CheckedModule] = {}
+
+    def run(self, plan: Plan, read: Iterable[str]) -> dict[str, bytes]:
+        modules = {module.name: module for module in plan.modules}
+        buffers = {
+            buffer.name: Bound(
+                np.frombuffer(buffer.first_contents(), "<u4").astype(np.uint32),
+                np.full(buffer.size // 4, buffer.contents is not None or buffer.fill != SENTINEL),
+            )
+            for buffer in plan.buffers
+        }
+        executables: dict[object, Executable] = {}
+        declared: dict[str, Place] = {}
+        for dispatch in plan.dispatches:
+            module, key = (
+                modules[dispatch.module],
+                (dispatch.module, dispatch.entry, dispatch.constants),
+            )
+            with deep_recursion(module.name):
+                if key not in executables:
+                    executables[key] = self._compile(module, dispatch)
+                self._dispatch(executables[key], dispatch, buffers)
+            shape = executables[key].pipeline.interface
+            for binding in dispatch.bindings:
+                resource = shape.resources.get((binding.group, binding.binding))
+                if resource and (binding.type == "storage" or binding.buffer not in declared):
+                    declared[binding.buffer] = resource.at
+        for output in plan.outputs:
+            at = declared.get(output.buffer) or Place(plan.modules[-1].name, 1)
+            _check_written(output, buffers[output.buffer], at)
+        return {name: buffers[name].data.astype("<u4").tobytes() for name in read}
+
+    def _compile(self, module: Module, dispatch: Dispatch) -> Executable:
+        if (key := (module, module.origins)) not in self._modules:
+            self._modules[key] = CheckedModule(module)
+        pipeline = self._modules[key].pipeline(dispatch.entry, dict(dispatch.constants))
+        self.warnings.update(self._modules[key].warnings, source_warnings(pipeline))
+        return Executable(pipeline, self._max_steps)
+
+    def _dispatch(self, code: Executable, dispatch: Dispatch, buffers: dict[str, Bound]) -> None:
+        _check_bindings(code.pipeline, dispatch)
+        bindings = {}
+        for binding in dispatch.bindings:
+            words = slice(binding.offset // 4, (binding.offset + binding.size) // 4)
+            data, written = buffers[binding.buffer]
+            bindings[binding.group, binding.binding] = Bound(data[words], written[words])
+        code.dispatch(dispatch.workgroups, bindings)
+        self.warnings |= code.warnings
+
+
+def _check_bindings(pipeline: Pipeline, dispatch: Dispatch) -> None:
+    """What WebGPU checks before it lets a dispatch run."""
+    shape = pipeline.interface
+    if shape.workgroup_size != dispatch.workgroup_size:
+        raise invalid(shape.at, f"the plan says that its workgroups are {dispatch.workgroup_size}.")
+    given = {(binding.group, binding.binding): binding for binding in dispatch.bindings}
+    writable: list[tuple[str, Place, Binding]] = []
+    for variable in pipeline.variables:
+        if not variable.slot:
+            continue
+        at, name, wanted = variable.at, variable.name, shape.resources[variable.slot].type
+        if not (binding := given.get(variable.slot)) or binding.type != wanted:
+            raise invalid(at, f"`{name}` needs a {wanted} binding. Bind a buffer to it.")
+        if binding.size < variable.type.size:
+            message = f"`{name}` needs {variable.type.size} bytes, and is given {binding.size}."
+            raise rejection(at, "bounds", f"{message} Make its buffer longer.")
+        writable += [(name, at, binding)] if variable.writable else []
+    for (first, _, a), (second, at, b) in combinations(writable, 2):
+        if a.buffer == b.buffer and a.offset < b.offset + b.size and b.offset < a.offset + a.size:
+            raise invalid(at, f"`{first}` and `{second}` are writable, and overlap. Bind one.")
+
+
+def _check_written(output: Output, buffer: Bound, at: Place) -> None:
+    missing = np.flatnonzero(~buffer.written[output.offset // 4 :][: output.size // 4])
+    if len(missing):
+        more = f" (nor are {len(missing) - 1} more)" if len(missing) > 1 else ""
+        raise rejection(
+            at,
+            "unwritten",
+            f"word {missing[0]} of the output {output.name!r} is never written{more}. Write every "
+            "word, or make the output shorter. For one with padding, start it as `zeros` and name "
+            "it under `outputs`.",
+        )

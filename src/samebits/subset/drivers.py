@@ -1,0 +1,126 @@
+"""Constructs that the specification defines and that known drivers get wrong.
+
+Each is a warning, since the interpreter's bytes are still the right ones. Some show in the source;
+the interpreter reports the others when the suite's inputs lead to them.
+"""
+
+from collections.abc import Iterator
+
+from samebits.subset import ir
+from samebits.subset.findings import Finding, Place
+from samebits.subset.operations import ONES, SIGN, Rule, signed
+from samebits.subset.pipeline import Pipeline
+from samebits.subset.types import I32, U32, Struct, nested_types
+
+MESA_LOOP_PASSES = 65535
+
+# What goes wrong, the way round it, and the public report on GitHub.
+_HAZARDS = {
+    "abs": (
+        "`abs` of a u32 is the value itself, but wgpu's OpenGL back end treats it as an i32",
+        "Remove the call",
+        "gfx-rs/naga#1978",
+    ),
+    "align": (
+        "wgpu ignores this `@align` when it lays out what encloses the structure",
+        "Pad with explicit members",
+        "gfx-rs/wgpu#4377",
+    ),
+    "break if": (
+        "through OpenGL and Metal, wgpu works out this `let` again after the loop has moved on",
+        "Keep the condition in a `var`",
+        "gfx-rs/wgpu#4558",
+    ),
+    "clamp": (
+        "the bounds of this `clamp` cross on these inputs, which some drivers leave undefined",
+        "Write `min(max(x, low), high)`",
+        "gfx-rs/wgpu#5300",
+    ),
+    "division": (
+        "on these inputs this divides by zero, or the lowest i32 by -1, which OpenGL gets wrong",
+        "Test the divisor first",
+        "gfx-rs/wgpu#6961",
+    ),
+    "long loop": (
+        f"Mesa's software drivers silently leave every loop after {MESA_LOOP_PASSES} passes in "
+        "all, and these inputs take more",
+        "Split the work between passes",
+        "ggml-org/llama.cpp#13813",
+    ),
+    "loop variable": (
+        "this `var` should start at zero in every pass, but drivers keep its last value",
+        "Give it a first value",
+        "gfx-rs/wgpu#9489",
+    ),
+    "padding": (
+        "wgpu's OpenGL back end ignores `@size` and `@align`, and so moves the members",
+        "Pad with explicit members",
+        "gfx-rs/wgpu#4374",
+    ),
+    "remainder": (
+        "OpenGL, and Vulkan on some drivers, get `%` of an i32 wrong when an operand is negative",
+        "Write `a - b * (a / b)`, or use u32",
+        "gfx-rs/wgpu#9687",
+    ),
+    "workgroup zero": (
+        "this reads workgroup memory that nothing has written. It should be zero, and under wgpu "
+        "it is not",
+        "Write it first, and then call `workgroupBarrier`",
+        "gfx-rs/wgpu#2430",
+    ),
+}
+
+
+def warning(at: Place, hazard: str) -> Finding:
+    fault, cure, report = _HAZARDS[hazard]
+    return Finding(at, "driver", f"{fault} ({report}). {cure}.")
+
+
+def trigger(node: ir.Operation) -> tuple[str, Rule] | None:
+    """The hazard of an operation, and the test that a component of its operands meets it."""
+    if node.name in ("/", "%"):
+        divisor = node.operands[1]
+        if node.scalar == I32:
+            return "division", lambda a, b: (b == 0) | ((a == SIGN) & (b == ONES))
+        return None if isinstance(divisor, ir.Constant) else ("division", lambda _, b: b == 0)
+    if node.name == "clamp" and not all(isinstance(x, ir.Constant) for x in node.operands[1:]):
+        number = signed if node.scalar == I32 else lambda x: x
+        return "clamp", lambda _, low, high: number(low) > number(high)
+    return None
+
+
+def source_warnings(pipeline: Pipeline) -> Iterator[Finding]:
+    for function in pipeline.functions:
+        yield from _in_function(function)
+    for variable in pipeline.variables:
+        if variable.slot:
+            yield from _in_buffer(variable)
+
+
+def _in_function(function: ir.Function) -> Iterator[Finding]:
+    values = {node.named: node.value for node in function.nodes if isinstance(node, ir.Let)}
+    looped: set[ir.Node] = set()
+    for node in function.nodes:
+        if isinstance(node, ir.Operation):
+            if (node.name, node.scalar) == ("abs", U32):
+                yield warning(node.at, "abs")
+            elif (node.name, node.scalar) == ("%", I32):
+                yield warning(node.at, "remainder")
+        elif isinstance(node, ir.Declare) and not node.value and node in looped:
+            yield warning(node.at, "loop variable")
+        elif isinstance(node, ir.Loop):
+            looped.update(() if node in looped else node.walk())
+            inside = set(node.walk()) if node.break_if else set()
+            for use in node.break_if.walk() if node.break_if else ():
+                if isinstance(use, ir.Use) and values.get(use.named) in inside:
+                    yield warning(use.at, "break if")
+
+
+def _in_buffer(variable: ir.Variable) -> Iterator[Finding]:
+    for kind in nested_types(variable.type):
+        for member in kind.members if isinstance(kind, Struct) else ():
+            aligned = member.alignment != member.type.alignment
+            if aligned or member.size != member.type.size:
+                yield warning(member.at, "padding")
+            if aligned and kind is not variable.type:
+                yield warning(member.at, "align")
