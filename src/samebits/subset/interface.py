@@ -26,7 +26,7 @@ class Resource:
 
 @dataclass(frozen=True)
 class Interface:
-    """`resources` has the module's buffers by group and binding, whether or not the entry uses them."""
+    """`resources` has the module's buffers by group and binding, used by the entry or not."""
 
     at: Place
     workgroup_size: Triple

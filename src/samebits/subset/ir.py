@@ -126,7 +126,7 @@ class Expression(Node):
 
 @dataclass(frozen=True, eq=False)
 class Constant(Expression):
-    """One that is `overridden` depends on an override, and has no value until a pipeline is made."""
+    """One that is `overridden` depends on an override, and has no value before a pipeline."""
 
     value: Any
     overridden: bool = False

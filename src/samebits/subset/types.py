@@ -1,4 +1,4 @@
-"""The types of integer WGSL, with the layout that the specification's "Memory Layout" gives each."""
+"""The types of integer WGSL, laid out as the specification's "Memory Layout" says."""
 
 from __future__ import annotations
 

@@ -163,7 +163,7 @@ class Expressions:
         return invoke
 
     def _barrier(self, node: ir.Barrier) -> Thunk:
-        """Its control flow is uniform, so lockstep has already brought each workgroup here whole."""
+        """Its control flow is uniform, so lockstep has brought each workgroup here whole."""
         state, clocks = self._state, self.clocks
 
         def barrier() -> None:

@@ -72,7 +72,7 @@ class Own:
 
 
 class Shared:
-    """A buffer's binding, or a workgroup variable with a copy for each workgroup that is running."""
+    """A buffer's binding, or a workgroup variable with a copy for each running workgroup."""
 
     def __init__(self, state: State, *, zeroed: bool) -> None:
         self._state = state
@@ -82,7 +82,7 @@ class Shared:
     def attach(
         self, data: Array, written: Array, history: History | None, starts: Value = 0
     ) -> None:
-        """`starts` is where each lane's copy begins. `written` is kept up for each word of `data`."""
+        """`starts` is where each lane's copy begins. `written` marks each word of `data`."""
         self._data = data
         self._written = written
         self._history = history

@@ -21,7 +21,7 @@ Tags = np.ndarray[Any, np.dtype[np.uint64]]
 
 
 class Clock:
-    """The tag of each lane, for one address space. A line's number is its index in `sites`, from 1."""
+    """The tag of each lane, for one address space. A line's number is its place in `sites`."""
 
     def __init__(self, space: str, sites: list[Place], groups: int, size: int) -> None:
         self.space = space
@@ -49,7 +49,7 @@ class Clock:
     def unordered(self, earlier: Tags, later: Tags) -> Value:
         apart = earlier ^ later
         peers = (apart < 1 << self._barriers) & (apart >= 1 << self._invocation)
-        return peers | ((apart >= 1 << self._workgroup) & (earlier != 0))
+        return (peers | (apart >= 1 << self._workgroup)) & (earlier != 0)
 
     def race(self, what: str, earlier: tuple[str, int], later: tuple[str, int]) -> Rejected:
         """Each access is a verb and a tag."""

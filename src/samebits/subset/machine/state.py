@@ -1,4 +1,4 @@
-"""What the invocations that run together share: who is active, and how many steps they have taken."""
+"""What the invocations that run together share: who is active, and how many steps are left."""
 
 from collections.abc import Iterable
 from functools import cached_property
@@ -58,8 +58,8 @@ class Lanes:
 
 
 class State:
-    """A step is one operation on one scalar. With several lanes it counts as `cost` steps, about
-    as many as it takes the time of, so that a kernel that never ends is stopped as soon at any size.
+    """A step is one operation on one scalar. With several lanes it counts as more, in line with
+    its time, so that a kernel that never ends is stopped about as soon at any size.
     """
 
     def __init__(self, max_steps: int) -> None:
