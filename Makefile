@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 APT := tools/apt-install
 
-.PHONY: evidence gate test lint drivers repin slurm test-slurm slurm-daemons
+.PHONY: evidence gate test lint drivers repin hardware-table slurm test-slurm slurm-daemons
 
 # The whole pipeline, on every adapter of this machine.
 evidence: drivers .venv/.installed
@@ -24,6 +24,11 @@ lint: .venv/.installed
 # Pins the WGSL sources and the plans as they are now. Nothing else ever does.
 repin: .venv/.installed
 	$(BIN)/python tools/maintain.py repin
+
+# Rewrites the README's table from the published bundles. One that shows a divergence exits 3.
+hardware-table: .venv/.installed
+	$(BIN)/samebits compare results/published/*/evidence.zip --key results/published/*/key.pub \
+		--readme README.md || test $$? = 3
 
 # The software adapters: lavapipe and llvmpipe from Mesa, and SwiftShader and WebGPU from Chromium.
 drivers:

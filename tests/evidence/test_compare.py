@@ -10,7 +10,17 @@ from samebits.evidence.display import grid_lines
 from samebits.evidence.hardware import END, START
 from samebits.evidence.keys import public_line
 from samebits.pins import Pins
-from tests.evidence.corpus import DIVERGED, DOUBLE, HOSTILE, PROBE, SAMPLES, happens, user
+from tests.evidence.corpus import (
+    DIVERGED,
+    DOUBLE,
+    HOSTILE,
+    PROBE,
+    SAMPLES,
+    before_signing,
+    built_in,
+    happens,
+    user,
+)
 from tests.evidence.runs import (
     BUILT_IN,
     CPU,
@@ -138,6 +148,12 @@ def test_an_import_has_a_column_of_its_own(result):
 
 def test_a_bundle_given_twice_counts_once(result):
     assert result(Run(), Run())["headline"].startswith("Verified: 1 bundle from 1 signer")
+
+
+def test_a_good_bundle_does_not_hide_a_bad_one_with_its_manifest(result):
+    pins = built_in(double=replace(DOUBLE, data=WRONG)).members()["pins.json"]
+    good, bad = Run().zip(), before_signing("pins.json", lambda _: pins)()
+    assert (result(good, bad)["exitCode"], result(bad, good)["exitCode"]) == (3, 3)
 
 
 def test_no_hardware_is_said_first(result):

@@ -44,4 +44,4 @@ def test_the_readmes_table_is_that_of_the_published_bundles():
     policy = Policy(frozenset(trusted_fingerprint(folder / "key.pub") for folder in PUBLISHED))
     comparison = compare_bundles((folder / "evidence.zip" for folder in PUBLISHED), policy)
     readme = ROOT / "README.md"
-    assert readme.read_bytes() == with_table(readme, comparison), "see docs/comparing.md"
+    assert readme.read_bytes() == with_table(readme, comparison), "run `make hardware-table`"

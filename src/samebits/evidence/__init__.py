@@ -1,4 +1,10 @@
 """Records, and the signed bundle that carries them. docs/bundle-format.md gives the format.
 
+The format: `records`, `outcomes`, `oracles`, `exceptions`, `manifest` and `bundle`.
+Signing: `keys`, `envelope`, `timestamp` and `signing`.
+Verifying: `verification` calls `archive`, `authenticity`, `contents`, `consistency` and `verdict`
+in that order, and `replayed` adds a replay. `summary`, `display` and `report` show the result.
+Comparing: `comparison` and `changes`, shown by `overview`, `hardware` and `report`.
+
 Nothing here imports wgpu, Snakemake or NumPy, so verifying is quick and needs no driver.
 """

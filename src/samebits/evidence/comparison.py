@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
@@ -151,14 +151,17 @@ def in_grid(entry: Entry) -> bool:
 
 
 def compare_bundles(paths: Iterable[Path], policy: Policy) -> Comparison:
-    """Verifies each bundle. One that is given twice, under any name, counts once."""
-    found: dict[tuple[str, str], tuple[Path, Verification]] = {}
+    """Verifies each bundle. One that is given twice, under any name, counts once.
+
+    Two bundles can share a manifest and differ in their pins, so the verdict must be the same too.
+    """
+    found: dict[Hashable, tuple[Path, Verification]] = {}
     refused = []
     for path, result in _verified(paths, policy):
         if isinstance(result, Rejected):
             refused.append(result)
         else:
-            found.setdefault((result.signer, result.manifest_sha256), (path, result))
+            found.setdefault((result.signer, result.manifest_sha256, result.causes), (path, result))
     oldest_first = sorted(found.values(), key=lambda pair: pair[1].time)
     entries = tuple(Entry(number, *pair) for number, pair in enumerate(oldest_first, 1))
     return Comparison(entries, tuple(refused))

@@ -79,13 +79,15 @@ def _unlike_reference(rows: Iterable[Sequence[Sequence[Record]]], index: int) ->
     """Of the controls that both this adapter and the CPU reference ran, how many differ."""
     differ = []
     for row in rows:
-        seen = [r for r in chain(*row) if r.contract == "control" and r.outcome == "observed"]
-        cpu = {r.output_sha256 for r in seen if r.adapter.substrate == "reference"}
-        own = [r for r in row[index] if r in seen and r.adapter.substrate != "reference"]
-        if cpu and own:
-            hashes = {h for r in own for h in (r.output_sha256, r.rerun_sha256) if h}
-            differ.append(hashes != cpu)
+        if own := _control_hashes(r for r in row[index] if r.adapter.substrate != "reference"):
+            cpu = _control_hashes(r for r in chain(*row) if r.adapter.substrate == "reference")
+            differ += [own != cpu] if cpu else []
     return f"{sum(differ)} of {len(differ)}" if differ else ""
+
+
+def _control_hashes(records: Iterable[Record]) -> set[str]:
+    seen = (r for r in records if r.contract == "control" and r.outcome == "observed")
+    return {h for record in seen for h in (record.output_sha256, record.rerun_sha256) if h}
 
 
 def _links(column: Column, folder: Path) -> Iterator[str]:
