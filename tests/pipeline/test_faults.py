@@ -194,9 +194,11 @@ sign(*pickle.load(sys.stdin.buffer))
 
 
 def test_signing_that_is_killed_half_way_leaves_no_bundle(unsigned):
-    settings, folder = unsigned
+    _, folder = unsigned
     signing_key(None)
-    ended = subprocess.run([sys.executable, "-c", KILLED_WHILE_SIGNING], input=pickle.dumps(unsigned))
+    ended = subprocess.run(
+        [sys.executable, "-c", KILLED_WHILE_SIGNING], input=pickle.dumps(unsigned)
+    )
     assert ended.returncode == -signal.SIGKILL
     assert list(folder.path.glob(".*.partial")) and not list(folder.path.rglob("*.zip"))
 

@@ -38,7 +38,9 @@ def test_a_control_that_writes_nothing_fails(lavapipe):
 
 def test_the_right_bytes_with_the_wrong_count_fail(lavapipe):
     right = pin(case())
-    record = record_of(lavapipe, case(), pinned=replace(right, output=replace(right.output, count=9)))
+    record = record_of(
+        lavapipe, case(), pinned=replace(right, output=replace(right.output, count=9))
+    )
     assert (record.outcome, record.reason) == ("fail", "its count is 64, and the pin's is 9")
 
 

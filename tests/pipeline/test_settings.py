@@ -50,7 +50,9 @@ def test_a_config_file_reads_as_people_save_it(tmp_path, encoding):
 
 
 @pytest.mark.parametrize(
-    "text", ["- a", "a: [", "[" * 5000, "#" * 2**21, "key: a\nkey: b"], ids=lambda text: text[:9]
+    "text",
+    ["- a", "a: [", "[" * 600, "#" * 2**19, "key: a\nkey: b", "suites: &a [*a]", "key: 2026-13-01"],
+    ids=lambda text: text[:9],
 )
 def test_a_file_that_is_no_config_is_refused(tmp_path, cli, text):
     (tmp_path / "c.yaml").write_text(text)

@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,7 +16,8 @@ from samebits.resources import ROOT
 
 DEFAULTS = ROOT / "config" / "config.yaml"
 BUILTIN = "builtin"
-LARGEST_FILE = 2**20
+LARGEST_FILE = 2**18
+MOST_VALUES = 2**16
 
 
 @dataclass(frozen=True)
@@ -51,14 +53,34 @@ class Settings:
         return self.hosts != (HERE,)
 
 
+class _Loader(yaml.SafeLoader):
+    """Refuses what PyYAML lets by: a key given twice, and aliases that multiply past all measure."""
+
+    def construct_document(self, node: yaml.Node) -> Any:
+        nodes = [node]
+        for at in nodes:  # It grows by each node's children, once for each alias.
+            if isinstance(at, yaml.MappingNode):
+                keys = set()
+                for key, value in at.value:
+                    if isinstance(key, yaml.ScalarNode) and key.value in keys:
+                        raise yaml.MarkedYAMLError(None, None, "a key is repeated", key.start_mark)
+                    keys.add(key.value if isinstance(key, yaml.ScalarNode) else None)
+                    nodes += key, value
+            elif isinstance(at, yaml.SequenceNode):
+                nodes += at.value
+            if len(nodes) > MOST_VALUES:
+                raise yaml.YAMLError(f"it holds more than {MOST_VALUES} values")
+        return super().construct_document(node)
+
+
 def read_config(path: Path) -> dict[str, Any]:
     """A YAML file of settings, not yet checked."""
+    if path.stat().st_size > LARGEST_FILE:
+        raise InputError(f"{path}: a config file may hold at most {LARGEST_FILE} bytes")
     try:
-        if path.stat().st_size > LARGEST_FILE:
-            raise InputError(f"{path}: a config file may hold at most {LARGEST_FILE} bytes")
         with path.open("rb") as file:
-            config = yaml.safe_load(file) or {}
-    except (yaml.YAMLError, RecursionError) as error:
+            config = yaml.load(file, _Loader) or {}
+    except (yaml.YAMLError, RecursionError, ValueError) as error:
         raise InputError(f"{path}: not valid YAML: {error}") from error
     if not isinstance(config, dict):
         raise InputError(f"{path}: a config file holds `key: value` lines, as {DEFAULTS} does")
@@ -74,6 +96,8 @@ def load_settings(overrides: Mapping[str, Any], source: object = "the config") -
     validator = jsonschema.Draft202012Validator(schema)
     if error := jsonschema.exceptions.best_match(validator.iter_errors(c)):
         raise InputError(f"{source}: {_explain(error)}")
+    if math.isnan(c["timeout"]):
+        raise InputError(f"{source}: timeout: give a number of seconds")
     hosts = tuple(Host(**host) for host in c["hosts"])
     if len({host.name.casefold() for host in hosts}) < len(hosts):
         raise InputError(f"{source}: hosts: two have the same name")
