@@ -61,7 +61,7 @@ def attention(
     views |= {
         name: View(t, (0, width, 0, groups * width), width) for name, t in (("k", k), ("v", v))
     }
-    views["spans"] = spans and View(spans, (2, 0, 0, 0), 2)
+    views["spans"] = View(spans, (2, 0, 0, 0), 2) if spans else None
     # The general kernel loops about this many times for each 256 keys.
     stretch = 256 * max(LOOP_BUDGET // (width + width // 4 + 512), 1)
     most = (MAX_WORKGROUPS, 255, 255, stretch)

@@ -4,6 +4,7 @@ Each returns a tensor in a new buffer, but for `put`.
 """
 
 from samebits.kernels.attention import attention
+from samebits.kernels.census import census
 from samebits.kernels.elementwise import binary, transpose, unary
 from samebits.kernels.matmul import matmul, matmul_q16, survey, survey_shape
 from samebits.kernels.philox import philox, uniform
@@ -16,6 +17,7 @@ from samebits.kernels.tables import put, take
 __all__ = [
     "add",
     "attention",
+    "census",
     "divide",
     "exp",
     "layernorm",

@@ -24,7 +24,7 @@ def rope(
     rows, heads, width = x.shape
     half = width // 2
     source, result = (View(t, (heads * width, width, 1), half + 1) for t in (x, out))
-    listed = positions and View(positions, (1, 0, 0))
+    listed = View(positions, (1, 0, 0)) if positions else None
     limit = MAX_WORKGROUPS * kernel.threads
     most = (max(limit // (heads * half), 1), max(limit // half, 1), limit)
     for box in boxes(program, (rows, heads, half), most, [source, result, listed]):

@@ -72,8 +72,8 @@ def _rows(
     views = {
         "x": View(x, (width, 1)),
         "out": View(out, (width, 1)),
-        "weight": weight and View(weight, (0, 1)),
-        "bias": bias and View(bias, (0, 1)),
+        "weight": View(weight, (0, 1)) if weight else None,
+        "bias": View(bias, (0, 1)) if bias else None,
         "state": None,
     }
     # A segment starts on a multiple of 64, so that its terms fall into the same lanes.

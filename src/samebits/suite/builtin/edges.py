@@ -1,0 +1,154 @@
+"""Each float operation on ordinary rows mixed with hard ones, which `auto` has to guard.
+
+The same rows run in `soft`. A tuned variant, or a run that is split as large arrays are, has a
+case of its own and shares the output pin.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+
+from samebits.kernels.kernel import Arithmetic
+from samebits.reference import ops
+from samebits.reference.words import Floats
+from samebits.suite.builtin.floats import swiglu
+from samebits.suite.builtin.twin import Outputs, Row, Twin, Value, numbered
+from samebits.suite.builtin.values import EDGES, ORDINARY, SUBNORMAL, hard_rows, spread
+
+GUARDED: tuple[Arithmetic, ...] = ("soft", "auto")
+
+# Small enough that the rows here take several dispatches, as arrays past 128 MiB do.
+SPLIT_WORDS = 512
+
+
+def _scalars() -> Floats:
+    return np.concatenate([EDGES, spread(1, (32,), 0, 254), spread(2, (32,), 120, 133)])
+
+
+def _pairs(name: str, twin: Twin) -> Value:
+    """Every pair, by broadcasting."""
+    a, b = _scalars()[:, None], _scalars()
+    return swiglu(twin, a, b) if name == "swiglu" else twin(name, a, b)
+
+
+def _each(name: str, twin: Twin) -> Value:
+    return twin(name, np.concatenate([_scalars(), spread(3, (1000,), 0, 254)]))
+
+
+def _by_rows(name: str, twin: Twin) -> Outputs:
+    x = twin.given(hard_rows())
+    width = x.tensor.shape[1:]
+    weight, bias = spread(4, width), spread(5, width)
+    weight[:9], bias[3:12] = EDGES[:9], EDGES[:9]
+    extra = {"softmax": (), "rmsnorm": (weight,), "layernorm": (weight, bias)}[name]
+    results = [twin(name, x, *extra, order=order) for order in ("tree", "chain", "butterfly")]
+    if extra:
+        results.append(twin(name, x, *extra, eps=0.0))
+    return numbered(*results)
+
+
+def _long_rows(twin: Twin) -> Outputs:
+    """Rows of each length that is held in a different way."""
+    results = []
+    for width in (1, 1024, 4096, 4100):
+        x = np.resize(hard_rows()[[0, 6, 29]], (3, width))
+        x[0] = np.resize(hard_rows()[0], width)
+        held, weight = twin.given(x), twin.given(x[0])
+        results += [twin("softmax", held), twin("rmsnorm", held, weight)]
+        results.append(twin("layernorm", held, weight, weight))
+    return numbered(*results)
+
+
+def _rope(twin: Twin) -> Outputs:
+    x = twin.given(hard_rows()[:, :48].reshape(-1, 2, 24).copy())
+    positions = np.arange(x.tensor.shape[0], dtype=np.uint32) ** 5 % 2**17
+
+    def listed(rows: Floats) -> Floats:
+        pairs = zip(rows, positions, strict=True)
+        return np.concatenate([ops.rope(row[None], offset=int(at)) for row, at in pairs])
+
+    results = [twin("rope", x, base=base) for base in (1.0, 1e4, 3e38)]
+    how = {"positions": twin.given(positions).tensor}
+    return numbered(*results, twin("rope", x, how=how, expect=listed))
+
+
+# Factors' exponent fields and bits. After the first three, each is caught by one test alone.
+_FACTORS = (
+    ((*ORDINARY, 24), (*ORDINARY, 24)),
+    ((*ORDINARY, 16), (*ORDINARY, 8)),  # exact products
+    ((*ORDINARY, 13), (*ORDINARY, 12)),  # one bit too many for that
+    ((*SUBNORMAL, 24), (160, 164, 24)),
+    ((254, 255, 3), (90, 94, 24)),  # infinities and NaNs, though no product is large
+    ((60, 66, 24), (60, 66, 24)),  # subnormal products
+    ((188, 192, 24), (188, 192, 24)),  # products that overflow
+)
+
+
+def _matmul(variant: str, twin: Twin) -> Outputs:
+    how = {"variant": variant}
+    products = [
+        twin("matmul", spread(1, (9, 19), *left), spread(2, (19, 11), *right), how=how)
+        for left, right in _FACTORS
+    ]
+    zeros = np.array([[0, -0.0, 1], [-0.0, -0.0, -0.0]], np.float32)
+    products.append(twin("matmul", zeros, zeros.T.copy(), how=how))
+    # Tiles of every route in one product, and the same with the right factor laid out by rows.
+    a, b = spread(3, (261, 36), bits=8), spread(4, (36, 132), bits=8)
+    a[128:256], a[256:] = spread(5, (128, 36)), hard_rows()[1:6, :36]
+    products.append(twin("matmul", a, b, how=how))
+    by_rows = partial(twin, "matmul", how=how | {"transposed": True})
+    products.append(by_rows(a[250:].copy(), b.T.copy(), expect=lambda x, y: ops.matmul(x, y.T)))
+    return numbered(*products)
+
+
+def _attention(variant: str, width: int, twin: Twin) -> Outputs:
+    """Each group of heads is hard in one way, and the first is ordinary."""
+    keys, groups = 21, 9
+    q, k, v = (spread(seed, (keys, groups, width), 122, 126) for seed in (1, 2, 3))
+    q[:, 1] *= 64  # peaked
+    q[:, 2], k[:, 2] = spread(4, (2, keys, width), 188, 192)  # scores overflow
+    v[:, 3] = spread(5, (keys, width), 0, 3)
+    v[7, 4, 1], k[15, 4, 0] = np.inf, np.nan  # which earlier queries must not see
+    k[:3, 5, 0], q[:, 5, 0] = -np.inf, 1  # masked keys
+    # No input is small, but a weight is. It meets an accumulator of 0, or fades one to a subnormal.
+    q[:, 6:], k[:, 6:] = 0, 0
+    q[:, 6:, 0], v[:, 6:] = np.sqrt(np.float32(width)), spread(6, (keys, 3, width), 100, 104)
+    k[1:, 6, 0], v[0, 6] = -80, 0
+    k[1:, 7, 0], v[1:, 7] = 80, 0
+    # And one that is no subnormal until it is divided by the total weight.
+    k[0, 8, 0], v[1:, 8] = -69, 0
+    how = {"variant": variant}
+    causal = twin("attention", q[1:], k, v, how=how)
+
+    spans = np.array([[0, 21], [3, 1], [5, 16], [0, 2]], np.uint32)
+
+    def listed(queries: Floats, keys: Floats, values: Floats) -> Floats:
+        rows = zip(queries, (slice(first, first + n) for first, n in spans), strict=True)
+        return np.concatenate([ops.attention(x[None], keys[at], values[at]) for x, at in rows])
+
+    how_listed = how | {"spans": twin.given(spans).tensor}
+    shared = np.repeat(q[:4], 2, axis=1)
+    return numbered(causal, twin("attention", shared, k, v, how=how_listed, expect=listed))
+
+
+def _ways(
+    name: str, compute: Callable[[str, Twin], Outputs], usual: str, *others: str
+) -> Iterator[Row]:
+    yield Row(name, partial(compute, usual), GUARDED)
+    for variant in others:
+        yield Row(f"{name}-{variant}", partial(compute, variant), ("auto",), name)
+
+
+def edge_rows() -> Iterator[Row]:
+    for name in ("add", "subtract", "multiply", "divide", "maximum", "minimum", "swiglu"):
+        yield Row(f"{name}-edges", partial(_pairs, name), GUARDED)
+    for name in ("negative", "sqrt", "exp", "sigmoid"):
+        yield Row(f"{name}-edges", partial(_each, name), GUARDED)
+    for name in ("softmax", "rmsnorm", "layernorm"):
+        yield Row(f"{name}-edges", partial(_by_rows, name), GUARDED)
+    yield Row("rows-long", _long_rows, GUARDED)
+    yield Row("rope-edges", _rope, GUARDED)
+    yield from _ways("matmul-edges", _matmul, "small", "thin", "large")
+    for name, width in (("attention-edges", 24), ("attention-edges-72", 72)):
+        yield from _ways(name, lambda v, t, w=width: _attention(v, w, t), "general", "wide")  # type: ignore[misc]
