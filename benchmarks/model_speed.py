@@ -1,6 +1,6 @@
 """Times a seeded model of SmolLM2-135M's shape beside transformers, in eager mode and fp32.
 
-    python -m benchmarks.model_speed FOLDER [--device NAME] [--shape small|smollm2]
+    python -m benchmarks.model_speed FOLDER [--device NAME] [--shape small|smollm2] [--profile]
 
 It needs torch and transformers, and no network. FOLDER gets model-speed.json, a receipt for each
 shape of seeded model, and the public half of the throwaway key that signed them.
@@ -21,17 +21,14 @@ import transformers
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 import samebits as sb
-from benchmarks.seeded_model import SHAPES, write_model
+from benchmarks.model_profile import profile
+from benchmarks.seeded_model import SHAPES, prompt_of, write_model
 from samebits.evidence.keys import public_line
 from samebits.model.config import Architecture
 from samebits.model.receipt import write_receipt
 from samebits.model.weights import tensor_shapes
 
 LONG_PROMPT, SHORT_PROMPT, NEW_TOKENS, REPEATS = 1024, 32, 64, 3
-
-
-def prompt_of(length, vocabulary):
-    return [3 + (7919 * index) % (vocabulary - 3) for index in range(length)]
 
 
 def seconds(work):
@@ -45,11 +42,12 @@ def median_seconds(work):
 
 
 def measure(generate, prompts):
-    """`generate(prompt, count)` gives greedy tokens. Each is read back, so the GPU is waited for."""
+    """`generate(prompt, count)` gives greedy tokens. It reads each back, so it awaits the GPU."""
     figures = {}
     for name, prompt in prompts.items():
-        figures[f"{name}FirstCallMs"] = 1000 * seconds(lambda p=prompt: generate(p, NEW_TOKENS))
+        started = time.perf_counter()
         count = len(generate(prompt, NEW_TOKENS))
+        figures[f"{name}FirstCallMs"] = 1000 * (time.perf_counter() - started)
         first = median_seconds(lambda p=prompt: generate(p, 1))
         whole = median_seconds(lambda p=prompt: generate(p, NEW_TOKENS))
         figures[f"{name}PromptMs"] = 1000 * first
@@ -92,12 +90,10 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--device", default="auto")
     parser.add_argument("--shape", choices=SHAPES, default="smollm2")
+    parser.add_argument("--profile", action="store_true", help="also time each kernel")
     given = parser.parse_args()
-    out, device, key = (
-        given.folder.absolute(),
-        sb.device(given.device),
-        Ed25519PrivateKey.generate(),
-    )
+    out, device = given.folder.absolute(), sb.device(given.device)
+    key = Ed25519PrivateKey.generate()
     out.mkdir(parents=True, exist_ok=True)
     (out / "key.pub").write_bytes(public_line(key.public_key()))
 
@@ -130,6 +126,8 @@ def main():
         report["replayed"] = str(model.replay(timed) or "the same")
         receipt(model, prompts["long"])
         receipt(sb.Model(write_model("seeded-small"), device=device), prompt_of(100, 331))
+        if given.profile:
+            profile(model, prompts["long"])
 
         peers = {}
         for attention in ("sdpa", "eager"):

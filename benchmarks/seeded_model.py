@@ -68,6 +68,10 @@ def seeded_tensors(config, seed=0):
     return tensors
 
 
+def prompt_of(length, vocabulary):
+    return [3 + (7919 * index) % (vocabulary - 3) for index in range(length)]
+
+
 def write_safetensors(path, tensors):
     """Written here, because the library does not promise the same bytes from version to version."""
     header, end = {}, 0

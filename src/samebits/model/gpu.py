@@ -3,7 +3,7 @@
 Tokens, positions and cache slots are data in buffers, so one recording serves every step.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from samebits.arrays.gpu import GpuDevice
 from samebits.arrays.memory import Lease
 from samebits.kernels import ops
 from samebits.kernels.matmul import choose_variant
-from samebits.kernels.program import Tensor
+from samebits.kernels.program import Program, Tensor
 from samebits.model.config import Architecture
 from samebits.model.forward import Logits, Rows, Words, decoder, head
 from samebits.model.weights import EMBEDDING, Weights
@@ -44,7 +44,13 @@ class GpuEngine:
             name: _Held(device.upload(tensor.f32()), tensor.values.shape)
             for name, tensor in weights.items()
         }
-        self.surveys = self._survey() if device.program().arithmetic == "auto" else {}
+        # What the guards of `auto` need to know of each matrix, worked out once on the device.
+        self.surveys = {
+            name: self.allocate(ops.survey_shape(weight.shape), "u32")
+            for name, weight in self.weights.items()
+            if len(weight.shape) == 2
+        }
+        self.compile(self._survey).run()
 
     def __call__(self, slots: int) -> "_Cache":
         return _Cache(self, slots + -slots % _SLOT_STEP)
@@ -52,36 +58,30 @@ class GpuEngine:
     def allocate(self, shape: tuple[int, ...], type: WordType = "f32") -> _Held:
         return _Held(self.device.allocate(max(int(np.prod(shape)), 1)), shape, type)
 
-    def _survey(self) -> dict[str, _Held]:
-        """What the guards of `auto` need to know of each matrix, worked out once on the device."""
-        builder, surveys = _Builder(self.device), {}
-        for name, weight in self.weights.items():
-            if len(weight.shape) == 2:
-                records = ops.survey(builder.program, builder.use(weight))
-                surveys[name] = self.allocate(records.shape, "u32")
-                builder.keep(records, surveys[name])
-        builder.compile().run()
-        return surveys
+    def compile(self, describe: Callable[["_Builder"], None]) -> Compiled:
+        program, builder = self.device.build(lambda program: _Builder(program, describe))
+        return self.device.compile(program, {t: m for m, t in builder.tensors.items()})
+
+    def _survey(self, builder: "_Builder") -> None:
+        for name, records in self.surveys.items():
+            builder.keep(ops.survey(builder.program, builder.use(self.weights[name])), records)
 
 
 class _Builder:
-    """A program, and the memory of those of its tensors that outlive a run."""
+    """A program that `describe` fills, and the memory of those tensors that outlive a run."""
 
-    def __init__(self, device: GpuDevice) -> None:
-        self.program = device.program()
-        self._device = device
-        self._tensors: dict[Lease, Tensor] = {}
+    def __init__(self, program: Program, describe: Callable[["_Builder"], None]) -> None:
+        self.program = program
+        self.tensors: dict[Lease, Tensor] = {}
+        describe(self)
 
     def use(self, held: _Held) -> Tensor:
-        if held.memory not in self._tensors:
+        if held.memory not in self.tensors:
             self.keep(self.program.input(held.shape, held.type), held)
-        return self._tensors[held.memory]
+        return self.tensors[held.memory]
 
     def keep(self, tensor: Tensor, held: _Held) -> None:
-        self._tensors[held.memory] = tensor
-
-    def compile(self) -> Compiled:
-        return self._device.compile(self.program, {t: m for m, t in self._tensors.items()})
+        self.tensors[held.memory] = tensor
 
 
 @dataclass(frozen=True)
@@ -124,15 +124,17 @@ class _Cache:
         engine, shape = self._engine, self._engine.shape
         held = {name: engine.allocate(values.shape, "u32") for name, values in inputs.items()}
         logits = engine.allocate((len(inputs["wanted"]), shape.vocabulary))
-        builder = _Builder(engine.device)
-        given = {name: builder.use(memory) for name, memory in held.items()}
-        operations = _Operations(engine, builder, self._layers, given)
-        x = ops.take(builder.program, builder.use(engine.weights[EMBEDDING]), given["tokens"])
-        x = decoder(operations, shape, x)
-        if len(inputs["wanted"]):
-            x = ops.take(builder.program, x, given["wanted"])
-            builder.keep(head(operations, shape, x), logits)
-        return _Recording(held, builder.compile(), logits)
+
+        def describe(builder: _Builder) -> None:
+            given = {name: builder.use(memory) for name, memory in held.items()}
+            operations = _Operations(engine, builder, self._layers, given)
+            x = ops.take(builder.program, builder.use(engine.weights[EMBEDDING]), given["tokens"])
+            x = decoder(operations, shape, x)
+            if len(inputs["wanted"]):
+                x = ops.take(builder.program, x, given["wanted"])
+                builder.keep(head(operations, shape, x), logits)
+
+        return _Recording(held, engine.compile(describe), logits)
 
 
 def _inputs(rows: Rows, slots: int) -> dict[str, Words]:
@@ -174,7 +176,8 @@ class _Operations:
         products, left = [], None
         for name in weights:
             matrix, right = use(self.engine.weights[name]), None
-            if self.engine.surveys and choose_variant(x.shape[0], matrix.shape[0]) != "thin":
+            thin = choose_variant(x.shape[0], matrix.shape[0]) == "thin"
+            if program.arithmetic == "auto" and not thin:
                 left, right = left or ops.survey(program, x), use(self.engine.surveys[name])
             products.append(ops.matmul(program, x, matrix, transposed=True, surveys=(left, right)))
         return products
