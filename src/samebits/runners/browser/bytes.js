@@ -42,3 +42,22 @@ export const sha256 = async (bytes) => new Uint8Array(await crypto.subtle.digest
 
 export const sha256Hex = async (bytes) =>
   Array.from(await sha256(bytes), (byte) => byte.toString(16).padStart(2, "0")).join("");
+
+/** Inflates a raw DEFLATE stream, and throws as soon as it gives more than `most` bytes. */
+export async function inflate(packed, most) {
+  const stream = new DecompressionStream("deflate-raw");
+  const [writer, reader] = [stream.writable.getWriter(), stream.readable.getReader()];
+  const parts = [];
+  const read = async () => {
+    for (let part; (part = (await reader.read()).value); parts.push(part)) {
+      if ((most -= part.length) < 0) throw new Error("it is longer than its stated size");
+    }
+  };
+  // A browser inflates all of a piece at once, to as much as 1032 times its size.
+  const write = async () => {
+    for (let at = 0; at < packed.length; at += 2 ** 15) await writer.write(packed.subarray(at, at + 2 ** 15));
+    await writer.close();
+  };
+  await Promise.all([read(), write()]);
+  return concat(parts);
+}

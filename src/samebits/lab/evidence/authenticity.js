@@ -1,0 +1,113 @@
+// Who signed a bundle, and whether its members are exactly those that they signed.
+
+import { concat, fromBase64, sha256, toBase64, toBinary, utf8 } from "../../runners/browser/bytes.js";
+import { changed } from "./archive.js";
+import { InputError, Rejected } from "./causes.js";
+import { checkSigned, parseCanonical } from "./documents.js";
+import { fingerprint, parsePublicKey, signed } from "./keys.js";
+import { SETUP } from "./setup.js";
+
+const ENVELOPE = "envelope.json";
+const PUBLIC_KEY = "key.pub";
+const TIMESTAMP = "timestamp.tsr";
+const NAMED = ["manifest.json", "pins.json", "exceptions.json", PUBLIC_KEY];
+// These are read before the signature is checked, so they have limits of their own.
+const LARGEST = { [ENVELOPE]: 2 ** 22, [PUBLIC_KEY]: 2 ** 10, [TIMESTAMP]: 2 ** 16 };
+
+/** Checks the signature first, so that nothing else of an untrusted bundle is even inflated. */
+export async function authenticate(archive, trusted) {
+  const envelope = readEnvelope(await readEarly(archive, ENVELOPE));
+  await checkSignature(envelope, await publicKey(archive, envelope, trusted), trusted);
+  const { subjects, predicate } = readStatement(envelope.payload);
+
+  for (const name of [...subjects.keys()].sort()) {
+    if (!archive.members.has(name)) throw missing(name);
+  }
+  for (const name of [...archive.members.keys()].sort()) {
+    if (!subjects.has(name) && name !== ENVELOPE && name !== TIMESTAMP) {
+      throw new Rejected("added-member", `the member ${name} was added after it was signed`);
+    }
+  }
+  for (const [name, hash] of subjects) {
+    if (![...NAMED, `plans/${hash}.json`, `wgsl/${hash}.wgsl`, `blobs/${hash}`].includes(name)) {
+      throw new Rejected("malformed", `the member ${name} has a name that the format rules out`);
+    }
+  }
+  const members = new Map();
+  for (const [name, hash] of subjects) members.set(name, await archive.read(name, hash));
+  const stamped = archive.members.has(TIMESTAMP);
+  if (stamped) await checkToken(await readEarly(archive, TIMESTAMP), envelope.signature);
+  return { signer: envelope.keyId, time: predicate.time, stamped, subjects, members };
+}
+
+const missing = (name) => new Rejected("missing-member", `the member ${name} is missing`);
+
+function readEarly(archive, name) {
+  if (!archive.members.has(name)) throw missing(name);
+  if (archive.members.get(name).size > LARGEST[name]) {
+    throw new Rejected("over-limit", `${name} is past its size limit of ${LARGEST[name]} bytes`);
+  }
+  return archive.read(name);
+}
+
+function readEnvelope(bytes) {
+  const envelope = parseCanonical(bytes, ENVELOPE);
+  checkSigned(envelope, "envelope", ENVELOPE);
+  const [{ keyid, sig }] = envelope.signatures;
+  return { type: envelope.payloadType, payload: decode(envelope.payload), keyId: keyid, signature: decode(sig) };
+}
+
+/** Base64 has spare bits, so only its usual spelling is taken: any edit is then refused. */
+function decode(text) {
+  const bytes = /^[A-Za-z0-9+/]*={0,2}$/.test(text) && text.length % 4 === 0 && fromBase64(text);
+  if (bytes && toBase64(bytes) === text) return bytes;
+  throw new Rejected("malformed", `${ENVELOPE} holds text that is not standard base64`);
+}
+
+async function publicKey(archive, envelope, trusted) {
+  const text = toBinary(await readEarly(archive, PUBLIC_KEY));
+  try {
+    const key = parsePublicKey(text, PUBLIC_KEY);
+    if (!trusted.has(envelope.keyId) || trusted.has(await fingerprint(key))) return key;
+  } catch (error) {
+    if (!(error instanceof InputError)) throw error;
+  }
+  throw changed(PUBLIC_KEY);
+}
+
+async function checkSignature({ type, payload, keyId, signature }, key, trusted) {
+  const signer = await fingerprint(key);
+  if (!trusted.size) {
+    const cure = "if the signer confirms that fingerprint, give it as the key";
+    throw new Rejected("no-key", `no key is trusted. It claims the key ${signer}; ${cure}`);
+  }
+  if (!trusted.has(signer)) {
+    const wanted = trusted.size < 4 ? [...trusted].sort().join(" or ") : "any key given";
+    throw new Rejected("other-key", `it is signed with another key: ${signer}, not ${wanted}`);
+  }
+  const message = concat([utf8(`DSSEv1 ${type.length} ${type} ${payload.length} `), payload]);
+  if (!(await signed(key, signature, message))) {
+    throw new Rejected("bad-signature", `its signature is not that of ${signer}`);
+  }
+  if (keyId !== signer) throw new Rejected("bad-signature", `its signature's keyid is not ${signer}`);
+}
+
+function readStatement(payload) {
+  const statement = parseCanonical(payload, "the statement");
+  checkSigned(statement, "statement", "the statement");
+  const { subject, predicateType, predicate } = statement;
+  const subjects = new Map(subject.map(({ name, digest }) => [name, digest.sha256]));
+  if (subjects.size < subject.length) throw new Rejected("malformed", "the statement names a subject twice");
+  if (predicateType !== SETUP.predicateType) {
+    throw new Rejected("malformed", `the statement is of the kind ${predicateType}, not ${SETUP.predicateType}`);
+  }
+  checkSigned(predicate, "predicate", "the statement's predicate");
+  return { subjects, predicate };
+}
+
+/** Only that the token holds the signature's hash, as an OCTET STRING. No authority is checked. */
+async function checkToken(token, signature) {
+  if (!toBinary(token).includes(`\x04\x20${toBinary(await sha256(signature))}`)) {
+    throw new Rejected("bad-timestamp", `the member ${TIMESTAMP} is not over this signature`);
+  }
+}
