@@ -16,7 +16,7 @@ from samebits.bench.rows import select
 from samebits.errors import DeviceError, InputError, Refused
 from samebits.terminal import progress
 
-_SOFTWARE_SCALE = 1 / 512
+_SOFTWARE_SCALE = 1 / 4096
 _CHECK_SECONDS = 0.2
 
 
@@ -31,7 +31,7 @@ def command(
     ),
     scale: Annotated[
         float | None,
-        Option(metavar="F", help="The fraction of the work to do: 1, or in software 1/512."),
+        Option(metavar="F", help="The fraction of the work to do: 1, or in software 1/4096."),
     ] = None,
     check_all: Annotated[
         bool, Option("--check-all", help="Compare every word with the CPU, which takes minutes.")
