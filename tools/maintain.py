@@ -9,6 +9,7 @@ import typer
 from samebits.errors import SamebitsError
 from samebits.resources import ROOT
 from samebits.suite import pinning
+from samebits.suite.builtin import builtin_cases
 from samebits.terminal import printable, report_error
 from samebits.version import VERSION
 
@@ -18,8 +19,6 @@ app = typer.Typer(help=__doc__, add_completion=False, pretty_exceptions_enable=F
 @app.command()
 def repin() -> None:
     """Pin the WGSL sources and the built-in plans as they are now. Output pins never change."""
-    from samebits.suite.builtin import builtin_cases
-
     print("\n".join(pinning.repin(ROOT, builtin_cases())) or "nothing changed")
 
 

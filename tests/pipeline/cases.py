@@ -47,6 +47,17 @@ def pin(case):
     return CasePin(case.contract, case.plan.sha256, output)
 
 
+class Rewriting:
+    """An adapter whose compiler rewrites the source first."""
+
+    def __init__(self, runner, old, new):
+        self.runner, self.old, self.new = runner, old, new
+
+    def run(self, plan, read):
+        modules = [replace(m, source=m.source.replace(self.old, self.new)) for m in plan.modules]
+        return self.runner.run(replace(plan, modules=tuple(modules)), read)
+
+
 def start_run(tmp_path, cases, exceptions=None, **config):
     """The settings and folder of a run whose first job is done."""
     config = {"results": str(tmp_path), "adapters": ["lavapipe"], "browser": False} | config

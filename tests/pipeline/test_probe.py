@@ -2,22 +2,11 @@
 
 import json
 import re
-from dataclasses import replace
 
 import pytest
 
 from samebits.suite.probe import probe
-
-
-class Rewriting:
-    """An adapter whose compiler rewrites the source first."""
-
-    def __init__(self, runner, old, new):
-        self.runner, self.old, self.new = runner, old, new
-
-    def run(self, plan, read):
-        modules = [replace(m, source=m.source.replace(self.old, self.new)) for m in plan.modules]
-        return self.runner.run(replace(plan, modules=tuple(modules)), read)
+from tests.pipeline.cases import Rewriting
 
 
 def test_the_pin_that_the_kernels_use_holds_on_every_adapter(runner):

@@ -16,6 +16,7 @@ from samebits.adapter import LARGEST_LIMIT, RECORDED_LIMITS, Adapter
 # wgpu's name for each feature that a plan may ask for, by its WebGPU name.
 WGPU_FEATURES = {"subgroups": "subgroup", "shader-f16": "shader-f16"}
 
+_MESA = 0x10005  # The vendor of Mesa's own renderers, where it is not a GPU's maker.
 _DRIVER_VARIABLES = ("VK_ICD_FILENAMES", "VK_DRIVER_FILES", "VK_ADD_DRIVER_FILES")
 
 
@@ -44,10 +45,17 @@ def _offer_swiftshader() -> None:
             os.environ["VK_ADD_DRIVER_FILES"] = str(driver)
 
 
+def _is_hardware(info: Any) -> bool:
+    """OpenGL gives no type, so wgpu calls most GPUs unknown, and some software renderers too."""
+    if info["adapter_type"] == "Unknown":
+        return info["vendor_id"] not in (0, _MESA)
+    return bool(info["adapter_type"] != "CPU")
+
+
 def _rank(handle: Any) -> tuple[bool, bool, bool, bool]:
     info = handle.info
     return (
-        info["adapter_type"] == "CPU",
+        not _is_hardware(info),
         info["backend_type"].startswith("OpenGL"),
         info["adapter_type"] != "DiscreteGPU",
         "SwiftShader" in info["device"],
@@ -63,7 +71,7 @@ def _describe(handle: Any) -> Adapter:
         description=info["description"],
         backend=info["backend_type"],
         index=0,
-        substrate="software" if info["adapter_type"] == "CPU" else "hardware",
+        substrate="hardware" if _is_hardware(info) else "software",
         features=tuple(sorted(k for k, v in WGPU_FEATURES.items() if v in handle.features)),
         limits={
             name: min(handle.limits[re.sub("([A-Z])", r"-\1", name).lower()], LARGEST_LIMIT)

@@ -2,7 +2,7 @@
 
 import struct
 
-from samebits.errors import DeviceError
+from samebits.errors import Unsupported
 from samebits.plan import Binding, Buffer, Dispatch, Module, Output, Plan
 from samebits.resources import ROOT
 from samebits.runners import Runner
@@ -24,7 +24,8 @@ def width_plan() -> Plan:
 
 
 def has_wide_subgroups(runner: Runner) -> bool:
+    """A compile error or a crash is raised, so that it never passes for a missing feature."""
     try:
         return runner.run(width_plan(), ["seen"])["seen"] == WIDE
-    except DeviceError:
+    except Unsupported:
         return False

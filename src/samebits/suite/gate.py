@@ -14,7 +14,9 @@ from samebits.plan import sha256_hex
 from samebits.reference import ops
 from samebits.reference.inputs import fnv1a
 from samebits.resources import INSTALLED
+from samebits.runners.interpreter import InterpreterRunner
 from samebits.subset import check_subset
+from samebits.suite.builtin import builtin_cases, small_cases
 from samebits.suite.case import Case, Suite
 from samebits.suite.execution import run_plan
 from samebits.suite.pinning import REPIN, source_hashes
@@ -29,8 +31,6 @@ _MOST_FAULTS_SHOWN = 12
 
 def run_gate(say: Callable[[str], None]) -> Suite:
     """The built-in suite, once every check holds. Else `Refused`, with the faults of them all."""
-    from samebits.suite.builtin import builtin_cases, small_cases
-
     pins = Pins()
     steps: dict[str, Callable[[], Checks]] = {
         "WGSL source pins": lambda: check_sources(pins),
@@ -147,8 +147,6 @@ def check_modules(cases: Sequence[Case]) -> Checks:
 
 def check_interpreted(cases: Sequence[Case]) -> Checks:
     """The WGSL itself, run by the specification's rules, gives the reference's bytes."""
-    from samebits.runners.interpreter import InterpreterRunner
-
     runner = InterpreterRunner()
     for case in cases:
         agrees = case.reference and case.reference().result == run_plan(runner, case.plan)

@@ -54,7 +54,7 @@ class Settings:
 
 
 class _Loader(yaml.SafeLoader):
-    """Refuses what PyYAML lets by: a key given twice, and aliases that multiply past all measure."""
+    """Refuses what PyYAML lets by: a key given twice, and aliases that multiply without end."""
 
     def construct_document(self, node: yaml.Node) -> Any:
         nodes = [node]
