@@ -19,6 +19,9 @@ from samebits.terminal import report_error
 COMMANDS = {
     "run": "Run suites on every adapter, and sign the evidence.",
     "gate": "Check the pins and the references on the CPU. Needs no GPU and no key.",
+    "init": "Write a working suite for a kernel of your own, with a CI workflow.",
+    "check": "Run your kernels by the WGSL specification, and compare their pins.",
+    "pin": "Check your kernels, and record what they give.",
     "adapters": "List what this machine can run on.",
     "verify": "Check a bundle or a receipt, and replay it here.",
     "compare": "Verify many bundles, and show them in one grid.",

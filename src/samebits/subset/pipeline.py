@@ -6,11 +6,11 @@ from functools import cached_property
 from samebits.plan import Module
 from samebits.subset import ir
 from samebits.subset import syntax as s
-from samebits.subset.findings import Finding, Rejected
+from samebits.subset.findings import Rejected
 from samebits.subset.interface import Interface, by_name, interface, override_keys
 from samebits.subset.limits import deep_recursion
 from samebits.subset.parser import parse
-from samebits.subset.rules import check_subset
+from samebits.subset.rules import require_subset
 from samebits.subset.semantics.aliasing import check_aliasing
 from samebits.subset.semantics.declarations import Constants, Declarations
 from samebits.subset.semantics.spelling import check_spelling
@@ -37,10 +37,7 @@ class CheckedModule:
 
     def __init__(self, module: Module) -> None:
         self._module = module
-        findings = check_subset(module)
-        if errors := [finding for finding in findings if finding.kind != "shift"]:
-            raise Rejected(errors)
-        self.warnings: tuple[Finding, ...] = findings
+        self.warnings = require_subset(module)
         self._unit = parse(module)
         self._declarations = Declarations(self._unit)
         with deep_recursion(module.name):

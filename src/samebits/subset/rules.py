@@ -6,6 +6,7 @@ those finds every float, however it is then named, inferred or converted.
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from samebits.plan import Module
 from samebits.subset import syntax as s
@@ -49,7 +50,20 @@ def check_subset(module: Module) -> tuple[Finding, ...]:
         unit = parse(module)
     except Rejected as error:
         return error.findings
-    with deep_recursion(module.name):
+    return _findings(unit)
+
+
+def require_subset(module: Module) -> tuple[Finding, ...]:
+    """Raises `Rejected` for a module outside the subset, and else gives its unmasked shifts."""
+    findings = check_subset(module)
+    if errors := [finding for finding in findings if finding.kind != "shift"]:
+        raise Rejected(errors)
+    return findings
+
+
+@lru_cache(maxsize=256)
+def _findings(unit: Unit) -> tuple[Finding, ...]:
+    with deep_recursion(unit.name):
         return tuple(sorted({*_forbidden(unit), *unmasked_shifts(unit)}))
 
 

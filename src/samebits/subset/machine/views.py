@@ -82,7 +82,8 @@ class Views:
             return self._locate_element(view)
         base, shift = view, 0
         while isinstance(base, ir.Part):
-            base, shift = base.base, shift + base.offset
+            shift += base.offset
+            base = base.base
         if isinstance(base, ir.Root):
             fixed: Location = (self.memory(base.variable), shift, ())
             return lambda: fixed

@@ -9,8 +9,8 @@ from samebits.subset.operations import ONES
 from samebits.subset.parser import Unit
 from samebits.subset.scopes import Item
 from samebits.subset.semantics.constants import RANGES, check_size
-from samebits.subset.semantics.expressions import Expressions, Meaning, address_space, words
-from samebits.subset.semantics.layout import check_buffer_type, lay_out
+from samebits.subset.semantics.expressions import Expressions, Meaning, address_space
+from samebits.subset.semantics.layout import builtin_of, check_buffer_type, lay_out
 from samebits.subset.semantics.statements import Statements
 from samebits.subset.types import BOOL, NOTHING, U32, Array, Pointer, Scalar, Struct, Type, Vector
 
@@ -122,10 +122,10 @@ def _variable(node: s.Value, expressions: Expressions) -> ir.Root:
 def _function(node: s.Function, expressions: Expressions) -> ir.Function:
     parameters = []
     for field in node.parameters:
-        kind, builtin = expressions.type(field.type), field.attribute("builtin")
+        kind = expressions.type(field.type)
         if not kind.fixed and not isinstance(kind, Pointer):
             raise invalid(field.at, f"{kind} cannot be passed by value. Pass a pointer to it.")
-        named = ir.Named(field.at, field.name, kind, builtin and words(builtin.arguments)[0])
+        named = ir.Named(field.at, field.name, kind, builtin_of(field))
         expressions.locals[field] = ir.Use(field.at, kind, named)
         parameters.append(named)
     result = expressions.type(node.result) if node.result else NOTHING

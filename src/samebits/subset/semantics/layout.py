@@ -23,13 +23,17 @@ def lay_out(node: s.Struct, expressions: Expressions) -> Struct:
             alignment = expressions.natural(attribute.arguments[0], "`@align`", alignment)
             if alignment.bit_count() > 1:
                 raise invalid(at, "`@align` must be a power of two. Change it.")
-        builtin = field.attribute("builtin")
         offset = round_up(end, alignment)
         members[field.name] = Member(
-            at, field.name, kind, offset, size, alignment, builtin and words(builtin.arguments)[0]
+            at, field.name, kind, offset, size, alignment, builtin_of(field)
         )
         end = offset + size
     return Struct(node.name, tuple(members.values()))
+
+
+def builtin_of(field: s.Field) -> str | None:
+    attribute = field.attribute("builtin")
+    return words(attribute.arguments)[0] if attribute else None
 
 
 def check_buffer_type(at: Place, outermost: Type, space: str) -> None:

@@ -39,7 +39,7 @@ _LANGUAGE_EXTENSIONS = (
 
 
 def check_attributes(node: s.Declaration) -> None:
-    seen = set()
+    seen: set[str] = set()
     for each in node.attributes:
         counts = _ATTRIBUTES.get(type(node), {}).get(each.name, ())
         if len(each.arguments) not in counts or each.name in seen - {"diagnostic"}:

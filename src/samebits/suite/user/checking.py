@@ -1,0 +1,155 @@
+"""Works out what each case of a suite must give, and compares that with the suite's pins."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from samebits.errors import Refused
+from samebits.evidence.documents import read_document
+from samebits.pins import CasePin, OutputPin, SuitePins
+from samebits.plan import Result, written_words
+from samebits.runners.interpreter import InterpreterRunner
+from samebits.subset import Rejected
+from samebits.suite.case import Answer, Case, Suite
+from samebits.suite.execution import run_plan
+from samebits.suite.user.loading import UserCase, UserSuite, load_suite
+from samebits.terminal import progress
+
+MOST_LINES = 20
+
+
+@dataclass(frozen=True)
+class Checked:
+    """A case that nothing refuses. Only the interpreter gives a `result`.
+
+    The pin has no output for a control, or where it has yet to come from an adapter.
+    """
+
+    name: str
+    case: UserCase
+    pin: CasePin
+    result: Result | None
+    recorded: bool = False
+
+
+def check_suite(
+    path: Path, *, locked: bool = True, report: Callable[[Checked], None] = lambda _: None
+) -> Suite:
+    """The suite, ready to run. Else `Refused`, with the faults of all its cases.
+
+    Without `locked`, a case may have no pin yet. `report` is given each case that holds.
+    """
+    suite = load_suite(path)
+    recorded, faults, passed = read_pins(suite), list[str](), []
+    cure = f"if that is meant, run `samebits pin {path}`"
+    for checked in examine(suite, faults):
+        name, pin = checked.name, recorded.get(checked.name)
+        if pin is None and locked:
+            faults.append(f"{checked.case.at}: {name} has no pin; run `samebits pin {path}`")
+        elif pin and (change := difference(pin, checked)):
+            faults.append(f"{checked.case.at}: the pin of {name} is broken: {change}; {cure}")
+        else:
+            passed.append(replace(checked, pin=pin, recorded=True) if pin else checked)
+            report(passed[-1])
+    for name in sorted(recorded.keys() - suite.cases.keys()):
+        faults.append(f"{suite.pins_path}: {name} is pinned, and is no longer a case; {cure}")
+    refuse(faults)
+    pins = SuitePins(suite.name, {checked.name: checked.pin for checked in passed})
+    return Suite(tuple(map(_runnable, passed)), pins, suite.files)
+
+
+def examine(suite: UserSuite, faults: list[str]) -> Iterator[Checked]:
+    """The cases that hold, whatever their pins say. It adds to `faults` for each of the others."""
+    warned: set[str] = set()
+    for name, case in suite.cases.items():
+        if isinstance(case, Rejected):
+            faults += _abridged(case.findings)
+            continue
+        warnings: list[object] = []
+        try:
+            yield _examine(name, case, warnings)
+        except Refused as error:
+            faults += _abridged(error.findings if isinstance(error, Rejected) else [error])
+        fresh = [text for text in map(str, warnings) if text not in warned]
+        warned.update(fresh)
+        for line in _abridged(fresh):
+            progress(f"warning: {line}")
+
+
+def refuse(faults: Iterable[str]) -> None:
+    if lines := list(dict.fromkeys(faults)):
+        raise Refused("\n".join(lines))
+
+
+def read_pins(suite: UserSuite) -> dict[str, CasePin]:
+    """By the cases' present names: a suite named for its folder keeps its pins when that moves."""
+    if not suite.pins_path.exists():
+        return {}
+    pins = SuitePins.from_document(read_document(suite.pins_path, "pins"))
+    return {f"{suite.name}:{n.removeprefix(f'{pins.suite}:')}": p for n, p in pins.cases.items()}
+
+
+def difference(pin: CasePin, checked: Checked) -> str | None:
+    """How a case has left its recorded pin."""
+    now = checked.pin
+    if pin.contract != now.contract:
+        return f"its contract is {now.contract}, and was {pin.contract}"
+    if now.output and pin.output and now.output.sha256 != pin.output.sha256:
+        return f"its output is {now.output.sha256}, and was {pin.output.sha256}"
+    if pin.plan_sha256 != now.plan_sha256:
+        same = ", though its output has not" if now.output else ""
+        return f"its WGSL, inputs or passes have changed{same}"
+    from_adapter = now.contract == "pinned" and not now.output
+    if not (pin.output and pin.pinned_by) if from_adapter else pin != now:
+        return "its `expect` or the pins file has been edited"
+    return None
+
+
+def compare_expected(case: UserCase, result: Result, who: str) -> None:
+    for output, data, expected in zip(
+        case.plan.outputs, result.outputs, case.expected, strict=True
+    ):
+        if expected and data != expected.data:
+            given, wanted = np.frombuffer(data, "<u4"), np.frombuffer(expected.data, "<u4")
+            first, *others = np.flatnonzero(given != wanted)
+            raise Refused(
+                f"{expected.at}: word {first} of the output {output.name!r} is "
+                f"{given[first]:#010x} by {who}, and `expect` has {wanted[first]:#010x} "
+                f"({1 + len(others)} of {len(given)} words differ); mend the kernel or the answer"
+            )
+
+
+def _examine(name: str, case: UserCase, warnings: list[object]) -> Checked:
+    plan, result, answer = case.plan, None, None
+    if case.contract == "integer":
+        runner = InterpreterRunner(case.max_steps)
+        try:
+            result = answer = run_plan(runner, plan)
+        finally:
+            warnings += sorted(runner.warnings)
+        compare_expected(case, result, "the specification")
+    elif all(case.expected):
+        outputs = tuple(expected.data for expected in case.expected if expected)
+        answer = Result(outputs, sum(map(written_words, outputs)))
+    read = plan.result_buffers()
+    idle = plan.result({b.name: b.first_contents() for b in plan.buffers if b.name in read})
+    if answer and (answer == idle or not answer.count):
+        warnings.append(
+            f"{case.at}: the outputs of {name} end as they began, or as 0xDEADBEEF alone, so they "
+            "cannot show that an adapter did the work. Choose other inputs."
+        )
+    pin = CasePin(case.contract, plan.sha256, OutputPin.of(answer) if answer else None)
+    return Checked(name, case, pin, result)
+
+
+def _abridged(lines: Sequence[object]) -> list[str]:
+    more = [f"and {len(lines) - MOST_LINES} more"] if len(lines) > MOST_LINES else []
+    return [*map(str, lines[:MOST_LINES]), *more]
+
+
+def _runnable(checked: Checked) -> Case:
+    reference = partial(Answer, checked.result) if checked.result else None
+    return Case(checked.name, checked.name, checked.case.contract, checked.case.plan, reference)
