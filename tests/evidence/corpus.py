@@ -10,6 +10,7 @@ import json
 import struct
 import warnings
 import zipfile
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -187,6 +188,37 @@ def directory_says(name, offset, layout, value):
     return build
 
 
+def packed_as(name, method, packed, *, own_header=None):
+    """A bundle whose headers give one member's true size and CRC, over other packed bytes.
+
+    `own_header` is a method that the member's own header gives, unlike the directory.
+    """
+
+    def build():
+        members = RUN.signed()
+        true = members.get(name, b"")
+        data = bytearray(zipped((members | {name: packed(true)}).items(), zipfile.ZIP_STORED))
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            local = archive.getinfo(name).header_offset
+        listed = data.rindex(name.encode()) - 46 + 2
+        for at, stated in (local, own_header or method), (listed, method):
+            struct.pack_into("<H", data, at + 8, stated)
+            struct.pack_into("<I", data, at + 14, zlib.crc32(true))
+            struct.pack_into("<I", data, at + 22, len(true))
+        return bytes(data)
+
+    return build
+
+
+def _deflated(data):
+    return zlib.compress(data, wbits=-zlib.MAX_WBITS)
+
+
+def _unended(data):
+    stream = zlib.compressobj(wbits=-zlib.MAX_WBITS)
+    return stream.compress(data) + stream.flush(zlib.Z_SYNC_FLUSH)
+
+
 def _unlisted_member():
     with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
         for name, data in [*RUN.signed().items(), ("hidden.txt", b"not in the directory")]:
@@ -304,10 +336,23 @@ GOOD = {
     "fractional duration": good(record("double", GPU, durationMs=0.5)),
     "zipped again, stored": good(lambda: zipped(RUN.signed().items(), zipfile.ZIP_STORED)),
     "zipped again, with folders": good(with_entries(("blobs/", b""), ("plans/", b""))),
+    "zipped again, by another packer": good(packed_as(PLAN, zipfile.ZIP_DEFLATED, _deflated)),
     "zipped again, through a pipe": good(lambda: zipped(RUN.signed().items(), stream=_Pipe)),
 }
 
+_PACKINGS = {
+    "stored past its size": packed_as(PLAN, zipfile.ZIP_STORED, lambda data: data + b"more"),
+    "inflates past its size": packed_as(PLAN, zipfile.ZIP_DEFLATED, lambda d: _deflated(d + b"!")),
+    "bytes after a stream": packed_as(PLAN, zipfile.ZIP_DEFLATED, lambda d: _deflated(d) + b"!"),
+    "stream with no end": packed_as(PLAN, zipfile.ZIP_DEFLATED, _unended),
+    "two methods": packed_as(PLAN, zipfile.ZIP_STORED, bytes, own_header=zipfile.ZIP_DEFLATED),
+}
+
 BAD_ZIPS = {
+    **{name: refused(build, "changed-member", PLAN) for name, build in _PACKINGS.items()},
+    "bytes in a folder's entry": refused(
+        packed_as("blobs/", zipfile.ZIP_STORED, lambda _: b"hidden"), "added-member", "blobs/"
+    ),
     "empty file": unreadable(lambda: b"", "unreadable", "not a zip"),
     "truncated by half": unreadable(lambda: (z := RUN.zip())[: len(z) // 2], "unreadable", "trunc"),
     "truncated by a byte": unreadable(lambda: RUN.zip()[:-1], "unreadable", "truncated"),

@@ -4,13 +4,15 @@ import os
 import random
 import tracemalloc
 import zipfile
+import zlib
 
 import pytest
 
 from samebits.evidence import archive
 from samebits.evidence.causes import Rejected
+from samebits.evidence.unpacking import CHUNK
 from samebits.evidence.verification import verify_bundle
-from tests.evidence.corpus import BLOB, SAMPLES, zipped
+from tests.evidence.corpus import BLOB, SAMPLES, packed_as, zipped
 from tests.evidence.runs import Run
 
 POLICY = SAMPLES["good"].policy
@@ -72,15 +74,21 @@ def test_the_limits_admit_their_own_values():
     archive.check_limits([("manifest.json", archive.LARGEST_TEXT)])
 
 
+@pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
+@pytest.mark.parametrize("size", [0, CHUNK - 1, CHUNK, 2 * CHUNK + 1])
+def test_a_member_of_many_chunks_is_read_whole(method, size, save):
+    members = {"blobs/zeros": bytes(size), "blobs/noise": random.Random(0).randbytes(size)}
+    with archive.open_archive(save(zipped(members.items(), method))) as opened:
+        assert all(opened.read(name) == data for name, data in members.items())
+
+
 def _bomb(name, size=2**25):
     return zipped((Run().signed() | {name: bytes(size)}).items())
 
 
 def _bomb_that_claims_to_be_small():
-    data = bytearray(_bomb(BLOB))
-    at = data.rindex(BLOB.encode()) - 46 + 24
-    data[at : at + 4] = (16).to_bytes(4, "little")
-    return data
+    bomb = zlib.compress(bytes(2**25), wbits=-zlib.MAX_WBITS)
+    return packed_as(BLOB, zipfile.ZIP_DEFLATED, lambda _: bomb)()
 
 
 def _directory_that_claims_to_be_short():

@@ -63,7 +63,8 @@ def compare(cli, save, test_edition):
 def result(compare):
     def run(*bundles):
         code, out = compare(*bundles, options=["--json"])
-        assert code == (document := json.loads(out))["exitCode"]
+        document = json.loads(out)
+        assert code == document["exitCode"]
         return document
 
     return run

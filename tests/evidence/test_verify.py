@@ -182,12 +182,21 @@ def test_a_report_replaces_no_bundle_or_key(cli, save, tmp_path, test_edition):
     assert [cli("verify", path, "--key", key)[0] for path in (bundle, folder, other)] == [0, 0, 3]
 
 
+def test_trusting_the_bundles_own_key_earns_a_warning(cli, save, tmp_path, test_edition):
+    for name, data in Run().signed().items():
+        save(data, f"unzipped/{name}")
+    for key, warned in (tmp_path / "unzipped/key.pub", True), (SIGNER, False):
+        code, _, err = cli("verify", tmp_path / "unzipped", "--key", key)
+        assert (code, "does not show who signed it" in err) == (0, warned)
+
+
 def test_verifying_loads_nothing_heavy(save):
     command = [sys.executable, "-X", "importtime", "-m", "samebits", "verify", save(OWN.zip())]
     done = subprocess.run([*command, "--key", SIGNER], capture_output=True, text=True, check=True)
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "cryptography" in loaded
-    assert not loaded & {"wgpu", "snakemake", "numpy", "jsonschema", "jinja2", "rich", "lark"}
+    heavy = {"wgpu", "snakemake", "numpy", "jsonschema", "jinja2", "rich", "lark", "pydantic"}
+    assert not loaded & heavy
 
 
 def test_a_replay_runs_the_plans_and_catches_a_false_pin(verify):

@@ -68,6 +68,9 @@ def command(
     if report:
         trust.check_page(report, [path, tsa_root, *(key or ()), *(pins or ())])
 
+    for own in (name for name in key or () if Path(name).resolve().is_relative_to(path.resolve())):
+        progress(f"warning: {own} came with the bundle, so it does not show who signed it")
+
     try:
         verification = verify_bundle(path, policy)
     except Rejected as error:

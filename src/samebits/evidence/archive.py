@@ -5,7 +5,6 @@ import os
 import stat
 import struct
 import zipfile
-import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -14,29 +13,29 @@ from pathlib import Path
 from typing import IO
 
 from samebits.evidence.causes import Rejected
+from samebits.evidence.unpacking import CHUNK, HAS_DESCRIPTOR, LOCAL_HEADER, data_offset, unpack
 
 MOST_MEMBERS = 10_000
 LARGEST_BUNDLE = 2**29
 LARGEST_TEXT = 2**25
 
 _FOLDERS = ("blobs/", "plans/", "wgsl/")
-_CHUNK = 2**20
 _END_RECORD = struct.Struct("<4s4xHHIIH")
-_LOCAL_HEADER = struct.Struct("<26xHH")
 _DATA_DESCRIPTOR = 24
 _DIRECTORY_ENTRY = 256
+_EMPTY_STREAM = 2
 
 
 @dataclass(frozen=True)
 class Archive:
-    """The size that each member claims, and the means to open it."""
+    """The size that each member claims, and the means to read it a chunk at a time."""
 
     sizes: dict[str, int]
-    open: Callable[[str], IO[bytes]]
+    unpack: Callable[[str], Iterator[bytes]]
 
     def read(self, name: str, sha256: str | None = None) -> bytes:
         """A member's bytes. A large one is held in memory only once its hash proves right."""
-        if sha256 and self.sizes[name] > 8 * _CHUNK:
+        if sha256 and self.sizes[name] > 8 * CHUNK:
             _check_hash(name, self._chunks(name), sha256)
         chunks = list(self._chunks(name))
         if sha256:
@@ -46,11 +45,11 @@ class Archive:
     def _chunks(self, name: str) -> Iterator[bytes]:
         left = self.sizes[name]
         try:
-            with self.open(name) as file:
-                while left >= 0 and (chunk := file.read(min(left + 1, _CHUNK))):
-                    left -= len(chunk)
-                    yield chunk
-        except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError) as error:
+            for chunk in self.unpack(name):
+                if (left := left - len(chunk)) < 0:
+                    break
+                yield chunk
+        except zipfile.BadZipFile as error:
             raise Rejected("changed-member", f"the member {name} is damaged: {error}") from error
         if left:
             raise Rejected("changed-member", f"the member {name} is not of its stated size")
@@ -113,7 +112,13 @@ def _folder(root: Path) -> Archive:
                     raise Rejected("malformed", f"the member {name} is not a plain file")
                 _check_count(len(members))
     check_limits(members)
-    return Archive(dict(members), lambda name: (root / name).open("rb"))
+    return Archive(dict(members), lambda name: _file_chunks(root / name))
+
+
+def _file_chunks(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        while chunk := file.read(CHUNK):
+            yield chunk
 
 
 def _zip(file: IO[bytes]) -> Archive:
@@ -137,8 +142,13 @@ def _zip(file: IO[bytes]) -> Archive:
             cause = "is not a plain file, stored or deflated"
             raise Rejected("malformed", f"the member {entry.filename} {cause}")
     _check_no_hidden_bytes(file, entries, directory)
-    sizes = {e.filename: e.file_size for e in entries if e.file_size or e.filename not in _FOLDERS}
-    return Archive(sizes, archive.open)
+    sizes = {entry.filename: entry.file_size for entry in entries if not _is_folder(entry)}
+    return Archive(sizes, lambda name: unpack(file, archive.getinfo(name)))
+
+
+def _is_folder(entry: zipfile.ZipInfo) -> bool:
+    empty = not entry.file_size and entry.compress_size <= _EMPTY_STREAM
+    return empty and entry.filename in _FOLDERS
 
 
 def _directory_offset(file: IO[bytes]) -> int:
@@ -164,12 +174,10 @@ def _check_no_hidden_bytes(file: IO[bytes], entries: list[zipfile.ZipInfo], end:
     """A tool that unzips from the front would find a member hidden between the listed ones."""
     at, slack = 0, 0
     for entry in sorted(entries, key=lambda entry: entry.header_offset):
-        if not at <= entry.header_offset <= min(at + slack, end - _LOCAL_HEADER.size):
+        if not at <= entry.header_offset <= min(at + slack, end - LOCAL_HEADER.size):
             break
-        file.seek(entry.header_offset)
-        header = _LOCAL_HEADER.size + sum(_LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size)))
-        at = entry.header_offset + header + entry.compress_size
-        slack = _DATA_DESCRIPTOR if entry.flag_bits & 8 else 0
+        at = data_offset(file, entry) + entry.compress_size
+        slack = _DATA_DESCRIPTOR if entry.flag_bits & HAS_DESCRIPTOR else 0
     else:
         if at <= end <= at + slack:
             return

@@ -20,7 +20,7 @@ def with_replay(verification: Verification, records: Iterable[Record]) -> Verifi
     bundle = verification.bundle
     replayed = tuple(judged(record, bundle.pins[record.kernel], {}) for record in records)
     due = [kernel for kernel, pin in bundle.pins.items() if pin.contract != "control"]
-    counted = [r for r in replayed if r.kernel in due and r.site.witnessed]
+    counted = [r for r in replayed if r.contract != "control" and r.site.witnessed]
     same = {record.kernel for record in counted if record.outcome in ("pass", "observed")}
     wrong = [record for record in counted if record.outcome == "fail" or record.compile_errors]
     faults = [f"{r.kernel} on {r.adapter.name}: {_why(r)}" for r in wrong]
@@ -30,9 +30,10 @@ def with_replay(verification: Verification, records: Iterable[Record]) -> Verifi
     skips = {record.kernel: record.reason for record in counted}
     built_in = {kernel for suite in bundle.suites if suite.suite is None for kernel in suite.cases}
     ran = {r.kernel for r in bundle.manifest.records if r.site.witnessed and r.output_sha256}
+    never_excused = ran - built_in
     idle = []
     for kernel in (kernel for kernel in due if kernel not in settled):
-        if features.issuperset(verification.needs[kernel]) or kernel in ran - built_in:
+        if features.issuperset(verification.needs[kernel]) or kernel in never_excused:
             faults.append(f"{kernel} was not run: {skips.get(kernel) or 'it has no record'}")
         else:
             idle.append(kernel)
