@@ -29,8 +29,13 @@ BACKEND = "Chromium"
 
 _FOLDER = Path(__file__).parent
 _PROGRAMS = ("chromium", "chromium-browser", "google-chrome")
-# The second flag has the adapter give its device's and its driver's names, which a page is denied.
-_FLAGS = ("--enable-unsafe-webgpu", "--enable-webgpu-developer-features")
+_FLAGS = (
+    "--enable-unsafe-webgpu",
+    # The adapter then gives its device's and its driver's names, which a page is denied.
+    "--enable-webgpu-developer-features",
+    # Tint then zeroes workgroup memory with a loop. SwiftShader is slow to compile the other way.
+    "--disable-dawn-features=use_vulkan_zero_initialize_workgroup_memory_extension",
+)
 _PIECE = 2**22
 _ERRORS = {error.__name__: error for error in (DeviceError, Unsupported, CompileError)}
 
