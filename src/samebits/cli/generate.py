@@ -26,7 +26,7 @@ def command(
     model: Annotated[str, Argument(help="A folder, or a Hugging Face name: OWNER/NAME[@COMMIT].")],
     prompt: Annotated[str, Argument(help="The user's turn. A lone - reads it from stdin.")],
     device: Annotated[
-        str, Option(metavar="NAME", help="auto, cpu, or part of an adapter's name.")
+        str, Option(metavar="NAME", help="auto (a GPU, else cpu), cpu, or an adapter's name.")
     ] = "auto",
     max_tokens: Annotated[int | None, Option(metavar="N", help="The most to produce.")] = None,
     temperature: Annotated[

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from samebits.errors import SamebitsError
 from samebits.evidence.causes import Rejected
+from samebits.model.files import names_hub_commit
 from samebits.model.receipt import Receipt, open_receipt, receipt_bytes
 from samebits.terminal import printable, progress
 
@@ -16,6 +17,7 @@ class _Replay:
     """`fault` says why the replay shows nothing. The texts are given only where it has none."""
 
     device: str | None = None
+    source: str | None = None
     fault: str | None = None
     token: int | None = None
     prompt: str | None = None
@@ -45,13 +47,19 @@ def verify_receipt(
     return code
 
 
-def _find(receipt: Receipt, path: Path) -> str:
+def _find(receipt: Receipt, path: Path) -> str | Path:
     """A folder that the receipt names is looked for from here, and then from beside the receipt."""
-    beside = path.parent / receipt.model
-    return str(beside) if beside.is_dir() and not Path(receipt.model).is_dir() else receipt.model
+    if names_hub_commit(receipt.model):
+        return receipt.model
+    here, beside = Path(receipt.model), path.parent / receipt.model
+    return beside if beside.is_dir() and not here.is_dir() else here
 
 
-def _replay(receipt: Receipt, name: str, device: str) -> _Replay:
+def _source(name: str) -> str:
+    return f"{name} on Hugging Face" if names_hub_commit(name) else f"the folder {name}"
+
+
+def _replay(receipt: Receipt, name: str | Path, device: str) -> _Replay:
     from samebits.model.api import Model
 
     progress(f"replaying {len(receipt.tokens)} tokens of {name}")
@@ -61,10 +69,11 @@ def _replay(receipt: Receipt, name: str, device: str) -> _Replay:
     except (SamebitsError, OSError) as error:
         cure = "--model names another copy of the model, and --device another device"
         return _Replay(fault=f"it cannot be replayed: {error} ({cure})")
+    source = _source(model.name)
     if difference:
-        return _Replay(model.device, str(difference), difference.token)
+        return _Replay(model.device, source, str(difference), difference.token)
     prompt, text = model.decode(receipt.prompt_tokens), model.decode(receipt.tokens)
-    return _Replay(model.device, prompt=prompt, text=text)
+    return _Replay(model.device, source, prompt=prompt, text=text)
 
 
 def _summary(receipt: Receipt, replay: _Replay | None) -> str:
@@ -75,18 +84,21 @@ def _summary(receipt: Receipt, replay: _Replay | None) -> str:
         verdict = f"NOT CONFIRMED: the signature is good, but {replay.fault}"
     else:
         verdict = f"VERIFIED: all {count} tokens, and their logits, are the same here"
+    weights = ", ".join(h for name, h in receipt.files.items() if name.endswith(".safetensors"))
     facts = {
         "signer": receipt.signer,
         "time": f"{receipt.time} (the signer's own claim)",
-        "model": receipt.model,
+        "model": f"{_source(receipt.model)} (self-reported)",
+        "weights": weights and f"SHA-256 {weights}",
         "made on": f"{receipt.device} (self-reported)",
+        "replayed from": replay and replay.source,
         "replayed on": replay and replay.device,
         "settings": ", ".join(f"{k} {v}" for k, v in vars(receipt.sampling).items()),
         "tokens": f"{len(receipt.prompt_tokens)} in the prompt, {count} produced",
         "prompt": replay and replay.prompt,
         "text": replay and replay.text,
     }
-    lines = [verdict, *(f"  {name:<12} {fact}" for name, fact in facts.items() if fact)]
+    lines = [verdict, *(f"  {name:<14} {fact}" for name, fact in facts.items() if fact)]
     return "\n".join(map(printable, lines))
 
 
@@ -104,6 +116,7 @@ def _document(receipt: Receipt, replay: _Replay | None, code: int) -> str:
         "replay": replay
         and {
             "device": replay.device,
+            "source": replay.source,
             "firstDifferentToken": replay.token,
             "prompt": replay.prompt,
             "text": replay.text,

@@ -104,7 +104,7 @@ class Model:
         """Loads a folder or a Hugging Face name. A pass takes at most `chunk` tokens."""
         if type(chunk) is not int or chunk < 1:
             raise InputError(f"chunk is {chunk!r}; it must be a whole number, 1 or more")
-        chosen = device if isinstance(device, Device) else devices.device(device)
+        chosen = _device(device)
         if chosen.arithmetic in ("pinned", "native"):
             raise InputError(
                 f"the arithmetic {chosen.arithmetic} does not give the same bits everywhere; "
@@ -194,6 +194,16 @@ class Model:
             files=self.files,
             device=self.device,
         )
+
+
+def _device(choice: str | Device) -> Device:
+    """Where there is no GPU, "auto" is the CPU, which outruns a software adapter many times."""
+    if isinstance(choice, Device):
+        return choice
+    device = devices.device(choice)
+    if choice == "auto" and device.adapter and device.adapter.substrate == "software":
+        return devices.device("cpu")
+    return device
 
 
 def _engine(device: Device, shape: Architecture, weights: Weights) -> Engine:

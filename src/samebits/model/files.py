@@ -28,6 +28,12 @@ _SMALL_FILES = (CONFIG, GENERATION_CONFIG, TOKENIZER, TOKENIZER_CONFIG, CHAT_TEM
 _HUB_NAME = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*)(@(?P<revision>[\w./-]+))?", re.ASCII)
 
 
+def names_hub_commit(name: str) -> bool:
+    """`owner/name@commit` always means Hugging Face, so no folder can pose as a published model."""
+    match = _HUB_NAME.fullmatch(name)
+    return bool(match and re.fullmatch("[0-9a-f]{40}", match["revision"] or ""))
+
+
 def extra(name: str) -> ModuleType:
     """Imports a package of the `model` extra."""
     try:
@@ -51,10 +57,12 @@ class ModelFiles:
     def locate(cls, model: str | os.PathLike[str]) -> "ModelFiles":
         """A folder, or else `owner/name` or `owner/name@revision` on Hugging Face."""
         name = os.fspath(model)
-        if Path(name).is_dir():
-            return cls(Path(name).as_posix(), Path(name))
-        match = _HUB_NAME.fullmatch(name)
-        if not match or not isinstance(model, str) or Path(name).exists():
+        match = _HUB_NAME.fullmatch(model) if isinstance(model, str) else None
+        local = Path(name).exists() and not (match and names_hub_commit(name))
+        if local and Path(name).is_dir():
+            plain = Path(name).as_posix()
+            return cls(f"./{plain}" if _HUB_NAME.fullmatch(plain) else plain, Path(name))
+        if local or not match:
             raise InputError(
                 f"{name}: not a folder. Give the folder that holds {CONFIG}, "
                 "or a Hugging Face name such as HuggingFaceTB/SmolLM2-135M-Instruct"
