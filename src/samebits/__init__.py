@@ -15,6 +15,7 @@ if _TYPE_CHECKING:
     from samebits.errors import SamebitsError as SamebitsError
     from samebits.model.api import Model as Model
     from samebits.model.receipt import read_receipt as read_receipt
+    from samebits.suite.recording import record as record
 
 _NAMES = {
     "arrays.array": "Array",
@@ -25,6 +26,7 @@ _NAMES = {
     "errors": "SamebitsError",
     "model.api": "Model",
     "model.receipt": "read_receipt",
+    "suite.recording": "record",
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
 

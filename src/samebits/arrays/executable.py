@@ -12,6 +12,9 @@ from samebits.runners.native import Command
 # Binding a dispatch costs ten times as much as queueing it, so this many bindings are remembered.
 _BINDINGS_KEPT = 128
 
+# Scratch up to this size is kept, which is quicker than going to the pool for it on every run.
+_KEPT_BYTES = 256
+
 
 class Executable:
     """The caller supplies the `external` buffers, in that order. The rest are constants or scratch.
@@ -26,8 +29,12 @@ class Executable:
             stream.runner.pipeline(program.modules[d.module], d) for d in self._dispatches
         ]
         inner = {name: b for name, b in program.buffers.items() if name not in external}
-        self._constants = {n: stream.constant(b.contents) for n, b in inner.items() if b.contents}
-        scratch = {name: b for name, b in inner.items() if not b.contents}
+        self._own = {
+            name: stream.constant(b.contents) if b.contents else stream.pool.lease(b.size)
+            for name, b in inner.items()
+            if b.contents or b.size <= _KEPT_BYTES
+        }
+        scratch = {name: b for name, b in inner.items() if name not in self._own}
         slots, self._slot_sizes = share_by_liveness(self._dispatches, scratch)
         self._places = {name: at for at, name in enumerate(external)}
         self._places |= {name: len(external) + slot for name, slot in slots.items()}
@@ -39,7 +46,7 @@ class Executable:
     def bind(self, leases: Sequence[Lease]) -> list[Command]:
         """The dispatches over the external buffers followed by the `scratch`."""
         handles = {name: leases[at].block.handle for name, at in self._places.items()}
-        handles |= {name: lease.block.handle for name, lease in self._constants.items()}
+        handles |= {name: lease.block.handle for name, lease in self._own.items()}
         pairs = zip(self._pipelines, self._dispatches, strict=True)
         return [self._stream.runner.bind(pipeline, d, handles) for pipeline, d in pairs]
 
@@ -51,7 +58,7 @@ class Executable:
         self._bound[serials] = commands
         if len(self._bound) > _BINDINGS_KEPT:
             del self._bound[next(iter(self._bound))]
-        leases += self._constants.values()
+        leases += self._own.values()
         if self._stream.tape:
             self._stream.tape.add(self._dispatches, commands, leases)
         self._stream.enqueue(commands, leases)

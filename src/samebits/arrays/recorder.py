@@ -1,6 +1,5 @@
 """The device behind `record`: it builds one program, and has the reference work out each value."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -19,7 +18,7 @@ from samebits.plan import Plan, Result
 class _Traced:
     values: NDArray[Any]
     tensor: Tensor
-    computed: bool
+    computed_by: Program | None
 
 
 class Recorder(Device):
@@ -28,6 +27,7 @@ class Recorder(Device):
     name = "record"
 
     def __init__(self) -> None:
+        self.read_back = False
         self._program = Program("soft")
         self._stored: dict[bytes, Tensor] = {}
         self._finished = False
@@ -40,7 +40,7 @@ class Recorder(Device):
         """The dispatches so far as a plan with these outputs, and what it must give."""
         self._finished = True
         for name, x in outputs.items():
-            if not isinstance(x._data, _Traced) or not x._data.computed:
+            if not isinstance(x._data, _Traced) or x._data.computed_by is not self._program:
                 raise InputError(
                     f"the output {name!r} is empty, or no operation computed it, so a run would "
                     "prove nothing about it: return only results of the library's operations"
@@ -53,22 +53,17 @@ class Recorder(Device):
         contents = values.tobytes()
         if contents not in self._stored:
             self._stored[contents] = self._program.input(values.shape, contents=contents)
-        return _Traced(np.frombuffer(contents, values.dtype), self._stored[contents], False)
+        return _Traced(np.frombuffer(contents, values.dtype), self._stored[contents], None)
 
     def _load(self, x: Value) -> NDArray[Any]:
-        if x._data.computed and not self._finished:
-            warnings.warn(
-                "a result was read back while recording: the suite will not cover what the host "
-                "does with it",
-                stacklevel=3,
-            )
+        self.read_back |= x._data.computed_by is not None
         return np.array(x._data.values).reshape(x.shape)
 
     def _compute(self, name: str, operands: Sequence[Value], options: Mapping[str, Any]) -> _Traced:
         values = on_cpu(name, [x._data.values.reshape(x.shape) for x in operands], options)
         program = Program("soft") if self._finished else self._program
         tensor = lower(program, name, [_tensor(x) for x in operands], options)
-        return _Traced(values, tensor, True)
+        return _Traced(values, tensor, program)
 
 
 def _tensor(x: Value) -> Tensor:

@@ -61,7 +61,7 @@ class Trial:
 
 def _trials() -> Iterator[Trial]:
     matrix, vector = (8, 200), (200,)
-    for name in ("add", "subtract", "multiply", "divide", "maximum", "minimum"):
+    for name in ("add", "subtract", "multiply", "divide", "maximum", "minimum", "swiglu"):
         yield Trial(name, (matrix, matrix))
     for name in ("negative", "sqrt", "exp", "sigmoid"):
         yield Trial(name, (matrix,))

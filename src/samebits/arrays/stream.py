@@ -19,6 +19,10 @@ from samebits.runners.native import Command, NativeRunner
 # A submit costs as much as twenty dispatches, so they wait until there are this many or a read.
 _BATCH = 64
 
+# Work on this many bytes keeps an adapter busy for as long as a submit takes. After a wait it goes
+# at once, and then in batches that double, so that the adapter does not idle while the host queues.
+_HEAVY_BYTES = 64 << 20
+
 # The host waits after this many submits, or uploaded bytes, so that the queue cannot grow for ever.
 _SUBMITS_AHEAD = 256
 _BYTES_AHEAD = 64 << 20
@@ -37,15 +41,19 @@ class Stream:
         self.tape: Tape | None = None
         self._process = os.getpid()
         self._commands: list[Command] = []
-        self._touched: set[int] = set()
+        self._touched: dict[int, int] = {}
         self._submits = self._uploaded = 0
         self._constants: WeakValueDictionary[bytes, Lease] = WeakValueDictionary()
 
     def enqueue(self, commands: Sequence[Command], bound: Iterable[Lease]) -> None:
         """Queues commands, which bind these blocks."""
-        self._touched.update([lease.block.serial for lease in bound])
+        for lease in bound:
+            self._touched[lease.block.serial] = lease.block.size
         self._commands += commands
-        if len(self._commands) >= _BATCH:
+        queued = len(self._commands)
+        if queued >= _BATCH or (
+            queued >> self._submits and sum(self._touched.values()) >= _HEAVY_BYTES
+        ):
             self.flush()
 
     def flush(self) -> None:
@@ -123,7 +131,7 @@ class Stream:
 
     def _encode_queued(self) -> Any:
         encoder = self._encode(self._commands)
-        self._commands, self._touched = [], set()
+        self._commands, self._touched = [], {}
         return encoder
 
     def _submit(self, command_buffer: Any) -> None:

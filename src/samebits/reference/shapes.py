@@ -3,6 +3,7 @@
 Whatever is refused raises `InputError`.
 """
 
+import math
 import operator
 from collections.abc import Iterable
 from numbers import Real
@@ -41,9 +42,9 @@ def whole(name: str, value: Any, least: int = 0, most: int | None = None) -> int
 
 def finite(name: str, value: Any, least: float) -> np.float32:
     """`value` rounded to f32, if that is finite and `value` is at least `least`."""
-    if isinstance(value, Real | np.floating) and not isinstance(value, bool):
+    if isinstance(value, (float, Real, np.floating)) and not isinstance(value, bool):
         rounded = to_f32(value if isinstance(value, int) else float(value))
-        if np.isfinite(rounded) and not value < least:
+        if math.isfinite(rounded) and not value < least:
             return rounded
     raise InputError(f"{name} must be a finite float32 of at least {least:g}, not {value!r}")
 

@@ -33,5 +33,7 @@ def to_f32(number: float) -> np.float32:
         dropped = max(size.bit_length() - 40, 0)
         kept = (size >> dropped | (size % (1 << dropped) != 0)) << dropped
         number = float(-kept if number < 0 else kept)
+    if 1e-37 < abs(number) < 1e38:
+        return np.float32(number)
     with np.errstate(over="ignore", under="ignore"):
         return np.float32(number)

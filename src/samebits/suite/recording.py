@@ -1,7 +1,7 @@
 """Turns a function over the library's arrays into a user's suite."""
 
 import os
-import re
+import warnings
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,9 @@ def record(
     The function returns an array, or a tuple, list or dict of them. The suite is in `soft`, and is
     pinned to the CPU's result. The path of its file is returned, for `samebits run`.
     """
-    if not callable(function) or not isinstance(inputs, Mapping):
+    if not (
+        isinstance(folder, str | os.PathLike) and callable(function) and isinstance(inputs, Mapping)
+    ):
         raise InputError("record takes a folder, a function, and inputs={name: array}")
     if array.capturing.get():
         raise InputError("record cannot be called by a function that is being recorded")
@@ -31,9 +33,15 @@ def record(
         returned = function(**{name: _input(name, x, recorder) for name, x in inputs.items()})
     finally:
         array.capturing.reset(token)
-    plan, result = recorder.finish(_outputs(returned, recorder))
-    name = re.sub(r"[^A-Za-z0-9_]+", "", getattr(function, "__name__", "")).strip("_")
-    name = "function" if name in ("", "lambda") else name
+    plan, result = recorder.finish(_outputs(returned))
+    if recorder.read_back:
+        warnings.warn(
+            "a result was read back while recording: the suite will not cover what the host does "
+            "with it",
+            stacklevel=2,
+        )
+    name = getattr(function, "__name__", "")
+    name = name if name.isidentifier() else "function"
     path = write_suite(Path(folder), {name: plan}, {name: result})
     pin_suite(path)
     return path
@@ -49,14 +57,16 @@ def _input(name: str, x: Operand, recorder: Recorder) -> Operand:
         raise InputError(f"the input {name!r}: {error}") from None
 
 
-def _outputs(returned: Any, recorder: Recorder) -> dict[str, Array]:
+def _outputs(returned: Any) -> dict[str, Array]:
     if isinstance(returned, tuple | list):
         returned = {f"output{index}": x for index, x in enumerate(returned)}
     outputs = dict(returned) if isinstance(returned, Mapping) else {"output": returned}
     if not outputs:
         raise InputError("the function returned nothing to pin")
     for name, x in outputs.items():
-        if not isinstance(name, str) or not isinstance(x, Array) or x.device is not recorder:
+        if not isinstance(name, str) or not name or not name.isprintable():
+            raise InputError(f"an output's name must be printable text, not {name!r}")
+        if not isinstance(x, Array):
             raise InputError(
                 "the function must return arrays that it computed with samebits: one, a tuple, or "
                 f"a dict by name; its {name!r} is {type(x).__name__}"
