@@ -157,6 +157,16 @@ def test_a_good_bundle_does_not_hide_a_bad_one_with_its_manifest(result):
     assert (result(good, bad)["exitCode"], result(bad, good)["exitCode"]) == (3, 3)
 
 
+def test_many_processes_give_what_one_does(result, monkeypatch):
+    bad = SAMPLES["changed manifest"].build()
+    bundles = [DIVERGED, bad, *(Run(sites=(replace(GPU, host=f"h{n}"),)) for n in range(14))]
+    monkeypatch.setattr("os.cpu_count", lambda: 1)
+    alone = result(*bundles)
+    monkeypatch.setattr("os.cpu_count", lambda: 2)
+    assert result(*bundles) == alone
+    assert (alone["exitCode"], len(alone["bundles"])) == (1, 15)
+
+
 def test_no_hardware_is_said_first(result):
     assert result(Run(sites=(SOFT, IMPORTED)))["headline"].startswith("No hardware adapter ran.")
 

@@ -42,6 +42,6 @@ def test_each_published_bundle_verifies_whole():
 
 def test_the_readmes_table_is_that_of_the_published_bundles():
     policy = Policy(frozenset(trusted_fingerprint(folder / "key.pub") for folder in PUBLISHED))
-    comparison = compare_bundles((folder / "evidence.zip" for folder in PUBLISHED), policy)
+    comparison = compare_bundles([folder / "evidence.zip" for folder in PUBLISHED], policy)
     readme = ROOT / "README.md"
     assert readme.read_bytes() == with_table(readme, comparison), "run `make hardware-table`"

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
+from multiprocessing import get_context
 from pathlib import Path
 
 from samebits.adapter import Adapter
@@ -16,6 +19,7 @@ from samebits.evidence.records import Record, Site
 from samebits.evidence.verification import Policy, Verification, counted, verify_bundle
 
 _SUBSTRATES = ("hardware", "software", "imported", "emulated", "reference")
+_BUNDLES_WORTH_A_PROCESS = 8
 
 
 @dataclass(frozen=True)
@@ -150,14 +154,14 @@ def in_grid(entry: Entry) -> bool:
     return not any(c.code in ("unknown-pins", "contradiction") for c in entry.verification.causes)
 
 
-def compare_bundles(paths: Iterable[Path], policy: Policy) -> Comparison:
+def compare_bundles(paths: Sequence[Path], policy: Policy) -> Comparison:
     """Verifies each bundle. One that is given twice, under any name, counts once.
 
     Two bundles can share a manifest and differ in their pins, so the verdict must be the same too.
     """
     found: dict[Hashable, tuple[Path, Verification]] = {}
     refused = []
-    for path, result in _verified(paths, policy):
+    for path, result in zip(paths, _verify_all(paths, policy), strict=True):
         if isinstance(result, Rejected):
             refused.append(result)
         else:
@@ -167,16 +171,22 @@ def compare_bundles(paths: Iterable[Path], policy: Policy) -> Comparison:
     return Comparison(entries, tuple(refused))
 
 
-def _verified(
-    paths: Iterable[Path], policy: Policy
-) -> Iterator[tuple[Path, Verification | Rejected]]:
-    for path in paths:
-        try:
-            verification = verify_bundle(path, policy)
-        except Rejected as error:
-            yield path, error
-        else:  # The plans and blobs are checked, and a hundred bundles' would fill the memory.
-            yield path, replace(verification, bundle=replace(verification.bundle, files={}))
+def _verify_all(paths: Sequence[Path], policy: Policy) -> list[Verification | Rejected]:
+    verify = partial(_verify, policy)
+    workers = min(os.cpu_count() or 1, len(paths) // _BUNDLES_WORTH_A_PROCESS)
+    if workers < 2:
+        return list(map(verify, paths))
+    with ProcessPoolExecutor(workers, get_context("spawn")) as pool:
+        return list(pool.map(verify, paths))
+
+
+def _verify(policy: Policy, path: Path) -> Verification | Rejected:
+    try:
+        verification = verify_bundle(path, policy)
+    except Rejected as error:
+        return error
+    # The plans and blobs are checked, and a hundred bundles' would fill the memory.
+    return replace(verification, bundle=replace(verification.bundle, files={}))
 
 
 def _conflict(outputs: dict[str, tuple[str, int]]) -> Cause:
