@@ -62,8 +62,9 @@ class Manifest:
     @classmethod
     def from_document(cls, document: Mapping[str, Any]) -> Manifest:
         """The inverse of `document`, for one that fits the schema. Outcomes are as claimed."""
+        sites: dict[str, Site] = {}
         return cls(
-            tuple(map(Record.from_document, document["records"])),
+            tuple(Record.from_document(record, sites) for record in document["records"]),
             {(p["adapter"], p["host"]): Probe.from_document(p) for p in document["probes"]},
             tuple(map(OracleRecord.from_document, document["oracles"])),
             frozenset(document["withheld"]),

@@ -133,8 +133,14 @@ class Record:
         return document
 
     @classmethod
-    def from_document(cls, d: Mapping[str, Any]) -> Record:
-        """The inverse of `document`, for one that fits the manifest's schema."""
+    def from_document(cls, d: Mapping[str, Any], sites: dict[str, Site] | None = None) -> Record:
+        """The inverse of `document`, for one that fits the manifest's schema.
+
+        Records that are read with one `sites` share the object for each site that they spell alike.
+        """
+        sites = {} if sites is None else sites
+        if (spelling := repr((d["adapter"], d["substrate"], d["host"]))) not in sites:
+            sites[spelling] = Site(adapter_from_document(d["adapter"], d["substrate"]), d["host"])
         return cls(
             kernel=d["kernel"],
             kernel_version=d["kernelVersion"],
@@ -143,7 +149,7 @@ class Record:
             wgsl_sha256=d["wgslSha256"],
             workgroups=tuple(d["dispatch"]["workgroups"]),
             workgroup_size=tuple(d["dispatch"]["workgroupSize"]),
-            site=Site(adapter_from_document(d["adapter"], d["substrate"]), d["host"]),
+            site=sites[spelling],
             timestamp=d["timestampISO"],
             user_agent=d["userAgent"],
             outcome=d["outcome"],
