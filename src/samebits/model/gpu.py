@@ -140,7 +140,7 @@ class _Cache:
 def _inputs(rows: Rows, slots: int) -> dict[str, Words]:
     """A pass's data, padded with copies of its last row. A copy fills no slot of the cache."""
     wanted = np.flatnonzero(rows.wanted).astype(np.uint32)
-    index = _padded(np.arange(len(rows)))
+    index = _padded(np.arange(len(rows), dtype=np.uint32))
     starts, positions = rows.starts[index], rows.positions[index]
     places = starts + positions
     places[len(rows) :] = slots

@@ -71,8 +71,8 @@ class Sampling:
             ("seed", int, 0, LARGEST_SEED),
         ):
             value = getattr(self, name)
-            fits = isinstance(value, Integral if kind is int else Real) and least <= value <= most
-            if not fits or isinstance(value, bool):
+            numeric = isinstance(value, Integral if kind is int else Real)
+            if isinstance(value, bool) or not (numeric and least <= value <= most):
                 number = "a whole number" if kind is int else "a number"
                 raise InputError(f"{name} is {value!r}; it must be {number} from {least} to {most}")
             object.__setattr__(self, name, kind(value))

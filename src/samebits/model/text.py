@@ -112,7 +112,8 @@ class Tokenizer:
 
 def _to_json(value: object, **options: Any) -> str:
     """Jinja's own filter escapes HTML, which templates are not written to expect."""
-    return json.dumps(value, **{"ensure_ascii": False} | options)
+    options.setdefault("ensure_ascii", False)
+    return json.dumps(value, **options)
 
 
 def _raise_exception(message: str) -> NoReturn:

@@ -33,7 +33,8 @@ class Stored:
         """These rows, widened exactly."""
         values = self.values[rows]
         if values.dtype.kind == "u":
-            return np.left_shift(values, 16, dtype=np.uint32).view(np.float32)
+            words: NDArray[np.uint32] = np.left_shift(values, 16, dtype=np.uint32)
+            return words.view(np.float32)
         return values.astype(np.float32, copy=False)
 
 

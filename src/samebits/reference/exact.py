@@ -40,7 +40,7 @@ def _carried(totals: Digits) -> Digits:
 def _rounded(totals: Digits) -> Floats:
     signs = np.where(_carried(totals)[:, -1:] < 0x80, 1, -1)
     digits = _carried(totals * signs)
-    places = np.arange(_DIGITS)
+    places = np.arange(_DIGITS, dtype=np.int64)
     low = np.maximum((places * (digits != 0)).max(axis=1, keepdims=True) - (_WINDOW - 1), 0)
     window = np.take_along_axis(digits, low + places[:_WINDOW], axis=1) << 8 * places[:_WINDOW]
     sticky = ((digits != 0) & (places < low)).any(axis=1)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from samebits.adapter import Adapter
-from samebits.errors import DeviceError
+from samebits.errors import DeviceError, InputError
 from samebits.evidence.outcomes import make_record
 from samebits.evidence.records import Record, Site
 from samebits.pins import CasePin
@@ -33,12 +33,16 @@ def reference_records(cases: Sequence[Case], pins: Mapping[str, CasePin]) -> lis
 
 
 def emulated_records(cpu: str, cases: Sequence[Case], pins: Mapping[str, CasePin]) -> list[Record]:
+    from samebits.suite.builtin import builtin_cases
     from samebits.suite.emulation import emulated_adapter, emulated_results
 
+    builtin = {case.name for case in builtin_cases()}
+    if not (names := [case.name for case in cases if case.name in builtin]):
+        raise InputError(f"{cpu} runs only the built-in cases: add the suite `builtin` to the run")
     adapter = emulated_adapter(cpu)
     progress(f"{adapter.name}: starting")
     try:
-        return _records(adapter, cases, pins, emulated_results(adapter, EMULATION_SECONDS))
+        return _records(adapter, cases, pins, emulated_results(adapter, names, EMULATION_SECONDS))
     except DeviceError as error:
         return _records(adapter, cases, pins, {}, failed=str(error))
 

@@ -33,10 +33,8 @@ def emulated_adapter(cpu: str) -> Adapter:
     )
 
 
-def emulated_results(
-    adapter: Adapter, seconds: float, cases: Sequence[str] | None = None
-) -> dict[str, Result]:
-    """What the reference gives there for these built-in cases, or for all that have one."""
+def emulated_results(adapter: Adapter, cases: Sequence[str], seconds: float) -> dict[str, Result]:
+    """What the reference gives there, for those of these built-in cases that have one."""
     _, *lines = _run(adapter.architecture, cases, seconds)
     return {
         line["case"]: Result(tuple(map(bytes.fromhex, line["outputs"])), *line["status"])
@@ -44,7 +42,7 @@ def emulated_results(
     }
 
 
-def _run(cpu: str, cases: Sequence[str] | None, seconds: float) -> list[dict[str, Any]]:
+def _run(cpu: str, cases: Sequence[str], seconds: float) -> list[dict[str, Any]]:
     folder = prepare(cpu)
     imports = [folder / SITE, _HERE.parents[2], Path(rfc8785.__file__).parents[1]]
     arguments = json.dumps(list(map(str, imports))), json.dumps(cases)

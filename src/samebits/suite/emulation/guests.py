@@ -26,16 +26,16 @@ SITE = "site"
 
 @dataclass(frozen=True)
 class Guest:
-    """`programs` has each that it needs on the PATH, with its Debian package. The first runs it."""
+    """`program` is the emulator's name on the PATH, and its Debian package."""
 
     emulator: str
-    programs: dict[str, str]
+    program: tuple[str, str]
     fetch: Callable[[Path], None]
     arguments: Callable[[Path], list[str | Path]]
 
     def command(self, folder: Path) -> list[str | Path]:
         """What starts Python in the guest, short of the script and its arguments."""
-        return [next(iter(self.programs)), *self.arguments(folder)]
+        return [self.program[0], *self.arguments(folder)]
 
 
 def prepare(name: str) -> Path:
@@ -43,9 +43,9 @@ def prepare(name: str) -> Path:
     if name not in GUESTS:
         raise InputError(f"there is no emulated CPU {name!r}: choose {' or '.join(GUESTS)}")
     guest = GUESTS[name]
-    for program, package in guest.programs.items():
-        if not shutil.which(program):
-            raise InputError(f"the emulated CPU {name} needs {program}: install Debian's {package}")
+    program, package = guest.program
+    if not shutil.which(program):
+        raise InputError(f"the emulated CPU {name} needs {program}: install Debian's {package}")
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute()
     folder = cache / "samebits" / f"{name}-{_LAYOUT}"
     if not folder.exists():
@@ -87,20 +87,14 @@ def _fetch_aarch64(folder: Path) -> None:
 
 
 def _start_aarch64(folder: Path) -> list[str | Path]:
-    python = [folder / "root/usr/bin/python3", "-I", "-S", f"-Xpycache_prefix={folder / 'pyc'}"]
-    return ["-L", folder / "root", "-U", "LD_LIBRARY_PATH", "-U", "LD_PRELOAD", *python]
+    root, unset = folder / "root", ["-U", "LD_LIBRARY_PATH", "-U", "LD_PRELOAD"]
+    isolated = ["-I", "-S", f"-Xpycache_prefix={folder / 'pyc'}"]
+    return ["-L", root, *unset, root / "usr/bin/python3", *isolated]
 
 
 def _fetch_wasm32(folder: Path) -> None:
-    _call(
-        "npm",
-        "install",
-        "--prefix",
-        folder,
-        "--ignore-scripts",
-        "--no-audit",
-        f"pyodide@{_PYODIDE}",
-    )
+    options = [f"--prefix={folder}", "--ignore-scripts", "--no-audit"]
+    _call("npm", "install", *options, f"pyodide@{_PYODIDE}")
     _fetch_numpy(folder, *_PYODIDE_NUMPY)
 
 
@@ -116,6 +110,8 @@ def _fetch_numpy(folder: Path, numpy: str, python: str, platform: str) -> None:
 
 
 def _call(*command: str | Path) -> None:
+    if not shutil.which(command[0]):
+        raise InputError(f"an emulated CPU is fetched with {command[0]}, which is not installed")
     done = subprocess.run(command, capture_output=True, text=True, errors="replace")
     if done.returncode:
         said = done.stderr.strip()[-600:]
@@ -126,13 +122,13 @@ def _call(*command: str | Path) -> None:
 GUESTS = {
     "aarch64": Guest(
         "qemu-user",
-        {"qemu-aarch64": "qemu-user", "apt-get": "apt"},
+        ("qemu-aarch64", "qemu-user"),
         _fetch_aarch64,
         _start_aarch64,
     ),
     "wasm32": Guest(
         "Pyodide on Node.js",
-        {"node": "nodejs", "npm": "npm"},
+        ("node", "nodejs"),
         _fetch_wasm32,
         _start_wasm32,
     ),

@@ -1,4 +1,4 @@
-"""What a guest's Python runs: inside.py FOLDERS CASES, each as JSON. CASES of null means all.
+"""What a guest's Python runs: inside.py FOLDERS CASES, each a list in JSON.
 
 It prints a line of JSON that says what it is, then one for each case. The first of the folders has
 the guest's own NumPy; the others are the host's, for what is pure Python.
@@ -9,18 +9,18 @@ import platform
 import sys
 
 
-def main(folders: list[str], names: list[str] | None) -> None:
+def main(folders: list[str], names: list[str]) -> None:
     sys.path += folders
     import numpy
 
     software = f"Python {platform.python_version()}, NumPy {numpy.__version__}"
     print(json.dumps({"machine": platform.machine(), "software": software}))
-    if names == []:
+    if not names:
         return
     from samebits.suite.builtin import builtin_cases
 
     for case in builtin_cases():
-        if case.reference and (names is None or case.name in names):
+        if case.reference and case.name in names:
             result = case.reference().result
             outputs = [output.hex() for output in result.outputs]
             status = [int(result.count), int(result.flags)]
