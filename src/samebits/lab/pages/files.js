@@ -1,0 +1,59 @@
+// What a visitor drops or chooses. A source has a `name`, and `open` to give its archive.
+
+import { sha256Hex, toBinary, view } from "../../runners/browser/bytes.js";
+import { checkCount, openFolder, readBytes } from "../evidence/archive.js";
+import { InputError } from "../evidence/causes.js";
+import { openZip } from "../evidence/zip.js";
+
+export function fileSource(file) {
+  const open = async () => {
+    if (!/\.zip$/i.test(file.name) && (await file.slice(0, 256).text()).trimStart().startsWith("{")) {
+      throw new InputError(`${file.name} is JSON, and a bundle is a zip; \`samebits verify\` checks a receipt`);
+    }
+    return openZip(file);
+  };
+  return { name: file.name, open };
+}
+
+/** From the files that a folder input lists. */
+export function folderSource(files) {
+  const [name] = files[0].webkitRelativePath.split("/");
+  const paths = new Map(files.map((file) => [file.webkitRelativePath.slice(name.length + 1), file]));
+  return { name: `${name}/`, open: async () => openFolder(paths) };
+}
+
+/** Never a key, though it came along with the bundle: only what is put in the key's place is trusted. */
+export function droppedSource({ items, files }) {
+  if (files.length > 1) {
+    const error = new InputError("drop one zip or one folder; a key goes in the box for the signer's key");
+    return { name: `${files.length} files`, open: () => Promise.reject(error) };
+  }
+  const entry = [...items].find(({ kind }) => kind === "file").webkitGetAsEntry();
+  if (!entry?.isDirectory) return fileSource(files[0]);
+  return { name: `${entry.name}/`, open: async () => openFolder(await listFolder(entry, "", new Map())) };
+}
+
+async function listFolder(folder, prefix, found) {
+  const reader = folder.createReader();
+  for (let batch; (batch = await new Promise((...ends) => reader.readEntries(...ends))).length; ) {
+    for (const entry of batch) {
+      if (entry.isDirectory) await listFolder(entry, `${prefix}${entry.name}/`, found);
+      else found.set(prefix + entry.name, await new Promise((...ends) => entry.file(...ends)));
+      checkCount(found.size);
+    }
+  }
+  return found;
+}
+
+/** The data in the files by its hash: each file's bytes, or what follows a .npy file's header. */
+export async function readInputs(files) {
+  const inputs = new Map();
+  for (const file of files) {
+    let data = await readBytes(file);
+    if (/\.npy$/i.test(file.name) && data.length > 12 && toBinary(data.subarray(0, 6)) === "\x93NUMPY") {
+      data = data.subarray(data[6] === 1 ? 10 + view(data).getUint16(8, true) : 12 + view(data).getUint32(8, true));
+    }
+    inputs.set(await sha256Hex(data), data);
+  }
+  return inputs;
+}

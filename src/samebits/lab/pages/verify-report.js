@@ -1,0 +1,134 @@
+// A verdict on the page, laid out as report.html lays it out.
+
+import { classifyControls } from "../evidence/outcomes.js";
+import { adapterName, sitesOf } from "../evidence/records.js";
+import { SETUP } from "../evidence/setup.js";
+import { hasHardware, headline, passingAdapters, summary } from "../evidence/verification.js";
+import { some, tally } from "../evidence/words.js";
+import { $, causeList, explanation, fact, groupHeading, h, mark, shownOutcome, strip, tag } from "./dom.js";
+
+const SUBSTRATES = ["hardware", "software", "imported", "emulated", "reference"];
+
+export const verdictCard = (tone, words, ...rest) => h(`section.verdict.${tone}`, { id: "verdict" }, h("h2", words), rest);
+
+const asJson = (value) => h("details", h("summary", "This verdict as JSON"), h("pre", { id: "json", tabindex: 0 }, json(value)));
+
+/** In ASCII, so that spelling out invisible characters leaves it valid JSON. */
+const json = (value) =>
+  JSON.stringify(value, null, 2).replace(/[^\n -~]/g, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`);
+
+export function rejection({ code, message, exitCode }) {
+  const causes = [{ code, message }];
+  const words = exitCode === 2 ? "Not verified: this cannot be read as a bundle." : "Refused: do not rely on this bundle.";
+  const card = code === "no-key" ? ["undecided", "Not verified yet: give the signer's key."] : ["bad", words];
+  return verdictCard(...card, causeList(causes), asJson({ exitCode, causes }));
+}
+
+/** While a replay is going on, `meter` stands in the card, which says nothing final. */
+export function report(verification, meter = null) {
+  const { causes, notes, signer, time, timeSource, manifestSha256, replayed } = verification;
+  const hardware = hasHardware(verification);
+  const tone = causes.length ? "bad" : meter ? "busy" : hardware ? "good" : "partial";
+  const where = some(sitesOf(replayed).map(({ adapter }) => adapterName(adapter)));
+  const replay = replayed.length ? [tally(replayed), `on ${where}`] : [meter ? "Running" : "Not replayed", "the hashes are the signer's"];
+  const facts = h(
+    "dl.facts",
+    fact("Rests on", passingAdapters(verification), hardware ? "as the signer describes them" : "no GPU, so it says nothing of one"),
+    fact("Signed at", time, SETUP.timeSources[timeSource]),
+    fact("Replay", ...replay),
+    fact("Signer", h("code", signer), null, ".wide"),
+    fact("Manifest SHA-256", h("code", manifestSha256), null, ".wide"),
+  );
+  const card = verdictCard(
+    tone,
+    tone === "busy" ? "The bundle is authentic and shows agreement. Replaying it here…" : headline(verification),
+    causeList(causes),
+    meter,
+    facts,
+    notes.length > 0 && h("ul.notes", notes.map((note) => h("li", note))),
+    !meter && asJson(summary(verification)),
+  );
+  return [card, verification.records.length > 0 && details(verification)];
+}
+
+function details({ bundle, records, oracles, replayed }) {
+  const signed = sitesOf(records).sort((a, b) => SUBSTRATES.indexOf(a.substrate) - SUBSTRATES.indexOf(b.substrate));
+  const here = sitesOf(replayed).map((site) => ({ ...site, substrate: "replayed here" }));
+  const columns = [...signed, ...here].map((site, index) => ({
+    ...site,
+    number: index + 1,
+    byCase: new Map(site.records.map((record) => [record.kernel, record])),
+  }));
+  const groups = SETUP.promises.map(([contract, promise]) => ({
+    contract,
+    promise,
+    cases: [...bundle.cases.values()].filter(({ pin }) => pin.contract === contract),
+  }));
+  const kernels = groups.flatMap(({ cases }) => cases.map(({ kernel }) => kernel));
+  const reasons = [...columns.flatMap(reasonItems), ...oracles.map(oracleItem)];
+  return [
+    h("section", h("h2", "Adapters"), h("ul.adapters", columns.map((column) => adapterItem(column, kernels)))),
+    h("section", h("h2", "Cases by adapters"), $("legend").content.cloneNode(true), grid(groups, columns, classifyControls(records))),
+    reasons.length > 0 && h("section", h("h2", "Reasons"), h("ul.reasons", reasons)),
+  ];
+}
+
+const title = ({ number, adapter }) => [h("span.number", number), " ", h("span.name", adapterName(adapter)), " "];
+
+function adapterItem(column, kernels) {
+  const { vendor, architecture, description } = column.adapter;
+  const said = [vendor, architecture, description, `on ${column.host}`].filter(Boolean).join(" · ");
+  return h(
+    "li",
+    h("div", title(column), tag(column.substrate), h("small", said)),
+    h("div", strip(kernels.map((kernel) => column.byCase.get(kernel))), h("small", tally(column.records))),
+  );
+}
+
+function grid(groups, columns, controls) {
+  const headings = columns.map((column) => h("th", { scope: "col" }, title(column), tag(column.substrate)));
+  const head = h("tr", h("th", { scope: "col" }, "Case"), h("th.pin", { scope: "col" }, "Pin"), headings);
+  const bodies = groups.map(({ contract, promise, cases }) => {
+    const rows = cases.map((own) => row(own, columns, controls.get(own.kernel)));
+    return rows.length > 0 && h("tbody", groupHeading(contract, promise, columns.length + 2), rows);
+  });
+  const region = { role: "region", "aria-label": "Cases by adapters", tabindex: 0 };
+  return h("div.scroll", region, h("table.grid", h("thead", head), bodies));
+}
+
+const short = (sha256) => h("code", { title: sha256 }, sha256.slice(0, 8));
+const hashesOf = (record) => [...new Set([record?.outputSha256, record?.rerunSha256])].filter(Boolean);
+const letter = (n) => String.fromCharCode(65 + (n % 26)) + (n > 25 ? Math.floor(n / 26) + 1 : "");
+
+function row({ kernel, pin }, columns, classification) {
+  const records = columns.map(({ byCase }) => byCase.get(kernel));
+  const hashes = [...new Set([...records.filter((record) => record?.outcome === "pass"), ...records].flatMap(hashesOf))];
+  const lettered = hashes.length > 1 || pin.contract === "control";
+  const cells = records.map((record) => {
+    const [outcome, own] = [shownOutcome(record), hashesOf(record)];
+    const shaded = lettered && outcome === "observed";
+    return h(
+      shaded ? `td.observed.shade-${hashes.indexOf(own[0]) % 4}` : `td.${outcome}`,
+      !shaded && mark(outcome),
+      own.map((sha256) => [lettered && h("b.letter", letter(hashes.indexOf(sha256))), short(sha256)]),
+      record && !own.length && h("small", outcome),
+    );
+  });
+  const label = h("th", { scope: "row" }, kernel, classification && [" ", h("small", classification)]);
+  return h("tr", label, h("td.pin", pin.output ? short(pin.output.sha256) : "none"), cells);
+}
+
+/** The cases of one adapter that share an outcome and a reason. */
+function reasonItems(column) {
+  const explained = column.records.filter(({ reason }) => reason);
+  return Array.from(Map.groupBy(explained, (record) => record.outcome + explanation(record)).values(), (same) => {
+    const outcome = shownOutcome(same[0]);
+    const kernels = same.map(({ kernel }) => kernel).join(", ");
+    return h("li", h("div", mark(outcome), h("b", outcome), " ", title(column)), h("p", explanation(same[0])), h("small", kernels));
+  });
+}
+
+function oracleItem({ outcome, kernel, provider, host, reason }) {
+  const what = ` the oracle case ${kernel}, with ${provider} on ${host}`;
+  return h("li", h("div", mark(outcome), h("b", outcome), what), reason && h("p", reason));
+}
