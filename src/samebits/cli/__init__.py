@@ -25,6 +25,7 @@ COMMANDS = {
     "adapters": "List what this machine can run on.",
     "verify": "Check a bundle or a receipt, and replay it here.",
     "compare": "Verify many bundles, and show them in one grid.",
+    "lab": "Run the suite, and verify bundles, in a browser.",
     "bench": "Time the library beside torch or NumPy, and check the bits.",
     "generate": "Run a language model, with a receipt that anyone can replay.",
     "oracle": "Pin what an opaque accelerator gives for an ONNX model, by device family.",

@@ -1,5 +1,6 @@
 """The first job of a run: everything that can refuse it, and all that needs no adapter."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from samebits.errors import InputError
@@ -22,7 +23,7 @@ def prepare(settings: Settings, folder: RunFolder) -> None:
     exceptions = load_exceptions(settings.exceptions)
     for model in settings.oracles:
         model.stat()
-    suites = _load_suites(settings)
+    suites = load_suites(settings.suites)
     cases = tuple(case for suite in suites for case in suite.cases)
     pins = pins_of(suite.pins for suite in suites)
     records = reference_records(cases, pins)
@@ -43,9 +44,9 @@ def prepare(settings: Settings, folder: RunFolder) -> None:
     Workload(cases, tuple(suite.pins for suite in suites), exceptions, start).save(folder)
 
 
-def _load_suites(settings: Settings) -> list[Suite]:
+def load_suites(names: Iterable[str]) -> list[Suite]:
     suites: dict[str | None, Suite] = {}
-    for name in settings.suites:
+    for name in names:
         suite = _load_suite(name)
         if suites.setdefault(suite.pins.suite, suite) is not suite:
             cure = "give one of them a `suite:` line with another name"

@@ -17,6 +17,9 @@ from samebits.version import VERSION
 
 FOLDER = Path(__file__).parent
 
+# In page.html, and so in every page that we write.
+GENERATOR = '<meta name="generator" content="samebits">'
+
 _SUBSTRATES = ("hardware", "software", "imported", "emulated", "reference")
 
 

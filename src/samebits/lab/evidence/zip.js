@@ -14,11 +14,12 @@ const ZIP64_LOCATOR = 20;
 // The most that a directory's entry takes on average.
 const DIRECTORY_ENTRY = 256;
 
+const EMPTY_STREAM = 2;
 const STORED = 0;
 const DEFLATED = 8;
 const ENCRYPTED = 0x01;
 const HAS_DESCRIPTOR = 0x08;
-const PATCHED_OR_STRONGLY_ENCRYPTED = 0x60;
+const PATCHED_OR_ENCRYPTED = 0x61;
 const NEWEST_VERSION = 63;
 const ZIP64_FIELD = 0x0001;
 const FILE_TYPE = 0o170000;
@@ -39,7 +40,7 @@ export async function openZip(file) {
     }
   }
   checkNoHiddenBytes(bytes, entries, offset);
-  const members = entries.filter(({ name, size }) => size || !FOLDERS.includes(name));
+  const members = entries.filter(({ name, size, packed }) => size || packed > EMPTY_STREAM || !FOLDERS.includes(name));
   return new Archive(members.map((entry) => ({ ...entry, open: () => unpack(bytes, entry) })));
 }
 
@@ -130,12 +131,16 @@ function checkNoHiddenBytes(bytes, entries, end) {
   if (end < at || end > at + slack) throw hidden;
 }
 
+/** A member's bytes, if every tool would unpack the same: some go by its own header. */
 async function unpack(bytes, entry) {
-  const { u16, slice } = fields(bytes, entry.header);
-  if (toBinary(slice(0, 4)) !== "PK\x03\x04" || decodeName(slice(LOCAL_HEADER, u16(26))) !== entry.name) {
+  const { u16, u32, slice } = fields(bytes, entry.header);
+  const [flags, method, name] = [u16(6), u16(8), decodeName(slice(LOCAL_HEADER, u16(26)))];
+  const sizes = flags & HAS_DESCRIPTOR || (u32(14) === entry.crc && u32(18) === entry.packed && u32(22) === entry.size);
+  const kind = method === entry.method && !((flags ^ entry.flags) & HAS_DESCRIPTOR);
+  if (toBinary(slice(0, 4)) !== "PK\x03\x04" || name !== entry.name || !kind || !sizes) {
     throw new Error("its header is not the directory's");
   }
-  if (entry.flags & PATCHED_OR_STRONGLY_ENCRYPTED) throw new Error("it is patched or encrypted");
+  if ((flags | entry.flags) & PATCHED_OR_ENCRYPTED) throw new Error("it is patched or encrypted");
   const start = dataStart(bytes, entry);
   const packed = bytes.subarray(start, start + entry.packed);
   const data = entry.method === STORED ? packed : await inflate(packed, entry.size);

@@ -17,6 +17,7 @@ const LARGEST_KEY_FILE = 2 ** 16;
 const runners = localRunners();
 let source = null;
 let current = new AbortController();
+let edited = false;
 // A replay ends only between two plans, so the next waits for it.
 let gpuIsFree = Promise.resolve();
 
@@ -24,12 +25,14 @@ let gpuIsFree = Promise.resolve();
 function forget() {
   current.abort();
   current = new AbortController();
+  edited = true;
   fill($("result"));
 }
 
 /** `step` comes first, and may fail as the check may. */
 async function check(step = () => {}) {
   forget();
+  edited = false;
   const { signal } = current;
   const show = (...nodes) => {
     if (signal.aborted) return;
@@ -116,7 +119,7 @@ onChoice("bundle", ([file]) => takeBundle(fileSource(file)));
 onChoice("folder", (files) => takeBundle(folderSource(files)));
 onChoice("key-file", ([file]) => takeKey(file));
 $("form").oninput = (event) => (event.inputType === "insertFromPaste" ? check() : forget());
-$("form").onchange = () => check();
+$("form").onchange = () => edited && check();
 $("form").onsubmit = (event) => {
   event.preventDefault();
   check(() => {
