@@ -2,11 +2,13 @@
 
     python benchmarks/verify.py results/published/NAME/evidence.zip
 
-Each time is of a whole process, from its start to its exit. The bundles that are compared are
-copies of the one given, each with its own hosts and signed by its own key.
+Each time is of a whole process, from its start to its exit: by the clock, and in CPU time over all
+cores. The bundles that are compared are copies of the one given, each with its own hosts and
+signed by its own key.
 """
 
 import argparse
+import os
 import statistics
 import subprocess
 import sys
@@ -24,11 +26,17 @@ from samebits.evidence.signing import sign_members, zip_members
 from samebits.evidence.verification import Policy, verify_bundle
 
 
-def seconds(*arguments: object) -> float:
-    start = time.perf_counter()
+def seconds(*arguments: object) -> tuple[float, float]:
+    """How long `python -m ARGUMENTS` takes, by the clock and on the CPU."""
+    start, used = time.perf_counter(), cpu_seconds()
     command = [sys.executable, "-m", *map(str, arguments)]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-    return time.perf_counter() - start
+    return time.perf_counter() - start, cpu_seconds() - used
+
+
+def cpu_seconds() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
 
 
 def write_copies(bundle: Bundle, folder: Path, count: int) -> list[str]:
@@ -58,18 +66,20 @@ def main() -> None:
     bundle = verify_bundle(path, Policy(frozenset({key}))).bundle
     print(f"{len(bundle.manifest.records)} records, {path.stat().st_size / 1e6:.1f} MB zipped")
 
-    pairs = [
-        (seconds("samebits", "verify", path, "--key", key), seconds("zipfile", "-t", path))
+    rounds = [
+        (*seconds("samebits", "verify", path, "--key", key), *seconds("zipfile", "-t", path))
         for _ in range(9)
     ]
-    ours, peer = map(statistics.median, zip(*pairs, strict=True))
-    print(f"verify: {ours:.2f} s, {ours / peer:.1f} times `python -m zipfile -t` (medians of 9)")
+    clock, cpu, _, peer = map(statistics.median, zip(*rounds, strict=True))
+    ratio = f"{cpu / peer:.1f} times that of `python -m zipfile -t`"
+    print(f"verify, median of 9: {clock:.2f} s; {cpu:.2f} s of CPU, {ratio}")
 
     with tempfile.TemporaryDirectory() as name:
         keys = write_copies(bundle, folder := Path(name), options.copies)
         zips, page = sorted(folder.iterdir()), folder / "page.html"
-        total = seconds("samebits", "compare", *zips, "--key", *keys, "--report", page)
-    print(f"compare, {options.copies} bundles: {total:.1f} s, {total / ours:.0f} times one verify")
+        clock, total = seconds("samebits", "compare", *zips, "--key", *keys, "--report", page)
+    ratio = f"{total / cpu:.0f} times that of one verify"
+    print(f"compare, {options.copies} bundles: {clock:.1f} s; {total:.1f} s of CPU, {ratio}")
 
 
 if __name__ == "__main__":
