@@ -9,6 +9,7 @@ import pytest
 
 import samebits as sb
 from samebits.errors import Refused
+from samebits.evidence.keys import fingerprint, signing_key
 from samebits.suite.execution import run_plan
 from samebits.suite.user import check_suite
 from tests.values import floats
@@ -57,7 +58,12 @@ def test_a_recording_becomes_a_bundle_that_replays(tmp_path, cli):
     code, out, err = cli("run", path, "--adapter", "lavapipe", "--results", tmp_path / "results")
     assert code == 0, err
     bundle = Path(out.splitlines()[-1])
-    assert sb.digest(x + x).encode() in zipfile.ZipFile(bundle).read("manifest.json")
+    with zipfile.ZipFile(bundle) as members:
+        assert sb.digest(x + x).encode() in members.read("manifest.json")
+    key = fingerprint(signing_key(None).public_key())
+    trust = ("--key", key, "--pins", path.with_suffix(".pins.json"))
+    code, _, err = cli("verify", bundle, *trust, "--replay", "--adapter", "SwiftShader")
+    assert code == 0, err
 
 
 def test_changed_data_breaks_the_pin(tmp_path):

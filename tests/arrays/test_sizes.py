@@ -1,13 +1,16 @@
 """Work that is past a driver's cap on loops, past one binding, or past one axis of workgroups."""
 
 import hashlib
+import sys
+from functools import partial
 
 import numpy as np
 import pytest
 
 import samebits as sb
-from samebits.kernels.program import BINDING_WORDS
-from tests.arrays.calls import ORDERS, agree
+from samebits.arrays.lowering import lower
+from samebits.kernels.program import BINDING_WORDS, Program
+from tests.arrays.calls import ORDERS, agree, run
 from tests.values import assert_same_bits, floats
 
 # Mesa 22.3 silently leaves its loops after 65535 iterations.
@@ -21,11 +24,11 @@ def hard(seed, shape):
     return x
 
 
-def test_a_long_product(gpu):
+def test_a_long_product(one_gpu):
     a, b = hard(1, (2, LONG)), floats(2, (LONG, 3))
-    agree(gpu, "matmul", a, b)
-    agree(gpu, "matmul", a[:1], b)
-    agree(gpu, "matmul_q16", a.view("i4"), b.view("i4"))
+    agree(one_gpu, "matmul", a, b)
+    agree(one_gpu, "matmul", a[:1], b)
+    agree(one_gpu, "matmul_q16", a.view("i4"), b.view("i4"))
 
 
 @pytest.mark.parametrize("order", ORDERS)
@@ -58,13 +61,53 @@ def test_a_long_message(one_gpu):
     assert sb.sha256(data, device=one_gpu) == hashlib.sha256(data).hexdigest()
 
 
-def test_more_rows_than_workgroups_on_an_axis(one_gpu):
-    x = hard(11, (LONG, 2))
-    agree(one_gpu, "softmax", x)
-    agree(one_gpu, "matmul", x, floats(12, (2, 1)))
-    agree(one_gpu, "rope", x.reshape(LONG, 1, 2))
-    agree(one_gpu, "transpose", x)
-    agree(one_gpu, "attention", *[x.reshape(1, LONG, 2)] * 3)
+def test_work_is_split_at_the_limit_of_workgroups(fresh, monkeypatch):
+    for name, module in sys.modules.items():
+        if name.startswith("samebits.kernels.") and hasattr(module, "MAX_WORKGROUPS"):
+            monkeypatch.setattr(module, "MAX_WORKGROUPS", 5)
+    x = hard(11, (700, 2))
+    for name, values in {
+        "softmax": [x[-23:]],
+        "matmul": [x, floats(12, (2, 40))],
+        "attention": [x[-23:].reshape(23, 1, 2)] * 3,
+    }.items():
+        agree(fresh, name, *values)
+        tape = fresh.tape(partial(run, fresh, name, *values))
+        assert len(tape.dispatches) > 2
+        assert max(max(d.workgroups) for d in tape.dispatches) <= 5
+
+
+HUGE = [
+    ("add", [(3, 1 << 27), (3, 1)], {}),
+    ("transpose", [(1 << 26, 3)], {}),
+    ("transpose", [(3, 1 << 26)], {}),
+    ("sum", [(1 << 29,)], {}),
+    *[("sum", [s], {"axis": a}) for s in ((1 << 26, 3), (3, 1 << 26)) for a in (0, 1)],
+    *[
+        (name, [(m, k), (k, n)], {})
+        for name in ("matmul", "matmul_q16")
+        for m, k, n in [(1 << 24, 3, 40), (40, 3, 1 << 24), (1 << 24, 3, 1), (40, 1 << 22, 40)]
+    ],
+    ("softmax", [(1 << 24, 3)], {}),
+    ("layernorm", [(3, 1 << 24), (1 << 24,), (1 << 24,)], {}),
+    ("rope", [(1 << 17, 256, 2)], {}),
+    ("rope", [(1, 1 << 25, 2)], {}),
+    ("attention", [(1, LONG, 2)] * 3, {}),
+    ("attention", [(LONG, 8, 64)] * 3, {}),
+    ("uniform", [], {"shape": (1 << 29) + 1, "key": (0, 0)}),
+]
+
+
+@pytest.mark.parametrize(("name", "shapes", "options"), HUGE, ids=str)
+def test_huge_work_keeps_to_webgpus_default_limits(name, shapes, options):
+    program = Program("auto")
+    lower(program, name, [program.input(shape) for shape in shapes], options)
+    sizes = {name: buffer.size for name, buffer in program.buffers.items()}
+    assert program.dispatches
+    for dispatch in program.dispatches:
+        assert 0 < min(dispatch.workgroups) <= max(dispatch.workgroups) <= 65535
+        for b in dispatch.bindings:
+            assert b.offset % 256 == 0 and 0 < b.size <= min(128 << 20, sizes[b.buffer] - b.offset)
 
 
 PAST_A_NARROW_BINDING = [
