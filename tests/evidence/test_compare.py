@@ -34,6 +34,7 @@ from tests.evidence.runs import (
     SOFT,
     WRONG,
     Run,
+    ended,
     gave,
     pins_of,
     site,
@@ -96,6 +97,14 @@ def test_a_pass_does_not_hide_another_signers_fail(compare, result):
         document = result(*bundles)
         assert (document["exitCode"], document["adapters"][0]["outcomes"]["double"]) == (3, "fail")
         assert "FAIL" in compare(*bundles)[1]
+
+
+def test_a_compile_error_is_never_a_quiet_skip(compare, save):
+    readme = save(f"{START}{END}".encode(), "README.md")
+    broken = happens("double", GPU, ended(compile_errors=["bad token"]))
+    code, out = compare(broken, Run(time=LATER), options=["--readme", readme])
+    assert (code, "double integer ERROR pass pass" in " ".join(out.split())) == (3, True)
+    assert "| 1 pass, **1 compile error** |" in readme.read_text()
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from itertools import chain
 
 from samebits.evidence.manifest import Manifest
 from samebits.evidence.outcomes import classify
-from samebits.evidence.records import Outcome, Probe, Record
+from samebits.evidence.records import Probe, Record
 from samebits.evidence.summary import summary_lines
 from samebits.evidence.verification import Verification, counted
 from samebits.terminal import printable
@@ -15,7 +15,15 @@ from samebits.terminal import printable
 Row = Sequence[Sequence[Record]]
 
 _LONGEST_LABEL = 40
-_WORDS = {"fail": "FAIL", "exception": "EXCEPT", "pass": "pass", "observed": "seen", "skip": "skip"}
+# What a cell says, worst first.
+_WORDS = {
+    "fail": "FAIL",
+    "compile error": "ERROR",
+    "exception": "EXCEPT",
+    "pass": "pass",
+    "observed": "seen",
+    "skip": "skip",
+}
 
 
 def print_verification(verification: Verification, *, grid: bool = False) -> None:
@@ -73,9 +81,12 @@ def cell_texts(row: Row) -> list[str]:
     return texts
 
 
-def worst_outcome(records: Iterable[Record]) -> Outcome:
-    """The outcome that a cell shows for several runs. A skip gives way to any run that was made."""
-    return min((record.outcome for record in records), key=list(_WORDS).index)
+def worst_outcome(records: Iterable[Record]) -> str:
+    """What a cell shows for several runs. A skip gives way to any run; a compile error doesn't."""
+    shown = (
+        "compile error" if r.compile_errors and r.outcome == "skip" else r.outcome for r in records
+    )
+    return min(shown, key=list(_WORDS).index)
 
 
 def hash_letters(row: Row) -> dict[str, str]:

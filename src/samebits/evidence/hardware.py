@@ -70,7 +70,7 @@ def write_table(readme: Path, comparison: Comparison) -> None:
 
 def _counts(cells: Iterable[Sequence[Record]], contract: str) -> str:
     counts = Counter(worst_outcome(cell) for cell in cells if cell[0].contract == contract)
-    bold = {"fail": "**", "exception": "**"}
+    bold = dict.fromkeys(("fail", "compile error", "exception"), "**")
     order = sorted(counts, key=lambda outcome: (outcome != "pass", outcome))
     return ", ".join(f"{bold.get(o, '')}{counts[o]} {o}{bold.get(o, '')}" for o in order)
 
