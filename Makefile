@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 APT := tools/apt-install
 
-.PHONY: evidence gate test lint drivers repin hardware-table slurm test-slurm slurm-daemons
+.PHONY: evidence gate test lint drivers repin hardware-table slurm test-slurm slurm-daemons test-cpus
 
 # The whole pipeline, on every adapter of this machine.
 evidence: drivers .venv/.installed
@@ -41,6 +41,12 @@ slurm: drivers slurm-daemons .venv/.installed
 # A fleet with a host that is down, through that Slurm.
 test-slurm: drivers slurm-daemons .venv/.installed
 	$(BIN)/pytest -m slurm tests/pipeline
+
+# The reference on an emulated aarch64 and in WebAssembly.
+test-cpus: .venv/.installed
+	command -v npm >/dev/null || $(APT) nodejs npm
+	$(APT) qemu-user
+	$(BIN)/pytest -m emulated tests/emulation
 
 slurm-daemons:
 	$(APT) slurmctld slurmd slurm-client munge iproute2

@@ -23,6 +23,9 @@ from samebits.oracle.runtime import Observation
 from samebits.oracle.store import Store
 from samebits.oracle.subject import Subject
 from samebits.resources import ROOT
+from samebits.suite.host import run_host
+from samebits.suite.prepare import prepare
+from tests.pipeline.cases import case, finish_run, start_run
 
 WEBGPU = Provider("webgpu")
 
@@ -80,6 +83,27 @@ def test_the_records_of_a_check_pass_and_fit_a_manifest(model):
     assert [(r.provider, r.outcome) for r in records] == [("cpu", "pass"), ("webgpu", "pass")]
     document = Manifest((), {}, tuple(records), frozenset()).document()
     check_schema(document, "manifest", "the manifest")
+
+
+@pytest.mark.parametrize(
+    ("change", "outcome", "code"),
+    [({}, "pass", 0), ({"outputSha256": "0" * 64}, "fail", 3), ({"os": "macOS 26"}, "skip", 0)],
+)
+def test_oracle_cases_join_a_signed_bundle(model, tmp_path, monkeypatch, change, outcome, code):
+    monkeypatch.delenv("VK_ICD_FILENAMES")
+    Store(model).write([o for o in Store(model).read() if o.key.provider == CPU])
+    edit(model, **change)
+    settings, folder = start_run(tmp_path, [case()], oracles=[str(model)])
+    run_host(settings, folder, settings.hosts[0].name)
+    verification = finish_run(settings, folder)
+    assert [record.outcome for record in verification.manifest.oracles] == [outcome]
+    assert verification.exit_code == code
+
+
+def test_a_run_refuses_a_model_with_no_store_before_any_work(model, tmp_path):
+    Store(model).path.unlink()
+    with pytest.raises(InputError, match="no oracle is stored"):
+        prepare(*start_run(tmp_path, [case()], oracles=[str(model)]))
 
 
 def test_another_digest_fails_and_is_replaced_only_on_request(model, cli):

@@ -88,6 +88,12 @@ def stored_cases(model: Path) -> list[tuple[Provider, Path | None]]:
     return list(cases)
 
 
+def require_checkable(model: Path) -> None:
+    """Refuses a model, store or inputs that `oracle_records` could not read. It runs nothing."""
+    for inputs in {inputs for _, inputs in stored_cases(model)}:
+        Subject.load(model, inputs)
+
+
 def oracle_records(
     model: Path, *, host: str = "", seconds: float = DEFAULT_SECONDS
 ) -> list[OracleRecord]:

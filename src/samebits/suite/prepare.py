@@ -22,7 +22,9 @@ def prepare(settings: Settings, folder: RunFolder) -> None:
         timestamp_library()
     exceptions = load_exceptions(settings.exceptions)
     for model in settings.oracles:
-        model.stat()
+        from samebits.oracle.checking import require_checkable
+
+        require_checkable(model)
     suites = load_suites(settings.suites)
     cases = tuple(case for suite in suites for case in suite.cases)
     pins = pins_of(suite.pins for suite in suites)
