@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from samebits.evidence.causes import Cause, Rejected
 from samebits.evidence.changes import find_changes
 from samebits.evidence.comparison import Comparison, Entry, in_grid
 from samebits.evidence.display import grid_lines, worst_outcome
@@ -18,7 +19,7 @@ def overview_lines(comparison: Comparison) -> list[str]:
 
 def overview_document(comparison: Comparison) -> dict[str, Any]:
     """What `compare --json` prints. docs/comparing.md gives its keys."""
-    causes = (*comparison.refused, *comparison.conflicts)
+    causes: list[Rejected | Cause] = [*comparison.refused, *comparison.conflicts]
     return {
         "exitCode": comparison.exit_code,
         "causes": [{"code": cause.code, "message": cause.message} for cause in causes],
