@@ -1,10 +1,14 @@
 """Seeded calls of each operation, and their comparison with the cpu."""
 
+import itertools
 import operator
+from typing import get_args
 
 import numpy as np
 
 import samebits as sb
+from samebits.arrays.array import compute
+from samebits.kernels import attention, matmul
 from tests.values import FLAVOURS, assert_same_bits, floats
 
 ORDERS = ("tree", "chain", "butterfly")
@@ -32,6 +36,19 @@ def agree(device, name, *values, note="", **options):
     assert_same_bits(
         run(device, name, *values, **options), run("cpu", name, *values, **options), what
     )
+
+
+VARIANTS = {"matmul": get_args(matmul.Variant), "attention": get_args(attention.Variant)}
+
+
+def agree_in_each_variant(device, name, *values, note=""):
+    """Each kernel, whatever size it is meant for."""
+    wanted = run("cpu", name, *values)
+    operands = [sb.asarray(x, device=device) for x in values]
+    for variant in VARIANTS[name]:
+        got = compute(name, operands, wanted.shape, variant=variant)
+        what = f"{variant} {name} of {[x.shape for x in values]} {note} on {device.name}"
+        assert_same_bits(got, wanted, what)
 
 
 def _size(rng, most=257, least=0):
@@ -81,7 +98,11 @@ def _rope(rng):
 
 
 def _attention(rng):
-    queries, groups, width = _size(rng, 33), _size(rng, 2, 1), int(rng.choice([1, 6, 24, 64]))
+    queries, groups, width = (
+        _size(rng, 33),
+        _size(rng, 2, 1),
+        int(rng.choice([1, 6, 24, 64, 64, 128])),
+    )
     keys = (queries + int(rng.choice([0, 0, 1, 70])), groups, width)
     return [(queries, groups * _size(rng, 3, 1), width), keys, keys], {}
 
@@ -101,16 +122,20 @@ DRAWS = {
 }
 
 
+def draws(name, seed, rounds):
+    """Each flavour is first that of all the operands, and in the next round that of only one."""
+    for round_, (number, flavour) in itertools.product(range(rounds), enumerate(FLAVOURS)):
+        key = [seed, round_, number, *name.encode()]
+        rng = np.random.default_rng(key)
+        shapes, options = DRAWS[name](rng)
+        odd = rng.integers(len(shapes))
+        values = [
+            floats([*key, at], shape, "ordinary" if round_ % 2 and at != odd else flavour)
+            for at, shape in enumerate(shapes)
+        ]
+        yield values, options, f"{flavour}, key {key[:3]}"
+
+
 def agree_on_every_flavour(device, name, seed, rounds=2):
-    """The flavour is first that of all the operands, and in later rounds that of only one."""
-    for round_ in range(rounds):
-        for number, flavour in enumerate(FLAVOURS):
-            key = [seed, round_, number, *name.encode()]
-            rng = np.random.default_rng(key)
-            shapes, options = DRAWS[name](rng)
-            odd = rng.integers(len(shapes))
-            values = [
-                floats([*key, at], shape, flavour if not round_ or at == odd else "ordinary")
-                for at, shape in enumerate(shapes)
-            ]
-            agree(device, name, *values, note=f"{flavour}, key {key[:3]}", **options)
+    for values, options, note in draws(name, seed, rounds):
+        agree(device, name, *values, note=note, **options)

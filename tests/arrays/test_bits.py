@@ -1,27 +1,38 @@
 """Every operation gives the cpu's bits on every adapter, whatever the values."""
 
 import hashlib
-import os
 
 import numpy as np
 import pytest
 
 import samebits as sb
-from tests.arrays.calls import DRAWS, ORDERS, agree, agree_on_every_flavour, run
+from tests.arrays.calls import (
+    DRAWS,
+    ORDERS,
+    VARIANTS,
+    agree,
+    agree_in_each_variant,
+    agree_on_every_flavour,
+    draws,
+    run,
+)
 from tests.values import EDGES, assert_same_bits, floats
-
-# Set it higher for a longer search.
-ROUNDS = int(os.environ.get("SAMEBITS_TEST_ROUNDS", "2"))
 
 
 @pytest.mark.parametrize("name", DRAWS)
 def test_auto_gives_the_cpus_bits(gpu, name):
-    agree_on_every_flavour(gpu, name, seed=len(gpu.name), rounds=ROUNDS)
+    agree_on_every_flavour(gpu, name, seed=len(gpu.name))
 
 
 @pytest.mark.parametrize("name", DRAWS)
 def test_soft_gives_the_cpus_bits(soft, name):
-    agree_on_every_flavour(soft, name, seed=1, rounds=ROUNDS - 1)
+    agree_on_every_flavour(soft, name, seed=1, rounds=1)
+
+
+@pytest.mark.parametrize("name", VARIANTS)
+def test_the_tile_size_changes_no_bit(one_gpu, name):
+    for values, _, note in draws(name, seed=2, rounds=1):
+        agree_in_each_variant(one_gpu, name, *values, note=note)
 
 
 @pytest.mark.parametrize("name", ["add", "subtract", "multiply", "divide", "maximum", "minimum"])

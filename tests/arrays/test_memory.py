@@ -54,6 +54,17 @@ def test_queued_work_outlives_its_inputs(fresh):
     assert_same_bits(np.array(results), np.array(values) * 2)
 
 
+def test_heavy_work_starts_at_once_and_light_work_waits_for_a_batch(fresh, monkeypatch):
+    monkeypatch.setattr("samebits.arrays.stream._HEAVY_BYTES", 16384)
+    for size, submits in ((100, 0), (4096, 3)):
+        x = sb.asarray(floats(1, (size,)), device=fresh)
+        np.asarray(-x)
+        for _ in range(1 + 2 + 4):
+            x = -x
+        assert fresh._stream._submits == submits
+        assert_same_bits(x, -floats(1, (size,)))
+
+
 @pytest.mark.parametrize("name", ["sum", "matmul", "layernorm", "attention"])
 @pytest.mark.parametrize("word", [0, 0xFFFFFFFF])
 def test_no_result_depends_on_what_its_memory_held(fresh, monkeypatch, name, word):

@@ -34,7 +34,9 @@ def test_a_run_writes_tables_json_and_a_chart(cli, tmp_path):
     found = {row["name"]: row for row in run["rows"]}
     assert list(found) == [row.name for row in select(rows)]
     assert (run["benchVersion"], run["peer"]["name"]) == (1, "NumPy")
-    assert set(found["softmax"]["times"]) == {"call", "peer", "device", "baseline", "tenth"}
+    assert set(found["softmax"]["times"]) == {"call", "peer", "device", "baseline"}
+    assert set(found["sum"]["times"]) == {"call", "peer", "device", "tenth"}
+    assert found["sum"]["work"] == "32 KiB" and found["sum"]["tenfold"] > 0
     assert found["softmax"]["target"] is None
     price = found["price-rmsnorm"]
     assert (price["arithmetic"], price["baseline"], price["work"]) == (

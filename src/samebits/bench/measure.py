@@ -137,7 +137,8 @@ def measure(row: Row, settings: Settings) -> Measurement:
     if row.baseline:
         timers["baseline"] = call(row.baseline).on_device()
     tenth = row.work(scale / 10)
-    if row.group == "speed":
+    # Work at a very small scale has no tenth to speak of.
+    if row.group == "speed" and 5 * tenth.amount < amount:
         timers["tenth"] = call(row.arithmetic, tenth).on_device()
     with np.errstate(all="ignore"):
         times = in_turns(timers)

@@ -1,6 +1,7 @@
 """A run's measurements as JSON, and as Markdown tables that also read well in a terminal."""
 
 import json
+import math
 import platform
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
@@ -52,7 +53,8 @@ def duration(seconds: float) -> str:
 
 
 def times(ratio: float | None) -> str:
-    return "" if ratio is None else f"{ratio:.{3 if ratio < 0.1 else 2}f}×"
+    """To two decimal places, or as many as two significant digits need."""
+    return f"{ratio:.{max(2, 1 - math.floor(math.log10(ratio)))}f}×" if ratio else ""
 
 
 def surcharge(ratio: float | None) -> str:
@@ -85,7 +87,7 @@ def _columns(peer: str) -> dict[Group, tuple[str, list[Column]]]:
     ]
     guards: Column = ("Guards", lambda row: surcharge(row.ratio("device", "baseline")))
     memory: Column = ("Memory", lambda row: times(row.peak_bytes / row.data_bytes))
-    tenfold: Column = ("10× work", lambda row: f"{row.tenfold:.1f}×")
+    tenfold: Column = ("10× work", lambda row: f"{row.tenfold:.1f}×" if row.tenfold else "")
     price: list[Column] = [
         ("pinned", _time("device")),
         ("native", _time("baseline")),

@@ -96,10 +96,15 @@ def _rope(fraction: float) -> Work:
     return Work("rope", f"{n}·32·128", n, (Input((n, 32, 128)),))
 
 
+def _bytes(count: int) -> str:
+    power = (count.bit_length() - 1) // 10
+    return f"{count / 1024**power:.4g} {('B', 'KiB', 'MiB', 'GiB')[power]}"
+
+
 def _stream(operation: str, most: int = _GIB_WORDS) -> Callable[[float], Work]:
     def work(fraction: float) -> Work:
         words = 4 * _part(most // 4, fraction)
-        made = Work(operation, f"{words / 2**18:.4g} MiB", words)
+        made = Work(operation, _bytes(4 * words), words)
         if operation == "philox":
             return replace(made, options={"blocks": words // 4, "key": _KEY})
         if operation == "uniform":

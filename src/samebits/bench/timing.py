@@ -10,7 +10,7 @@ Timer = Callable[[int], float]
 
 _ROUNDS = 5
 _BATCH_SECONDS = 0.02
-_MOST_REPEATS = 400
+_MOST_REPEATS = 2000
 
 # Once the rounds have taken this long there are no more, which is for the slowest adapters.
 _PATIENCE_SECONDS = 2.0
