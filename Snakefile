@@ -1,5 +1,13 @@
 """From pins to a signed bundle. docs/running.md describes a run; config/config.yaml sets it up."""
 
+import os
+import sys
+
+# A checkout checks and runs itself, never a copy of samebits that was installed from it earlier.
+if os.path.isdir(source := os.path.join(workflow.basedir, "src")):
+    sys.path.insert(0, source)
+    os.environ["PYTHONPATH"] = os.pathsep.join([source, *filter(None, [os.getenv("PYTHONPATH")])])
+
 from samebits.suite.workflow import Run
 
 run = Run.start(config, is_main=workflow.is_main_process)

@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import shutil
 import tempfile
 from collections.abc import Mapping
 from logging.handlers import BufferingHandler
@@ -28,24 +29,26 @@ def launch(config: Mapping[str, Any], profile: str | None = None) -> None:
         absolute = (str(Path(path).absolute()) for path in paths.split(os.pathsep))
         os.environ["PYTHONPATH"] = os.pathsep.join(absolute)
     # Beside the runs, since that is the one place that every host of a fleet is known to share.
-    with tempfile.TemporaryDirectory(
-        prefix=".snakemake-", dir=settings.results.absolute(), ignore_cleanup_errors=True
-    ) as name:
-        file = Path(name) / "config.json"
-        file.write_text(json.dumps(config))
-        arguments = ["--snakefile", str(ROOT / "Snakefile"), "--directory", name]
-        arguments += ["--configfile", str(file), "--quiet", "all"]
-        arguments += ["--scheduler", "greedy", "--keep-going"]
-        if profile:
-            ours = PROFILES / profile
-            arguments += ["--profile", str(ours) if ours.is_dir() else profile]
-        else:
-            arguments += ["--cores", "1"]
-        _snakemake(arguments)
+    scratch = Path(tempfile.mkdtemp(prefix=".snakemake-", dir=settings.results.absolute()))
+    (scratch / "config.json").write_text(json.dumps(config))
+    arguments = ["--snakefile", str(ROOT / "Snakefile"), "--directory", str(scratch)]
+    arguments += ["--configfile", str(scratch / "config.json")]
+    arguments += ["--scheduler", "greedy", "--keep-going"]
+    if profile:
+        # Snakemake is left to talk, and its folder is kept if the run fails: only they can say
+        # why a scheduler refused or lost a job.
+        ours = PROFILES / profile
+        _snakemake([*arguments, "--profile", str(ours) if ours.is_dir() else profile])
+        shutil.rmtree(scratch, ignore_errors=True)
+    else:
+        try:
+            _snakemake([*arguments, "--cores", "1", "--quiet", "all"])
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _snakemake(arguments: list[str]) -> None:
-    """Snakemake is kept quiet, so its errors are shown here where the run has not explained."""
+    """Snakemake may be kept quiet, so its errors are shown where the run has not explained."""
     from snakemake.cli import main
     from snakemake.logging import logger
 
