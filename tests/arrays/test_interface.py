@@ -88,7 +88,8 @@ def test_an_array_acts_as_a_python_value():
     x = sb.asarray([[1, 2], [3, 4]], device="cpu")
     assert (x.dtype, x.ndim, x.size, len(x)) == (np.int32, 2, 4, 2)
     assert [int(row[0]) for row in x] == [1, 3]
-    assert float(sb.sum(on_cpu(2, 3))) == 6
+    assert float(sb.sum(on_cpu(2, 3))) == 6 and f"{sb.sum(on_cpu(2)):.1f}" == "2.0"
+    assert sb.asarray([[1, 2], (3, 4.5)], device="cpu").dtype == np.float32
     assert repr(x) == "Array(shape=(2, 2), dtype=int32, device='cpu')"
     assert copy.deepcopy(x) is x
     with pytest.raises(TypeError, match=r"pickle np\.asarray"):
@@ -106,6 +107,13 @@ REFUSED = {
     "not this NoneType": lambda: on_cpu(2) * None,
     "one shape": lambda: sb.asarray([[1.0], [1.0, 2.0]]),
     "does not fit int32": lambda: sb.asarray([2**31]),
+    "at most 32 axes": lambda: sb.asarray((loop := [1.0], loop.append(loop))[0]),
+    "has at most 32": lambda: on_cpu(1).reshape([1] * 33),
+    "an array has at most": lambda: sb.asarray([np.ones([1] * 32, "f4")]),
+    r"\(seed, 0\), not \{1, 2\}": lambda: sb.philox(1, key={1, 2}),
+    "auto> and <.*soft>": lambda: (
+        sb.asarray(1.0) + sb.asarray(1.0, device=sb.device(arithmetic="soft"))
+    ),
     "masked array": lambda: sb.asarray(np.ma.ones(2, "f4")),
     "exp takes float32 arrays, not int32": lambda: sb.exp(on_cpu(2, dtype="i4")),
     "matmul_q16 takes int32": lambda: sb.matmul_q16(on_cpu(2, 2), on_cpu(2, 2)),

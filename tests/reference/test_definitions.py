@@ -172,5 +172,7 @@ def test_a_thread_that_flushes_subnormals_is_refused():
     try:
         with pytest.raises(DeviceError, match="flushes subnormals"):
             ops.add(1.0, 1.0)
+        rounded = [int(to_f32(x).view("u4")) for x in (2.0**-149, -2.5 * 2.0**-149, -(2.0**-150))]
     finally:
         libm.fesetenv(saved)
+    assert rounded == [1, 0x80000002, 0x80000000]

@@ -134,6 +134,9 @@ class Array:
     def __bool__(self) -> bool:
         return bool(self._item())
 
+    def __format__(self, spec: str) -> str:
+        return format(self._item(), spec) if spec else str(self)
+
     def _item(self) -> Any:
         if self.size != 1:
             raise InputError(f"an array of shape {self._shape} is not one number: use np.asarray")

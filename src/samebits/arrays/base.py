@@ -49,7 +49,7 @@ class Device(ABC):
         """Waits for the work asked for so far. Reading an array does that too."""
 
     def __repr__(self) -> str:
-        return f"<samebits device {self.name}>"
+        return f"<samebits device {self.name}, {self.arithmetic}>"
 
     def _admit(self, words: int) -> None:
         """Refuses an array that cannot fit, before any work is spent on it."""

@@ -5,7 +5,7 @@ Whatever is refused raises `InputError`.
 
 import math
 import operator
-from collections.abc import Iterable
+from collections.abc import Set
 from numbers import Real
 from typing import Any
 
@@ -17,6 +17,7 @@ from samebits.reference.words import to_f32
 Shape = tuple[int, ...]
 
 ORDERS = ("tree", "chain", "butterfly")
+MOST_AXES = 32
 LONGEST_ROW = 2**24
 LAST_POSITION = 2**17
 
@@ -28,6 +29,11 @@ def require_type(name: str, wanted: str | np.dtype[Any], *dtypes: np.dtype[Any])
                 f"{name} takes {wanted} arrays, not {dtype}, and converts nothing silently: "
                 f"cast with np.asarray(x).astype(np.{wanted})"
             )
+
+
+def require_axes(count: int) -> None:
+    if count > MOST_AXES:
+        raise InputError(f"an array has at most {MOST_AXES} axes")
 
 
 def whole(name: str, value: Any, least: int = 0, most: int | None = None) -> int:
@@ -51,7 +57,8 @@ def finite(name: str, value: Any, least: float) -> np.float32:
 
 def sizes(shape: Any, least: int = 0) -> Shape:
     """A shape given as one integer or several."""
-    each = shape if isinstance(shape, Iterable) else (shape,)
+    each = tuple(shape) if np.iterable(shape) else (shape,)
+    require_axes(len(each))
     return tuple(whole("each size of a shape", size, least) for size in each)
 
 
@@ -94,7 +101,7 @@ def sum(x: Shape, axis: int | None = None) -> Shape:
 
 
 def softmax(x: Shape, order: str = "tree", name: str = "softmax") -> Shape:
-    if order not in ORDERS:
+    if not isinstance(order, str) or order not in ORDERS:
         raise InputError(f"{name} has no order {order!r}: choose one of {', '.join(ORDERS)}")
     if not x:
         raise InputError(f"{name} works on the last axis, and an array of shape () has none")
@@ -151,7 +158,7 @@ def attention(q: Shape, k: Shape, v: Shape) -> Shape:
 
 def stream(key: Any, counter: Any) -> tuple[tuple[int, int], int]:
     """Philox's key and counter as Python integers."""
-    words = tuple(key) if isinstance(key, Iterable) else ()
+    words = tuple(key) if np.iterable(key) and not isinstance(key, Set) else ()
     if len(words) != 2:
         raise InputError(f"key must be two 32-bit words, such as (seed, 0), not {key!r}")
     k0, k1 = (whole("each word of the key", word, 0, 2**32 - 1) for word in words)

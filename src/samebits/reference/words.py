@@ -33,7 +33,16 @@ def to_f32(number: float) -> np.float32:
         dropped = max(size.bit_length() - 40, 0)
         kept = (size >> dropped | (size % (1 << dropped) != 0)) << dropped
         number = float(-kept if number < 0 else kept)
-    if 1e-37 < abs(number) < 1e38:
+    if not number or 1e-37 < abs(number) < 1e38:
         return np.float32(number)
-    with np.errstate(over="ignore", under="ignore"):
-        return np.float32(number)
+    rounded: np.float32 = narrowed(np.array([number], np.float64))[0]
+    return rounded
+
+
+def narrowed(doubles: NDArray[np.float64]) -> Floats:
+    """Rounds to nearest even. Subnormals are made in integers, since a thread may flush them."""
+    with np.errstate(all="ignore"):
+        singles = doubles.astype(np.float32)
+    tiny = np.abs(doubles) < 2.0**-126
+    singles.view(np.uint32)[tiny] |= np.rint(np.abs(doubles[tiny]) * 2.0**149).astype(np.uint32)
+    return singles
