@@ -110,6 +110,13 @@ def test_running_out_of_memory_is_an_error_that_can_be_survived(fresh):
     assert_same_bits(kept[0] + kept[0], np.asarray(kept[0]) * 2)
 
 
+def test_an_array_past_32_bit_strides_is_refused_whatever_the_adapter_offers(lavapipe):
+    stream = Stream(lavapipe)
+    stream.pool.largest = 1 << 50
+    with pytest.raises(sb.SamebitsError, match="cannot hold an array of 17,179,869,184 bytes"):
+        sb.uniform(1 << 32, key=(0, 0), device=GpuDevice(stream, "auto"))
+
+
 def test_threads_share_a_device(one_gpu):
     def work(seed, device=one_gpu):
         x = sb.asarray(floats(seed, (20, 20)), device=device)

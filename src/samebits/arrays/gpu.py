@@ -25,6 +25,9 @@ from samebits.reference.shapes import Shape
 
 _PROGRAMS_KEPT = 512
 
+# Kernels take an array's strides as 32-bit words.
+_MOST_WORDS = 2**32 - 1
+
 # Uploads up to this size, such as the 2 of `x * 2`, are remembered and not sent again.
 _SMALL_BYTES = 64
 _SMALL_KEPT = 256
@@ -66,7 +69,7 @@ class GpuDevice(Device):
         self._stream = stream
         self._arithmetic = arithmetic
         self._binding_words = binding_words
-        self._largest = stream.pool.largest
+        self._largest = min(stream.pool.largest, 4 * _MOST_WORDS)
         self._testing = arithmetic == "auto"
         self._passed: set[str | selftest.Trial] = set()
         self._operation = lru_cache(_PROGRAMS_KEPT)(self._prepare)

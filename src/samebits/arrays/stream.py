@@ -100,13 +100,16 @@ class Stream:
             self._constants[contents] = lease
         return lease
 
-    @property
-    def _device(self) -> Any:
+    def _refuse_a_fork(self) -> None:
         if os.getpid() != self._process:
             raise DeviceError(
                 "a device does not survive a fork: start processes with "
                 'multiprocessing.get_context("spawn")'
             )
+
+    @property
+    def _device(self) -> Any:
+        self._refuse_a_fork()
         return self.runner.device
 
     @cached_property
@@ -119,15 +122,8 @@ class Stream:
         return self._device.create_buffer(size=_PIECE, usage=usage)
 
     def _encode(self, commands: Iterable[Command]) -> Any:
-        encoder = self._device.create_command_encoder()
-        compute = encoder.begin_compute_pass()
-        for command in commands:
-            compute.set_pipeline(command.pipeline)
-            for index, group in enumerate(command.groups):
-                compute.set_bind_group(index, group)
-            compute.dispatch_workgroups(*command.workgroups)
-        compute.end()
-        return encoder
+        self._refuse_a_fork()
+        return self.runner.encode(commands)
 
     def _encode_queued(self) -> Any:
         encoder = self._encode(self._commands)

@@ -111,6 +111,10 @@ class NativeRunner:
 
     def submit(self, commands: Iterable[Command]) -> None:
         """Submits the commands in one pass, which costs far less than a submit for each."""
+        self.device.queue.submit([self.encode(commands).finish()])
+
+    def encode(self, commands: Iterable[Command]) -> Any:
+        """An encoder that holds the commands in one pass."""
         encoder = self.device.create_command_encoder()
         compute = encoder.begin_compute_pass()
         for command in commands:
@@ -119,7 +123,7 @@ class NativeRunner:
                 compute.set_bind_group(index, group)
             compute.dispatch_workgroups(*command.workgroups)
         compute.end()
-        self.device.queue.submit([encoder.finish()])
+        return encoder
 
     def _compile(self, module: Module, dispatch: Dispatch) -> Pipeline:
         if module.sha256 not in self._shaders:
