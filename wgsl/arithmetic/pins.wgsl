@@ -20,11 +20,14 @@ fn tame_mul(a: u32, b: u32) -> u32 {
   return bitcast<u32>(fma(bitcast<f32>(a), bitcast<f32>(b), opaque.minus_zero));
 }
 
+fn tame_add4(a: vec4u, b: vec4u) -> vec4u {
+  return bitcast<vec4u>(fma(bitcast<vec4f>(a), vec4f(opaque.one), bitcast<vec4f>(b)));
+}
+
 fn tame_mul4(a: vec4u, b: vec4u) -> vec4u {
   return bitcast<vec4u>(fma(bitcast<vec4f>(a), bitcast<vec4f>(b), vec4f(opaque.minus_zero)));
 }
 
 fn tame_mac4(sum: vec4u, a: vec4u, b: vec4u) -> vec4u {
-  let product = bitcast<vec4f>(tame_mul4(a, b));
-  return bitcast<vec4u>(fma(bitcast<vec4f>(sum), vec4f(opaque.one), product));
+  return tame_add4(sum, tame_mul4(a, b));
 }

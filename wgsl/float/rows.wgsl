@@ -1,9 +1,13 @@
 // What softmax and the norms share. A workgroup takes one row through three stages: find its
 // shift (the maximum or the mean), sum its terms into a scale, and finish each value.
 //
-// The including file defines `SHIFT_IS_MAXIMUM`, `row_term`, `row_scale` and `row_finish`, and
-// one of the two `lanes_` files defines `join_lanes`. A row too long for one dispatch goes through
-// in segments, one stage at a time, and `state` carries the lanes, the shift and the scale.
+// The including file defines `SOFTMAX`, `row_term`, `row_scale` and `row_finish`, and one of the
+// two `lanes_` files defines `join_lanes`. A row too long for one dispatch goes through in
+// segments, one stage at a time, and `state` carries the lanes, the shift and the scale.
+//
+// On hardware floats an invocation takes EACH values at once, with `quick_term` and `quick_finish`,
+// which are tame. If a guarded invocation finds that they may have been wrong, it goes over its
+// values again one by one, as `soft` always does.
 
 // @include "scalar.wgsl"
 // @include "chain.wgsl"
@@ -45,39 +49,35 @@ var<workgroup> terms: array<u32, CHUNK>;
 
 // This invocation's values of the chunk. Those past the row's end repeat its last.
 var<private> held: array<u32, EACH>;
+var<private> shift: u32;
+var<private> scale: u32;
 
-fn fetch(row: u32, start: u32, thread: u32) {
-  let at = params.x_at + row * params.row_width;
-  // @unroll
-  for (var i = 0u; i < EACH; i++) {
-    held[i] = x[at + min(start + thread + i * THREADS, params.width - 1u)];
-  }
+// The quick steps were right if what they watch stays within the including file's LEAST and MOST.
+var<private> watched: vec2u;
+
+fn watch_low(word: u32) {
+  watched.x = min(watched.x, word);
 }
 
-fn spread(thread: u32) {
-  // @unroll
-  for (var i = 0u; i < EACH; i++) {
-    terms[thread + i * THREADS] = held[i];
-  }
+fn watch_high(word: u32) {
+  watched.y = max(watched.y, word);
+}
+
+fn one_by_one() -> bool {
+  return !FAST | (GUARDED & ((watched.x < LEAST) | (watched.y > MOST)));
 }
 
 fn highest(mine: u32, thread: u32) -> u32 {
-  terms[thread] = mine;
-  workgroupBarrier();
-  if thread < 16u {
-    var top = mine;
-    for (var other = thread + 16u; other < THREADS; other += 16u) {
-      top = max(top, terms[other]);
-    }
+  var top = mine;
+  for (var apart = THREADS / 4u; apart > 0u; apart /= 4u) {
     terms[thread] = top;
+    workgroupBarrier();
+    // @unroll
+    for (var i = 0u; i < 3u; i++) {
+      top = max(top, terms[(thread + (i + 1u) * apart) % THREADS]);
+    }
+    workgroupBarrier();
   }
-  workgroupBarrier();
-  var top = 0u;
-  // @unroll
-  for (var other = 0u; other < 16u; other++) {
-    top = max(top, terms[other]);
-  }
-  workgroupBarrier();
   return top;
 }
 
@@ -85,15 +85,65 @@ fn row_mean(total: u32) -> u32 {
   return f_mul(total, f_recip(tame_from_u32(params.row_width)));
 }
 
+// Leaves the values of a chunk in `terms`: as they are, or as the terms of the scale.
+fn spread(row_at: u32, start: u32, thread: u32, as_terms: bool) {
+  watched = vec2u(LEAST, MOST);
+  if FAST {
+    var values = held;
+    if as_terms {
+      // @unroll
+      for (var i = 0u; i < EACH; i++) {
+        values[i] = quick_term(held[i]);
+      }
+    }
+    // @unroll
+    for (var i = 0u; i < EACH; i++) {
+      terms[thread + i * THREADS] = values[i];
+    }
+  }
+  if one_by_one() {
+    for (var at = thread; at < min(params.width - start, CHUNK); at += THREADS) {
+      terms[at] = x[row_at + start + at];
+      if as_terms {
+        terms[at] = row_term(terms[at]);
+      }
+    }
+  }
+}
+
+// Softmax finishes its terms, and a norm its values.
+fn finish(row_at: u32, out_at: u32, start: u32, thread: u32) {
+  watched = vec2u(LEAST, MOST);
+  if FAST {
+    var results = array<u32, EACH>();
+    // @unroll
+    for (var i = 0u; i < EACH; i++) {
+      let at = thread + i * THREADS;
+      let column = min(start + at, params.width - 1u);
+      results[i] = quick_finish(select(held[i], terms[at], SOFTMAX), column);
+    }
+    // @unroll
+    for (var i = 0u; i < EACH; i++) {
+      if start + thread + i * THREADS < params.width {
+        out[out_at + start + thread + i * THREADS] = results[i];
+      }
+    }
+  }
+  if one_by_one() {
+    for (var at = thread; at < min(params.width - start, CHUNK); at += THREADS) {
+      let value = select(x[row_at + start + at], terms[at], SOFTMAX);
+      out[out_at + start + at] = row_finish(value, start + at);
+    }
+  }
+}
+
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
-  let row = group.x;
-  let saved = params.state_at + row * STATE_WORDS;
+  let row_at = params.x_at + group.x * params.row_width;
+  let saved = params.state_at + group.x * STATE_WORDS;
   let segmented = params.segmented != 0u;
   let resident = (params.width <= CHUNK) & !segmented;
   let lanes = select(64u, 1u, params.order == CHAIN);
-  var shift = 0u;
-  var scale = 0u;
   var lane = 0u;
   if segmented {
     shift = state[saved + 64u];
@@ -103,19 +153,18 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     }
     storageBarrier();
   }
-  if resident {
-    fetch(row, 0u, thread);
-  }
 
-  for (var stage = SHIFT; stage <= SCALE; stage++) {
-    if (params.stages & stage) == 0u {
-      continue;
-    }
-    let maximum = SHIFT_IS_MAXIMUM & (stage == SHIFT);
+  var fetched = false;
+  for (var rest = params.stages; rest != 0u; rest &= rest - 1u) {
+    let stage = rest & (0u - rest);
+    let maximum = SOFTMAX & (stage == SHIFT);
     for (var start = 0u; start < params.width; start += CHUNK) {
-      let count = min(params.width - start, CHUNK);
-      if !resident {
-        fetch(row, start, thread);
+      if (FAST | maximum) & !fetched {
+        // @unroll
+        for (var i = 0u; i < EACH; i++) {
+          held[i] = x[row_at + min(start + thread + i * THREADS, params.width - 1u)];
+        }
+        fetched = resident;
       }
       if maximum {
         // @unroll
@@ -124,22 +173,23 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
         }
         continue;
       }
-      spread(thread);
-      if stage == SCALE {
-        for (var at = thread; at < count; at += THREADS * BATCH) {
-          // @unroll
-          for (var i = 0u; i < BATCH; i++) {
-            terms[at + i * THREADS] = row_term(terms[at + i * THREADS], shift);
-          }
-        }
+      if (stage != FINISH) | (SOFTMAX & !resident) {
+        spread(row_at, start, thread, stage != SHIFT);
+      }
+      if stage == FINISH {
+        finish(row_at, params.out_at + group.x * params.row_width, start, thread);
+        continue;
       }
       workgroupBarrier();
       if thread < lanes {
-        lane = chain(lane, (thread + 1u) & (lanes - 1u), lanes, count);
+        lane = chain(lane, (thread + 1u) & (lanes - 1u), lanes, min(params.width - start, CHUNK));
       }
       workgroupBarrier();
     }
 
+    if stage == FINISH {
+      break;
+    }
     if maximum {
       lane = highest(lane, thread);
       shift = f_of_height(lane);
@@ -150,7 +200,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
       if stage == SHIFT {
         shift = row_mean(total);
       } else {
-        scale = row_scale(total, shift);
+        scale = row_scale(total);
       }
       terms[thread] = kept;
     }
@@ -162,34 +212,5 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
       }
     }
     lane = 0u;
-  }
-
-  if (params.stages & FINISH) == 0u {
-    return;
-  }
-  for (var start = 0u; start < params.width; start += CHUNK) {
-    let count = min(params.width - start, CHUNK);
-    let have_terms = SHIFT_IS_MAXIMUM & resident;
-    if !resident {
-      fetch(row, start, thread);
-    }
-    if !have_terms {
-      spread(thread);
-    }
-    let to = params.out_at + row * params.row_width + start;
-    for (var at = thread; at < count; at += THREADS * BATCH) {
-      var results = array<u32, BATCH>();
-      // @unroll
-      for (var i = 0u; i < BATCH; i++) {
-        let column = min(start + at + i * THREADS, params.width - 1u);
-        results[i] = row_finish(terms[at + i * THREADS], have_terms, column, shift, scale);
-      }
-      // @unroll
-      for (var i = 0u; i < BATCH; i++) {
-        if at + i * THREADS < count {
-          out[to + at + i * THREADS] = results[i];
-        }
-      }
-    }
   }
 }

@@ -42,20 +42,61 @@ struct Params {
 // Word w of invocation t's record is at w·THREADS + t, so no two contend for a bank.
 var<workgroup> records: array<u32, RECORD_WORDS * THREADS>;
 
-// A word moves a digit by at most 2^23, so an invocation can take 128 words before it carries.
-fn absorb(word: u32, thread: u32) {
-  let field = (word >> 23u) & 0xFFu;
-  if field == 0xFFu {
-    let kind = select(PLUS_INFINITIES + (word >> 31u), NANS, f_is_nan(word));
-    records[kind * THREADS + thread] = 1u;
-    return;
-  }
-  let place = max(field, 1u) - 1u;
-  let size = bitcast<i32>((word & F_MAGNITUDE) - (place << 23u));
-  let term = select(size, -size, word >= F_SIGN);
+// Adds term·2^place. A word moves a digit by at most 2^23, and a batch by no more than its words
+// would, so an invocation can take 128 words before it carries.
+fn deposit(term: i32, place: u32, thread: u32) {
   let at = (place >> 4u) * THREADS + thread;
   records[at] += (bitcast<u32>(term) << (place & 15u)) & 0xFFFFu;
   records[at + THREADS] += bitcast<u32>(term >> ((16u - (place & 15u)) & 31u));
+}
+
+// A finite word is ±size·2^place.
+fn place_of(word: u32) -> u32 {
+  return max((word << 1u) >> 24u, 1u) - 1u;
+}
+
+fn term_of(word: u32) -> i32 {
+  let size = bitcast<i32>((word & F_MAGNITUDE) - (place_of(word) << 23u));
+  return size * ((bitcast<i32>(word) >> 31u) | 1i);
+}
+
+fn absorb(word: u32, thread: u32) {
+  if (word & F_INF) == F_INF {
+    let kind = select(PLUS_INFINITIES + (word >> 31u), NANS, f_is_nan(word));
+    records[kind * THREADS + thread] = 1u;
+  } else {
+    deposit(term_of(word), place_of(word), thread);
+  }
+}
+
+// Sums a batch in registers, if its words are finite and those that are not zero lie within 23
+// places of one another. The part below 2^24 is what the sum mod 2^32 has beyond the upper part.
+fn absorb_batch(first: u32, stride: u32, thread: u32) -> bool {
+  var words = array<u32, BATCH>();
+  var least = 0xFFFFFFFFu;
+  var most = 0u;
+  // @unroll
+  for (var i = 0u; i < BATCH; i++) {
+    words[i] = x[first + i * stride];
+    least = min(least, (words[i] << 1u) - 1u);
+    most = max(most, words[i] << 1u);
+  }
+  let base = max(place_of(most >> 1u), 23u) - 23u;
+  if (most >= 0xFF000000u) | (place_of(least >> 1u) < base) {
+    return false;
+  }
+  var upper = 0i;
+  var wrapped = 0u;
+  // @unroll
+  for (var i = 0u; i < BATCH; i++) {
+    let places = place_of(words[i]) - base;
+    upper += term_of(words[i]) >> ((24u - places) & 31u);
+    wrapped += bitcast<u32>(term_of(words[i])) << (places & 31u);
+  }
+  let lower = wrapped - (bitcast<u32>(upper) << 24u);
+  deposit(bitcast<i32>(lower & 0xFFFFFFu), base, thread);
+  deposit(upper + bitcast<i32>(lower >> 24u), base + 24u, thread);
+  return true;
 }
 
 // Multiplies the total by `sign`, and brings every digit back into 16 bits.
@@ -114,29 +155,27 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
   }
   if params.reads_records != 0u {
     for (var item = member; item < items; item += params.team) {
-      // @unroll
-      for (var word = 0u; word < 24u; word++) {
-        records[word * THREADS + thread] += x[start + item * RECORD_WORDS + word];
+      for (var word = 0u; word < RECORD_WORDS; word += 8u) {
+        // @unroll
+        for (var i = 0u; i < 8u; i++) {
+          records[(word + i) * THREADS + thread] += x[start + item * RECORD_WORDS + word + i];
+        }
       }
     }
   } else {
-    var item = member;
+    let stride = params.team * params.step;
     var count = 0u;
-    for (; item + 7u * params.team < items; item += 8u * params.team) {
-      var words = array<u32, 8>();
-      // @unroll
-      for (var i = 0u; i < 8u; i++) {
-        words[i] = x[start + (item + i * params.team) * params.step];
+    for (var item = member; item < items; item += BATCH * params.team) {
+      let first = start + item * params.step;
+      let end = min(item + BATCH * params.team, items);
+      if item + (BATCH - 1u) * params.team < items && absorb_batch(first, stride, thread) {
+        count += BATCH;
+        continue;
       }
-      // @unroll
-      for (var i = 0u; i < 8u; i++) {
-        absorb(words[i], thread);
+      for (var one = item; one < end; one += params.team) {
+        absorb(x[start + one * params.step], thread);
+        count++;
       }
-      count += 8u;
-    }
-    for (; item < items; item += params.team) {
-      absorb(x[start + item * params.step], thread);
-      count++;
     }
     records[COUNT * THREADS + thread] = count;
   }
@@ -147,12 +186,13 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
 
   for (var apart = params.team / 2u; apart > 0u; apart /= 2u) {
     workgroupBarrier();
-    if member < apart {
-      for (var at = thread; at < RECORD_WORDS * THREADS; at += THREADS) {
-        records[at] += records[at + apart];
-      }
+    // The whole team shares each round: twice `apart` records become `apart`.
+    let mine = thread - member + (member & (apart - 1u));
+    for (var word = member / apart; word < RECORD_WORDS; word += params.team / apart) {
+      records[word * THREADS + mine] += records[word * THREADS + mine + apart];
     }
   }
+  workgroupBarrier();
   if (member != 0u) | !employed {
     return;
   }
@@ -169,7 +209,8 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
       let at = 2u * limb * THREADS + thread;
       out[to + limb] = records[at] | (records[at + THREADS] << 16u);
     }
-    out[to + 10u] = u32(met(NANS, thread) | met(PLUS_INFINITIES, thread) | met(MINUS_INFINITIES, thread));
+    let infinite = met(PLUS_INFINITIES, thread) | met(MINUS_INFINITIES, thread);
+    out[to + 10u] = u32(met(NANS, thread) | infinite);
     out[to + 11u] = records[COUNT * THREADS + thread];
   }
 }

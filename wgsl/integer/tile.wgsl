@@ -34,13 +34,21 @@ struct Params {
 
 // Two slabs of DEPTH values of k for each factor: one is read while the other is filled. Quad q of
 // a slab holds the lines q + ACROSS·(0, 1, 2, 3), so that neighbours load and store adjacent words.
-var<workgroup> slabs_a: array<vec4u, 512>;
-var<workgroup> slabs_b: array<vec4u, 512>;
+//
+// A slab is in PARTS of STEPS values of k, which are written out. wgpu clamps each index that is
+// not a constant, so the step has an axis of its own: its loads then share one clamped address.
+alias Slabs = array<array<array<vec4u, 16>, STEPS * QUADS>, 2u * PARTS>;
+var<workgroup> slabs_a: Slabs;
+var<workgroup> slabs_b: Slabs;
 
 // The quad, and the k within a slab, that an invocation carries from memory.
 fn share(thread: u32, k_is_adjacent: bool) -> vec2u {
   let along_k = vec2u(thread % 8u + 8u * (thread / (8u * DEPTH)), (thread / 8u) % DEPTH);
   return select(vec2u(thread % ACROSS, thread / ACROSS), along_k, k_is_adjacent);
+}
+
+fn place_in_slab(mine: vec2u) -> vec3u {
+  return vec3u(mine.y / STEPS, (mine.y % STEPS) * QUADS + mine.x / 16u, mine.x % 16u);
 }
 
 // Lines past the edge repeat the last one.
@@ -78,6 +86,8 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
   let share_b = share(thread, params.strides.w == 1u);
   var at_a = params.a_at + share_a.y * params.strides.y + quad_lines(corner.x + share_a.x, params.rows) * params.strides.x;
   var at_b = params.b_at + share_b.y * params.strides.w + quad_lines(corner.y + share_b.x, params.columns) * params.strides.z;
+  let to_a = place_in_slab(share_a);
+  let to_b = place_in_slab(share_b);
   var slab = 0u;
   for (var k = 0u; k < params.depth + DEPTH; k += DEPTH) {
     // Past the last k both factors are zero, which leaves every chain as it is.
@@ -92,27 +102,28 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     at_a += vec4u(DEPTH * params.strides.y);
     at_b += vec4u(DEPTH * params.strides.w);
     if k != 0u {
-      let from_a = (slab & 256u) + (mine.x & 15u);
-      let from_b = (slab & 256u) + (mine.y & 15u);
-      // @unroll if FAST
-      for (var step = 0u; step < DEPTH; step++) {
+      // @unroll if WHOLE
+      for (var part = 0u; part < PARTS; part++) {
         // @unroll
-        for (var i = 0u; i < QUADS; i++) {
-          let rows = slabs_a[from_a + (step * ACROSS + 16u * i)];
+        for (var step = 0u; step < STEPS; step++) {
           // @unroll
-          for (var j = 0u; j < QUADS; j++) {
-            let columns = slabs_b[from_b + (step * ACROSS + 16u * j)];
-            accumulate((4u * i) * QUADS + j, rows.x, columns);
-            accumulate((4u * i + 1u) * QUADS + j, rows.y, columns);
-            accumulate((4u * i + 2u) * QUADS + j, rows.z, columns);
-            accumulate((4u * i + 3u) * QUADS + j, rows.w, columns);
+          for (var i = 0u; i < QUADS; i++) {
+            let rows = slabs_a[slab + part][step * QUADS + i][mine.x];
+            // @unroll
+            for (var j = 0u; j < QUADS; j++) {
+              let columns = slabs_b[slab + part][step * QUADS + j][mine.y];
+              accumulate((4u * i) * QUADS + j, rows.x, columns);
+              accumulate((4u * i + 1u) * QUADS + j, rows.y, columns);
+              accumulate((4u * i + 2u) * QUADS + j, rows.z, columns);
+              accumulate((4u * i + 3u) * QUADS + j, rows.w, columns);
+            }
           }
         }
       }
     }
-    slab ^= 256u;
-    slabs_a[slab + share_a.y * ACROSS + share_a.x] = next_a;
-    slabs_b[slab + share_b.y * ACROSS + share_b.x] = next_b;
+    slab ^= PARTS;
+    slabs_a[slab + to_a.x][to_a.y][to_a.z] = next_a;
+    slabs_b[slab + to_b.x][to_b.y][to_b.z] = next_b;
     workgroupBarrier();
   }
 

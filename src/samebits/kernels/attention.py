@@ -15,11 +15,11 @@ WIDEST_HEAD = 32768
 
 _BLOCK = 64
 _STATE_WORDS = 3
-_WIDE_HEAD = 128
-_WIDE_THREADS = 128
+_TILE = 64
+_STEPS = 4
 
-# The wide kernel has an invocation for each query and head. It takes about this many to pay.
-_ENOUGH_INVOCATIONS = 4096
+# The wide kernel has few workgroups. It pays from about this many pairs of a query and a head.
+_ENOUGH_HEADS = 1024
 
 
 def attention(
@@ -43,12 +43,12 @@ def attention(
     if width > WIDEST_HEAD:
         raise InputError(f"attention on an adapter takes heads of at most {WIDEST_HEAD} values")
     if variant is None:
-        enough = queries >= _WIDE_THREADS // 2 and queries * heads >= _ENOUGH_INVOCATIONS
+        enough = queries >= _TILE // 2 and queries * heads >= _ENOUGH_HEADS
         variant = "wide" if enough else "general"
     general = float_kernel(program.arithmetic, "float/attention_general.wgsl")
     passes = [general]
-    if variant == "wide" and width <= _WIDE_HEAD and program.arithmetic != "soft":
-        passes = [_wide(program, width), *([general] if program.arithmetic == "auto" else [])]
+    if variant == "wide" and program.arithmetic != "soft":
+        passes = [_wide(program), *([general] if program.arithmetic == "auto" else [])]
 
     # The axes are (query, group, head within the group, key).
     share, blocks = heads // groups, ceil_div(width, _BLOCK)
@@ -76,11 +76,7 @@ def attention(
             seen = keys - queries + box.starts[0] + 1
             if not spans and seen + rows - 1 <= box.starts[3]:
                 continue
-            grid = (
-                (rows, some_heads)
-                if kernel is general
-                else (some_heads, ceil_div(rows, kernel.threads))
-            )
+            grid = (rows, some_heads) if kernel is general else (some_heads, ceil_div(rows, _TILE))
             program.launch(
                 kernel,
                 [*grid, blocks],
@@ -101,13 +97,11 @@ def attention(
     return out
 
 
-def _wide(program: Program, width: int) -> Kernel:
-    quads = ceil_div(width, _BLOCK) * 16
+def _wide(program: Program) -> Kernel:
     return float_kernel(
         program.arithmetic,
         "float/attention_wide.wgsl",
-        THREADS=_WIDE_THREADS,
-        QUADS=quads,
-        KEY_LOADS=16 * quads // _WIDE_THREADS,
-        VALUE_LOADS=16 * 16 // _WIDE_THREADS,
+        STEPS=_STEPS,
+        PARTS=16 // _STEPS,
+        WHOLE=_STEPS == 16,
     )

@@ -14,6 +14,9 @@ _THIN_LINES = 8
 _BAND = 64
 _QUADS = {"small": 1, "large": 2}
 
+# The steps of k that are written out: more where each is fewer instructions.
+_STEPS = {"hardware": 16, "q16": 8, "soft": 1}
+
 # Large tiles do more for each word that they load, but it takes this many to fill a big GPU.
 _ENOUGH_LARGE_TILES = 192
 
@@ -71,7 +74,7 @@ def matmul(
 def matmul_q16(program: Program, a: Tensor, b: Tensor) -> Tensor:
     out = program.empty(shapes.matmul(a.shape, b.shape, "matmul_q16"), "i32", "matmul_q16")
     if out.size:
-        tile = kernel("integer/matmul_q16.wgsl", FAST=False, **_tile_constants(1))
+        tile = kernel("integer/matmul_q16.wgsl", **_tile_constants(1, _STEPS["q16"]))
         _tiles(program, [(tile, 1)], a, b, out, False)
     return out
 
@@ -115,8 +118,11 @@ def _slots(depth: int) -> int:
     return min(max(ceil_div(depth, 128), 1), 8)
 
 
-def _tile_constants(quads: int) -> dict[str, int]:
-    return {"QUADS": quads, "DEPTH": 16 // quads, "CELLS": 4 * quads * quads}
+def _tile_constants(quads: int, steps: int) -> dict[str, int]:
+    depth = 16 // quads
+    parts = max(depth // steps, 1)
+    sizes = {"QUADS": quads, "CELLS": 4 * quads * quads, "DEPTH": depth}
+    return sizes | {"STEPS": depth // parts, "PARTS": parts, "WHOLE": parts == 1}
 
 
 def _float_tile(arithmetic: str, quads: int, routes: int = 0) -> Kernel:
@@ -124,8 +130,8 @@ def _float_tile(arithmetic: str, quads: int, routes: int = 0) -> Kernel:
         f"arithmetic/{arithmetic}.wgsl",
         "float/route_surveyed.wgsl" if routes else "float/route_all.wgsl",
         "float/matmul.wgsl",
-        FAST=arithmetic != "soft",
-        **_tile_constants(quads) | ({"ROUTES": routes} if routes else {}),
+        **_tile_constants(quads, _STEPS["soft" if arithmetic == "soft" else "hardware"])
+        | ({"ROUTES": routes} if routes else {}),
     )
 
 

@@ -7,6 +7,8 @@ from samebits.kernels.kernel import kernel
 from samebits.kernels.program import Program, Tensor, Window
 from samebits.reference import shapes
 
+_EACH = 2
+
 
 def philox(program: Program, blocks: int, *, key: tuple[int, int], counter: int = 0) -> Tensor:
     out = program.empty((shapes.whole("blocks", blocks), 4), "u32", "philox")
@@ -22,10 +24,10 @@ def uniform(
 
 def _fill(program: Program, out: Tensor, key: tuple[int, int], counter: int) -> Tensor:
     def launch(file: str, first: int, count: int, window: Window | None) -> None:
-        generator = kernel(f"integer/{file}.wgsl")
+        generator = kernel(f"integer/{file}.wgsl", EACH=_EACH)
         program.launch(
             generator,
-            [ceil_div(count, generator.threads)],
+            [ceil_div(count, generator.threads * _EACH)],
             counter=struct.unpack("<4I", ((counter + first) % 2**128).to_bytes(16, "little")),
             key=key,
             count=count,

@@ -15,7 +15,10 @@ _STATE_WORDS = _LANES + 2
 _CHAIN_SEGMENT = 8192
 _LANES_SEGMENT = 131072
 
-THREADS, EACH, BATCH = 256, 16, 2
+# A workgroup's invocations, which are a power of 4, and the values that each holds.
+_NARROW = {"THREADS": 256, "EACH": 2}
+_WIDE = {"THREADS": 256, "EACH": 16}
+_WIDEST_NARROW = 1536
 
 
 def softmax(program: Program, x: Tensor, *, order: str = "tree") -> Tensor:
@@ -59,15 +62,9 @@ def _rows(
     if not out.size:
         return out
     lanes = "subgroup" if program.subgroups and order == "butterfly" else "workgroup"
-    kernel = float_kernel(
-        program.arithmetic,
-        f"float/lanes_{lanes}.wgsl",
-        file,
-        THREADS=THREADS,
-        EACH=EACH,
-        BATCH=1 if program.arithmetic == "soft" else BATCH,
-    )
     width = x.shape[-1]
+    sizes = _WIDE if width > _WIDEST_NARROW and program.arithmetic != "soft" else _NARROW
+    kernel = float_kernel(program.arithmetic, f"float/lanes_{lanes}.wgsl", file, **sizes)
     shape = (x.size // width, width)
     views = {
         "x": View(x, (width, 1)),

@@ -12,6 +12,7 @@ from samebits.reference import shapes
 _RECORD, _ROUNDED, _LIMBS = 0, 1, 2
 _RECORD_WORDS = 24
 _THREADS = 128
+_BATCH = 16
 
 # The items that an invocation takes: at most what its digits hold, and at least enough to pay for
 # joining a team. Records are few, so they are spread more thinly.
@@ -62,7 +63,7 @@ def _reduce(program: Program, x: Tensor, out: Tensor, writes: int) -> None:
     limits = (max(jobs // (segments * inner), 1), max(jobs // inner, 1), jobs)
     for box in boxes(program, (outer, segments, inner), limits, [source, sink]):
         program.launch(
-            kernel("integer/sum.wgsl"),
+            kernel("integer/sum.wgsl", BATCH=_BATCH),
             [ceil_div(math.prod(box.extents), teams)],
             extents=(*box.extents, 0),
             x_strides=[stride % 2**32 for stride in (*source.strides, 0)],
