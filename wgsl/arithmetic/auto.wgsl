@@ -13,7 +13,10 @@ fn f_add(a: u32, b: u32) -> u32 {
   var sum = tame_add(a, b);
   let larger = max(a << 1u, b << 1u);
   if (larger - (27u << 24u) >= (227u << 24u)) | ((a ^ b) == F_SIGN) {
-    sum = soft_add(a, b);
+    sum = a & b & F_SIGN;
+    if larger != 0u {
+      sum = soft_add(a, b);
+    }
   }
   return sum;
 }

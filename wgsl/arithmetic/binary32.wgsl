@@ -10,11 +10,12 @@
 fn soft_sticky_shift(significand: u32, places: u32) -> u32 {
   let n = min(places, 31u);
   let kept = significand >> (n & 31u);
-  return kept | u32((kept << (n & 31u)) != significand);
+  return kept | min(significand - (kept << (n & 31u)), 1u);
 }
 
+// An odd last place sets the lowest bit, which turns a tie into more than half.
 fn soft_round(exponent: u32, significand: u32) -> u32 {
-  return (exponent << 23u) + ((significand + 0x3Fu + ((significand >> 7u) & 1u)) >> 7u);
+  return (exponent << 23u) + (((significand | ((significand >> 7u) & 1u)) + 0x3Fu) >> 7u);
 }
 
 // Rounds at any exponent: to a subnormal or zero below the range, and to infinity above it.
@@ -66,24 +67,25 @@ fn soft_add(a: u32, b: u32) -> u32 {
   return result;
 }
 
-fn soft_mul(a: u32, b: u32) -> u32 {
-  let x = soft_unpack(a);
-  let y = soft_unpack(b);
-  // The top 31 bits of the 48-bit product, from pieces that each fit a word.
+// The top 31 bits of the 48-bit product, from pieces that each fit a word. The exponent is ready
+// for rounding.
+fn soft_product(x: SoftParts, y: SoftParts) -> SoftParts {
   let upper = x.significand >> 8u;
   let middle = upper * (y.significand & 0x1FFu) + (((x.significand & 0xFFu) * y.significand) >> 8u);
   let top = upper * (y.significand >> 9u) + (middle >> 9u);
   let carry = top >> 30u;
   let significand = (top * (2u - carry)) | min((x.significand << 15u) * y.significand, 1u);
-  let exponent = x.exponent + (y.exponent - 128) + i32(carry);
-  let sign = (a ^ b) & F_SIGN;
-  var result = sign | soft_round(bitcast<u32>(exponent), significand);
-  if bitcast<u32>(exponent) > 253u {
-    let kinds = x.exponent + y.exponent;
-    let invalid = (kinds == SOFT_ZERO + SOFT_INF) | (kinds >= SOFT_ZERO + SOFT_NAN);
-    result = select(sign | soft_pack(exponent, significand), F_NAN, invalid);
-  }
-  return result;
+  return SoftParts(significand, x.exponent + (y.exponent - 128) + i32(carry));
+}
+
+fn soft_mul(a: u32, b: u32) -> u32 {
+  let x = soft_unpack(a);
+  let y = soft_unpack(b);
+  let product = soft_product(x, y);
+  let kinds = x.exponent + y.exponent;
+  let invalid = (kinds == SOFT_ZERO + SOFT_INF) | (kinds >= SOFT_ZERO + SOFT_NAN);
+  let magnitude = soft_pack(product.exponent, product.significand);
+  return select(((a ^ b) & F_SIGN) | magnitude, F_NAN, invalid);
 }
 
 fn soft_div(a: u32, b: u32) -> u32 {

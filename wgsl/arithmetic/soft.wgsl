@@ -25,13 +25,30 @@ fn tame_mul(a: u32, b: u32) -> u32 {
   return soft_mul(a, b);
 }
 
+// The parts of a normal value. Any other gets an exponent that no normal product has.
+fn normal_parts(a: u32) -> SoftParts {
+  let field = (a << 1u) >> 24u;
+  return SoftParts((a & 0x7FFFFFu) | F_NORMAL, select(i32(field), SOFT_INF, field - 1u >= 254u));
+}
+
+// `soft_mul`, in fewer instructions where the factors and their product are normal.
+fn usual_mul(a: u32, b: u32) -> u32 {
+  let product = soft_product(normal_parts(a), normal_parts(b));
+  let exponent = bitcast<u32>(product.exponent);
+  var result = ((a ^ b) & F_SIGN) | soft_round(exponent, product.significand);
+  if exponent > 253u {
+    result = soft_mul(a, b);
+  }
+  return result;
+}
+
 // sum + a·b, with the product rounded first.
 fn tame_mac4(sum: vec4u, a: vec4u, b: vec4u) -> vec4u {
   return vec4u(
-    soft_add(sum.x, soft_mul(a.x, b.x)),
-    soft_add(sum.y, soft_mul(a.y, b.y)),
-    soft_add(sum.z, soft_mul(a.z, b.z)),
-    soft_add(sum.w, soft_mul(a.w, b.w)),
+    soft_add(sum.x, usual_mul(a.x, b.x)),
+    soft_add(sum.y, usual_mul(a.y, b.y)),
+    soft_add(sum.z, usual_mul(a.z, b.z)),
+    soft_add(sum.w, usual_mul(a.w, b.w)),
   );
 }
 

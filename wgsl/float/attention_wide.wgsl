@@ -48,6 +48,12 @@ fn admit(x: vec4u) -> vec4u {
   return x;
 }
 
+// `x[i]`, which written so would move `x` out of registers for the whole kernel.
+fn pick(x: vec4u, i: u32) -> u32 {
+  let pair = select(x.xy, x.zw, i >= 2u);
+  return select(pair.x, pair.y, i % 2u == 1u);
+}
+
 fn four_from(first: u32, apart: u32, count: u32) -> vec4u {
   return min(first + apart * vec4u(0u, 1u, 2u, 3u), vec4u(count - 1u));
 }
@@ -149,8 +155,8 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
       reach = vec2u(min(reach.x, span.start), max(reach.y, span.end));
     }
   }
-  let mine = vec2u(thread % 16u, thread / 16u);
-  let queries = four_from(first_query + mine.x, 16u, params.queries);
+  // Pairs of invocations share their quads, for the reason that `tile.wgsl` gives.
+  let mine = vec2u(thread % 2u + 2u * ((thread / 4u) % 8u), (thread / 2u) % 2u + 2u * (thread / 32u));
   let columns = four_from(group.z * BLOCK + mine.y, 16u, params.width);
   let corner = places(0u, group.x, group.z);
   let next = places(1u, group.x, group.z);
@@ -161,12 +167,13 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
   var ends = vec4u();
   var top = vec4u(LOWEST);
   for (var i = 0u; i < 4u; i++) {
-    let span = span_of(queries[i]);
+    let query = min(first_query + mine.x + 16u * i, last_query);
+    let span = span_of(query);
     let here = vec4u(i) == vec4u(0u, 1u, 2u, 3u);
     starts = select(starts, vec4u(span.start), here);
     ends = select(ends, vec4u(span.end), here);
     if span.resumed & (span.start < span.end) {
-      let at = places(queries[i], group.x, group.z);
+      let at = places(query, group.x, group.z);
       top = select(top, vec4u(state[at.state + TOP]), here);
       mass = select(mass, vec4u(state[at.state + MASS]), here);
       doubted |= here & vec4(state[at.state + DOUBT] != 0u);
@@ -177,11 +184,13 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
       }
     }
   }
-  storageBarrier();
+  if params.first_key != 0u {
+    storageBarrier();
+  }
 
   let quad = thread % 8u + 8u * (thread / 128u);
   let query_at = params.q_at + corner.head + four_from(first_query + quad, 16u, params.queries) * query_stride;
-  let value_at = params.v_at + corner.group + four_from(group.z * BLOCK + mine.x, 16u, params.width);
+  let value_at = params.v_at + corner.group + four_from(group.z * BLOCK + thread % 16u, 16u, params.width);
   for (var first = reach.x; first < reach.y; first += TILE) {
     let key_at = params.k_at + corner.group + four_from(first + 4u * quad, 1u, reach.y) * key_stride;
     var scores = scores_of(query_at, key_at, mine, thread);
@@ -212,10 +221,10 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     }
 
     for (var slab = 0u; slab < min(reach.y - first, TILE); slab += SLAB) {
-      let at = value_at + min(first + slab + mine.y, reach.y - 1u) * key_stride;
+      let at = value_at + min(first + slab + thread / 16u, reach.y - 1u) * key_stride;
       let values = admit(vec4u(v[at.x], v[at.y], v[at.z], v[at.w]));
       workgroupBarrier();
-      rights[mine.y / STEPS][mine.y % STEPS][mine.x] = values;
+      rights[thread / 16u / STEPS][(thread / 16u) % STEPS][thread % 16u] = values;
       if mine.y / 4u == slab / SLAB {
         // @unroll
         for (var i = 0u; i < 4u; i++) {
@@ -252,27 +261,28 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
       doubted |= below(sums[i], 32u) & vec4((columns_met[i] << 1u) != 0u);
     }
     let alarmed = ((0u - inputs.x) - 1u < (87u << 24u) - 1u) | (inputs.y >= (167u << 24u));
-    let alarms = gather(mine.yx, gather(mine, vec4u(u32(alarmed))));
-    doubts = alarms | gather(mine, vec4u(doubted));
+    let alarms = gather(mine.yx, vec4u(u32(alarmed)));
+    doubts = gather(mine, alarms | vec4u(doubted));
   }
   for (var i = 0u; i < 4u; i++) {
-    let span = span_of(queries[i]);
-    if (first_query + mine.x + 16u * i > last_query) | (span.start >= span.end) {
+    let query = first_query + mine.x + 16u * i;
+    let span = span_of(min(query, last_query));
+    if (query > last_query) | (span.start >= span.end) {
       continue;
     }
-    let at = places(queries[i], group.x, group.z);
-    let scale = select(f_recip(mass[i]), F_ONE, span.suspended);
+    let at = places(query, group.x, group.z);
+    let scale = select(f_recip(pick(mass, i)), F_ONE, span.suspended);
     // @unroll
     for (var j = 0u; j < 4u; j++) {
       // A sum that is zero, and not in doubt, is +0.
       if group.z * BLOCK + mine.y + 16u * j < params.width {
-        out[params.out_at + at.head + columns[j]] = f_plus_zero(tame_mul(sums[j][i], scale));
+        out[params.out_at + at.head + columns[j]] = f_plus_zero(tame_mul(pick(sums[j], i), scale));
       }
     }
     if (params.stateful != 0u) & (mine.y == 0u) {
-      state[at.state + TOP] = top[i];
-      state[at.state + MASS] = mass[i];
-      state[at.state + DOUBT] = doubts[i];
+      state[at.state + TOP] = pick(top, i);
+      state[at.state + MASS] = pick(mass, i);
+      state[at.state + DOUBT] = pick(doubts, i);
     }
   }
 }

@@ -28,7 +28,8 @@ fn row_term(value: u32) -> u32 {
 
 fn quick_term(value: u32) -> u32 {
   let centred = quick_centre(value);
-  watch_low(centred << 1u);
+  // The square of a value that was flushed to zero is zero too.
+  watch_low((centred << 1u) - 1u);
   return tame_mul(centred, centred);
 }
 

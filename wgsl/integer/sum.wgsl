@@ -43,7 +43,7 @@ struct Params {
 var<workgroup> records: array<u32, RECORD_WORDS * THREADS>;
 
 // Adds term·2^place. A word moves a digit by at most 2^23, and a batch by no more than its words
-// would, so an invocation can take 128 words before it carries.
+// would, so an invocation can take 240 words before it carries.
 fn deposit(term: i32, place: u32, thread: u32) {
   let at = (place >> 4u) * THREADS + thread;
   records[at] += (bitcast<u32>(term) << (place & 15u)) & 0xFFFFu;
@@ -184,11 +184,13 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     records[kind * THREADS + thread] = u32(met(kind, thread));
   }
 
-  for (var apart = params.team / 2u; apart > 0u; apart /= 2u) {
+  for (var round = 1u; round <= firstTrailingBit(params.team); round++) {
+    let apart = params.team >> (round & 31u);
     workgroupBarrier();
     // The whole team shares each round: twice `apart` records become `apart`.
     let mine = thread - member + (member & (apart - 1u));
-    for (var word = member / apart; word < RECORD_WORDS; word += params.team / apart) {
+    let first = member >> (firstTrailingBit(apart) & 31u);
+    for (var word = first; word < RECORD_WORDS; word += 1u << (round & 31u)) {
       records[word * THREADS + mine] += records[word * THREADS + mine + apart];
     }
   }

@@ -15,7 +15,7 @@ _BAND = 64
 _QUADS = {"small": 1, "large": 2}
 
 # The steps of k that are written out: more where each is fewer instructions.
-_STEPS = {"hardware": 16, "q16": 8, "soft": 1}
+_STEPS = {"hardware": 16, "q16": 4, "soft": 1}
 
 # Large tiles do more for each word that they load, but it takes this many to fill a big GPU.
 _ENOUGH_LARGE_TILES = 192

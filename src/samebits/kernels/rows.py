@@ -15,22 +15,23 @@ _STATE_WORDS = _LANES + 2
 _CHAIN_SEGMENT = 8192
 _LANES_SEGMENT = 131072
 
-# A workgroup's invocations, which are a power of 4, and the values that each holds.
-_NARROW = {"THREADS": 256, "EACH": 2}
-_WIDE = {"THREADS": 256, "EACH": 16}
+# The values that an invocation holds. A norm needs registers for its weights too, and softmax
+# gains more from holding the whole row, which spares it a second `exp`.
+_NARROW = 2
+_WIDE = {"softmax": 16, "norm": 8}
 _WIDEST_NARROW = 1536
 
 
 def softmax(program: Program, x: Tensor, *, order: str = "tree") -> Tensor:
     out = program.empty(shapes.softmax(x.shape, order), "f32", "softmax")
-    return _rows(program, "float/softmax.wgsl", (_SHIFT, _SCALE, _FINISH), x, out, order)
+    return _rows(program, "softmax", (_SHIFT, _SCALE, _FINISH), x, out, order)
 
 
 def rmsnorm(
     program: Program, x: Tensor, weight: Tensor, *, eps: float = 1e-5, order: str = "tree"
 ) -> Tensor:
     out = program.empty(shapes.rmsnorm(x.shape, weight.shape, eps, order), "f32", "rmsnorm")
-    return _rows(program, "float/norm.wgsl", (_SCALE, _FINISH), x, out, order, eps, weight)
+    return _rows(program, "norm", (_SCALE, _FINISH), x, out, order, eps, weight)
 
 
 def layernorm(
@@ -45,12 +46,12 @@ def layernorm(
     shape = shapes.layernorm(x.shape, weight.shape, bias.shape, eps, order)
     out = program.empty(shape, "f32", "layernorm")
     stages = (_SHIFT, _SCALE, _FINISH)
-    return _rows(program, "float/norm.wgsl", stages, x, out, order, eps, weight, bias)
+    return _rows(program, "norm", stages, x, out, order, eps, weight, bias)
 
 
 def _rows(
     program: Program,
-    file: str,
+    name: str,
     stages: tuple[int, ...],
     x: Tensor,
     out: Tensor,
@@ -63,8 +64,9 @@ def _rows(
         return out
     lanes = "subgroup" if program.subgroups and order == "butterfly" else "workgroup"
     width = x.shape[-1]
-    sizes = _WIDE if width > _WIDEST_NARROW and program.arithmetic != "soft" else _NARROW
-    kernel = float_kernel(program.arithmetic, f"float/lanes_{lanes}.wgsl", file, **sizes)
+    each = _WIDE[name] if width > _WIDEST_NARROW and program.arithmetic != "soft" else _NARROW
+    files = f"float/lanes_{lanes}.wgsl", f"float/{name}.wgsl"
+    kernel = float_kernel(program.arithmetic, *files, THREADS=256, EACH=each)
     shape = (x.size // width, width)
     views = {
         "x": View(x, (width, 1)),
