@@ -32,7 +32,7 @@ const SOFTWARE = /swiftshader|llvmpipe|lavapipe|software|\bwarp\b|basic render/i
 
 /**
  * A runner for each adapter that the browser offers, best first.
- * `setup` is `samebits.runners.browser.setup()`; `backend` and `version` name the browser.
+ * `setup` is `samebits.runners.browser.runner_setup()`; `backend` and `version` name the browser.
  */
 export async function findRunners(setup, backend, version) {
   const runners = new Map();

@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 
 _IMPORT = re.compile(r'^import (\{[^}]*\}) from "([^"]+)";$', re.MULTILINE)
-_EXPORT = re.compile(r"^export ((?:async function|function\*?|class|const) (\w+))", re.MULTILINE)
+_EXPORT = re.compile(r"^export ((?:(?:async )?function\*?|class|const) ([\w$]+))", re.MULTILINE)
 
 
 def link(entry: Path) -> str:
