@@ -231,6 +231,7 @@ class _Writer:
         forms += ["clamp($x, $x, $x)", "abs($x)", "($x % $x)"] if self.hazards else []
         forms += ["(- $x)", "abs($x)", "sign($x)"] if kind[0] == "i32" else [f"($x % {divisor})"]
         packs = ["pack4xU8($Q)", "pack4xI8($J)", "pack4xU8Clamp($Q)", "pack4xI8Clamp($J)"]
+        packs = packs if self.hazards else [f"mix_in({pack})" for pack in packs]
         return forms + {
             U32: [*packs, "dot4U8Packed($U, $U)", "mix_in($x)", "TABLE[$x & 3]", "($x + SALT)"],
             I32: ["dot4I8Packed($U, $U)"],
