@@ -34,6 +34,7 @@ def plan_of(source, src=(0,), words=1, groups=(1, 1, 1), constants=None):
     bindings = tuple(
         Binding(*slot, buffers[slot[1]].name, 0, buffers[slot[1]].size, resource.type)
         for slot, resource in sorted(shape.resources.items())
+        if slot[1] < len(buffers)
     )
     grid = (groups, 1, 1) if isinstance(groups, int) else groups
     dispatch = Dispatch(

@@ -4,6 +4,7 @@ Every expression holds a value known only at run time, so no compiler can reject
 """
 
 import random
+import re
 
 from tests.subset.kernels import plan_of
 
@@ -24,7 +25,7 @@ struct Outer {{ first: u32, inner: Inner, rest: array<u32, 3> }}
 alias Word = u32;
 const TABLE = array(3u, 0x80000000u, 11u, 0xFFFFFFFFu);
 override SALT: u32 = 1u;
-@group(0) @binding(0) var<storage, read> src: array<Word>;
+@group(0) @binding(0) var<storage, ACCESS> src: array<Word>;
 @group(0) @binding(1) var<storage, read_write> dst: array<u32>;
 var<private> base: u32;
 var<private> trail: u32;
@@ -37,15 +38,23 @@ fn mix_in(word: u32) -> u32 {{
 }}
 """
 
+# SwiftShader gets some operations wrong on a vector that it knows to be zero (docs/drivers.md).
+FIRST_RECORD = """
+let seen = vec4(src[base], src[base + 1], src[base + 2], src[base + 3]);
+let signed = vec4i(seen);
+trail = seen.w;
+record.inner = Inner(seen.wzy, signed.y, array(signed.xz, signed.wy));
+record = Outer(seen.x, record.inner, array(seen.y, seen.z, seen.x));"""
+
 
 def spelt(kind):
     return kind[0] if kind[1] == 1 else f"vec{kind[1]}<{kind[0]}>"
 
 
 def random_plan(seed, *, hazards):
-    """Without `hazards`, it has none of the operations that `check` warns of."""
+    """Without `hazards`, it avoids what OpenGL is known to get wrong."""
     rng = random.Random(seed)
-    source = _Writer(rng, hazards).module()
+    source = _Writer(rng, hazards).module().replace("ACCESS", "read" if hazards else "read_write")
     count = SIZE * GROUPS
     src = [rng.choice((rng.choice(EDGES), rng.getrandbits(32))) for _ in range(count * INPUTS)]
     return plan_of(source, src, count * OUTPUTS, GROUPS, {"SALT": rng.getrandbits(31)})
@@ -67,7 +76,7 @@ class _Writer:
     def module(self):
         functions = "".join(self.function() for _ in range(self.rng.randint(1, 3)))
         self.scope, self.arrays, self.result = [], [], None
-        lines = [f"base = id.x * {INPUTS}u;", *(self.declaration() for _ in range(3))]
+        lines = [f"base = id.x * {INPUTS}u;", FIRST_RECORD, *(self.declaration() for _ in range(3))]
         for _ in range(2):
             lines += [self.statement(2, "") for _ in range(4)]
             lines += [f"board[i] = {self.value(U32, 2)};", "workgroupBarrier();"]
@@ -77,7 +86,9 @@ class _Writer:
         lines += [f"dst[id.x * {OUTPUTS}u + {k}u] = {w};" for k, w in enumerate([*words, "trail"])]
         inputs = "@builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_index) i: u32"
         body = "\n".join(lines)
-        return f"{HEAD}{functions}@compute @workgroup_size({SIZE})\nfn main({inputs}) {{\n{body}\n}}"
+        return (
+            f"{HEAD}{functions}@compute @workgroup_size({SIZE})\nfn main({inputs}) {{\n{body}\n}}"
+        )
 
     def folded(self, text, kind):
         words = f"{spelt(('u32', kind[1]))}({text})"
@@ -238,3 +249,65 @@ class _Writer:
             ("u32", 4): ["unpack4xU8($U)"],
             ("i32", 4): ["unpack4xI8($U)"],
         }.get(kind, [])
+
+
+# Short, and with most of the language in it, for `mutated` to work on.
+SEED_PROGRAM = """
+requires pointer_composite_access;
+diagnostic(off, derivative_uniformity);
+alias Word = u32;
+struct Inner { @size(8) a: i32, @align(16) b: vec3<u32> }
+struct Input { n: Word, inner: Inner, rest: array<u32> }
+const K = array(1, 2, 3);
+const_assert K[1] == 2;
+@id(3) override SIZE: u32 = 4;
+override ON = true;
+@group(0) @binding(0) var<storage, read> src: Input;
+@group(0) @binding(1) var<storage, read_write> dst: array<u32>;
+var<workgroup> tile: array<u32, SIZE>;
+var<private> seen: vec2i = vec2(1, -1);
+@must_use fn twice(p: ptr<function, Inner>, by: u32) -> u32 {
+  p.b.y <<= by & 31u;
+  (*p).a--;
+  return p.b[by % 3] * 2;
+}
+@compute @workgroup_size(SIZE, 1)
+fn main(@builtin(local_invocation_index) i: u32, @builtin(workgroup_id) g: vec3u) {
+  var own = src.inner;
+  let p = &tile[i];
+  *p = twice(&own, i) + arrayLength(&src.rest);
+  workgroupBarrier();
+  var x = select(tile[3 - i], 0xFFu, !ON || i > 2);
+  for (var k = 0; k < K[2]; k++) {
+    switch k { case 0, 5: { continue; } default { x ^= u32(seen.yx.x / -2); } }
+  }
+  loop {
+    if x < 9 { break; } else if any(own.b == vec3(7)) { x -= 1; } else { _ = bitcast<i32>(~x); }
+    continuing { x = extractBits(x, 1, 8); break if x == 20; }
+  }
+  while workgroupUniformLoad(&tile[0]) == 1 && g.x > 5 { return; }
+  dst[4 * g.x + i] = clamp(x, 1, 99) + src.rest[i];
+}
+"""
+
+_TOKEN = re.compile(r"\w+|\s+|<<=|[-+*/%&|^<>=!]=|&&|\|\||<<|>>|\+\+|--|->|.")
+_KINDS = (r"\d\w*", r"\w+", r"[-+*/%&|^<>=!~]+")
+_STRANGERS = (
+    "0 32 0u 1i 4294967296 9223372036854775807 1.0 1e9 true bool i32 vec2 vec4u array ptr function "
+    "uniform private let var const override discard abs min dot all _ & * - % >> = /* // \0 é ∑ @"
+)
+
+
+def mutated(source, rng):
+    """With a token or two dropped, doubled, moved, or changed for another, often of its kind."""
+    tokens = _TOKEN.findall(source)
+    others = [token for token in tokens if token.strip()] + 2 * _STRANGERS.split(" ")
+    for _ in range(rng.choice((1, 1, 2))):
+        at = rng.choice([k for k, token in enumerate(tokens) if token.strip()])
+        token, form = tokens[at], rng.randrange(10)
+        kind = next((k for k in _KINDS if re.fullmatch(k, token)), None)
+        if form < 7 and kind:
+            tokens[at] = rng.choice([other for other in others if re.fullmatch(kind, other)])
+        else:
+            tokens[at] = rng.choice(("", f"{token} {token}", f"{token} {rng.choice(others)} "))
+    return "".join(tokens)

@@ -4,15 +4,19 @@ Each is a warning, since the interpreter's bytes are still the right ones. Some 
 the interpreter reports the others when the suite's inputs lead to them.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from samebits.subset import ir
 from samebits.subset.findings import Finding, Place
 from samebits.subset.operations import ONES, SIGN, Rule, signed
 from samebits.subset.pipeline import Pipeline
-from samebits.subset.types import I32, U32, Struct, nested_types
+from samebits.subset.types import I32, U32, Struct, nested_types, round_up
 
 MESA_LOOP_PASSES = 65535
+_WORKGROUP_BYTES = 16384
+
+# For a fault that our own random programs found, and of which we know no other report.
+_OURS = "see samebits' docs/drivers.md"
 
 # What goes wrong, the way round it, and the public report on GitHub.
 _HAZARDS = {
@@ -47,10 +51,21 @@ _HAZARDS = {
         "Split the work between passes",
         "ggml-org/llama.cpp#13813",
     ),
+    "loop exit": (
+        "invocations leave this loop in different passes, and Mesa 22.3's OpenGL driver may then "
+        "give zero for what they read from a buffer in their last",
+        "Read it before the loop, or keep it in a `var` that the loop's condition tests",
+        _OURS,
+    ),
     "loop variable": (
         "this `var` should start at zero in every pass, but drivers keep its last value",
         "Give it a first value",
         "gfx-rs/wgpu#9489",
+    ),
+    "pack": (
+        "wgpu's OpenGL back end writes this `pack4x` call with no brackets around it",
+        "Name its result with `let`",
+        _OURS,
     ),
     "padding": (
         "wgpu's OpenGL back end ignores `@size` and `@align`, and so moves the members",
@@ -89,12 +104,52 @@ def trigger(node: ir.Operation) -> tuple[str, Rule] | None:
     return None
 
 
+def fragile_loops(function: ir.Function) -> Iterator[ir.Loop]:
+    """The loops that read a buffer on the way to an exit, for a value that may outlive the loop."""
+    everywhere = _buffer_reads(function.nodes)
+    for loop in function.nodes:
+        if not isinstance(loop, ir.Loop):
+            continue
+        before = [*loop.body.statements, *filter(None, [loop.break_if and loop.continuing])]
+        while before and not loop.break_if and not before[-1].behavior & {"break", "return"}:
+            before.pop()
+        nodes = [node for statement in before for node in statement.walk()]
+        kept = (n.value for n in nodes if isinstance(n, ir.Assign) and n.target.space == "function")
+        inside = _buffer_reads(loop.walk())
+        if any(_buffer_reads(value.walk()) for value in kept) or any(
+            len(everywhere[buffer]) > len(inside[buffer]) and max(everywhere[buffer]) >= max(lines)
+            for buffer, lines in _buffer_reads(nodes).items()
+            if not buffer.writable
+        ):
+            yield loop
+
+
+def _buffer_reads(nodes: Iterable[ir.Node]) -> dict[ir.Variable, list[int]]:
+    """The lines that read each storage buffer by its name."""
+    reads: dict[ir.Variable, list[int]] = {}
+    for node in nodes:
+        view = node.view if isinstance(node, ir.Load) else None
+        while isinstance(view, ir.Part | ir.Indexed):
+            view = view.base
+        if isinstance(view, ir.Root) and view.space == "storage":
+            reads.setdefault(view.variable, []).append(node.at.line)
+    return reads
+
+
 def source_warnings(pipeline: Pipeline) -> Iterator[Finding]:
     for function in pipeline.functions:
         yield from _in_function(function)
     for variable in pipeline.variables:
         if variable.slot:
             yield from _in_buffer(variable)
+    shared = [variable for variable in pipeline.variables if variable.space == "workgroup"]
+    if (size := sum(round_up(variable.type.size, 16) for variable in shared)) > _WORKGROUP_BYTES:
+        yield Finding(
+            shared[-1].at,
+            "limit",
+            f"this needs a maxComputeWorkgroupStorageSize of {size}, and not every adapter grants "
+            f"more than {_WORKGROUP_BYTES}. Use less workgroup memory.",
+        )
 
 
 def _in_function(function: ir.Function) -> Iterator[Finding]:
@@ -106,6 +161,9 @@ def _in_function(function: ir.Function) -> Iterator[Finding]:
                 yield warning(node.at, "abs")
             elif (node.name, node.scalar) == ("%", I32):
                 yield warning(node.at, "remainder")
+            for operand in () if node.name[-1].isalnum() else node.operands:
+                if isinstance(operand, ir.Operation) and operand.name.startswith("pack4x"):
+                    yield warning(operand.at, "pack")
         elif isinstance(node, ir.Declare) and not node.value and node in looped:
             yield warning(node.at, "loop variable")
         elif isinstance(node, ir.Loop):

@@ -38,6 +38,7 @@ class Statements:
     def __init__(self, state: State) -> None:
         self._state = state
         self._exits: dict[str, _Exit] = {}
+        self._fragile: set[ir.Loop] = set()
         self.functions: dict[ir.Function, Thunk] = {}
         self.expressions = Expressions(state, self.functions.__getitem__)
         self._value = self.expressions.value
@@ -46,6 +47,7 @@ class Statements:
     def define(self, function: ir.Function) -> None:
         """The functions that it calls must have been defined."""
         state, returned = self._state, _Exit()
+        self._fragile = set(drivers.fragile_loops(function))
         body = self._within({"return": returned}, function.body)
 
         def call() -> Value:
@@ -211,10 +213,16 @@ class Statements:
         break_if = self._value(node.break_if) if node.break_if else None
         cost = _cost(node.break_if) if node.break_if else 0
         continues = "continue" in node.body.behavior
+        fragile = drivers.warning(node.at, "loop exit") if node in self._fragile else None
 
         def loop() -> bool:
             broken.begin(state.active)
             while state.steps_left >= 0:
+                state.passes += 1
+                if state.passes == drivers.MESA_LOOP_PASSES:
+                    state.warnings.add(drivers.warning(node.at, "long loop"))
+                if fragile and state.active is not broken.entered:
+                    state.warnings.add(fragile)
                 if continues:
                     continued.begin(state.active)
                     lanes = self._run_for(state.active, body)
@@ -222,9 +230,6 @@ class Statements:
                         break
                 elif body():
                     break
-                state.passes += 1
-                if state.passes == drivers.MESA_LOOP_PASSES:
-                    state.warnings.add(drivers.warning(node.at, "long loop"))
                 if continuing:
                     continuing()
                 if break_if:

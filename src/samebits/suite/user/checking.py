@@ -16,6 +16,7 @@ from samebits.subset import Rejected
 from samebits.suite.case import Answer, Case, Suite
 from samebits.suite.execution import run_plan
 from samebits.suite.user.loading import UserCase, UserSuite, load_suite
+from samebits.suite.user.portability import beyond_defaults
 from samebits.terminal import progress
 
 MOST_LINES = 20
@@ -124,6 +125,7 @@ def compare_expected(case: UserCase, result: Result, who: str) -> None:
 
 def _examine(name: str, case: UserCase, warnings: list[object]) -> Checked:
     plan, result, answer = case.plan, None, None
+    warnings += [f"{case.at}: {name} {excess}. Split the work." for excess in beyond_defaults(plan)]
     if case.contract == "integer":
         runner = InterpreterRunner(case.max_steps)
         try:

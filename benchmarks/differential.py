@@ -1,0 +1,52 @@
+"""Runs seeded random programs in the interpreter and on every adapter, and compares the bytes.
+
+    python -m benchmarks.differential 0 200 [--adapter TEXT] [--keep FOLDER]
+
+Odd seeds also use what OpenGL is known to get wrong, so OpenGL adapters are given the even ones.
+It exits 1 if any program differs. The tests run the first few seeds.
+"""
+
+import argparse
+import sys
+from contextlib import closing
+from pathlib import Path
+
+from samebits.errors import DeviceError
+from samebits.runners.interpreter import InterpreterRunner
+from samebits.runners.isolated import IsolatedRunner, list_adapters, matching
+from samebits.suite.execution import run_plan
+from samebits.suite.user import write_suite
+from tests.subset.programs import random_plan
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("first", type=int)
+    parser.add_argument("end", type=int)
+    parser.add_argument("--adapter", action="append", default=[])
+    parser.add_argument("--keep", type=Path, help="write each program that differs as a suite")
+    options = parser.parse_args()
+    plans = {s: random_plan(s, hazards=s % 2 == 1) for s in range(options.first, options.end)}
+    answers = {seed: run_plan(InterpreterRunner(), plan) for seed, plan in plans.items()}
+    differing = set()
+    for adapter in matching(list_adapters(browser=True), options.adapter):
+        seeds = [seed for seed in plans if seed % 2 == 0 or "OpenGL" not in adapter.backend]
+        wrong = []
+        with closing(IsolatedRunner(adapter)) as runner:
+            for seed in seeds:
+                try:
+                    wrong += [seed] if run_plan(runner, plans[seed]) != answers[seed] else []
+                except DeviceError as error:
+                    print(f"{adapter.name}: seed {seed}: {error}", file=sys.stderr)
+                    wrong.append(seed)
+        print(
+            f"{adapter.name}: {len(seeds) - len(wrong)} of {len(seeds)} agree", *wrong, flush=True
+        )
+        differing.update(wrong)
+    for seed in sorted(differing) if options.keep else ():
+        write_suite(options.keep / f"seed-{seed}", {"main": plans[seed]}, {"main": answers[seed]})
+    sys.exit(bool(differing))
+
+
+if __name__ == "__main__":
+    main()
