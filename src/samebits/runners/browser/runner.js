@@ -28,6 +28,7 @@ const ERROR_FILTERS = ["validation", "out-of-memory", "internal"];
 const DISPATCHES_PER_SUBMIT = 64;
 // An adapter that loses this many devices is given no more plans.
 const MOST_LOSSES = 3;
+const PROBE_SECONDS = 30;
 const SOFTWARE = /swiftshader|llvmpipe|lavapipe|software|\bwarp\b|basic render/i;
 
 /**
@@ -43,7 +44,7 @@ export async function findRunners(setup, backend, version) {
     const identity = JSON.stringify(adapter);
     if (runners.has(identity)) continue;
     const runner = new Runner(adapter, substrate, powerPreference);
-    if (await runner.gives(setup.widthProbe)) adapter.features.push(WIDE_SUBGROUPS);
+    await runner.probeWidth(setup.widthProbe);
     runners.set(identity, runner);
   }
   return [...runners.values()];
@@ -77,6 +78,7 @@ class Runner {
   #powerPreference;
   #session = null;
   #losses = [];
+  #widthError = null;
 
   constructor(adapter, substrate, powerPreference) {
     this.adapter = adapter;
@@ -87,6 +89,7 @@ class Runner {
   /** Runs the plan on fresh buffers, and gives a map of the last contents of those in `read`. */
   async run(plan, blob, read, seconds = null) {
     const lacking = plan.features.find((name) => !this.adapter.features.includes(name));
+    if (lacking === WIDE_SUBGROUPS && this.#widthError) throw this.#widthError;
     if (lacking) throw new Unsupported(`the adapter lacks the feature ${lacking}`);
     const session = await this.#open();
     requireLimits(plan, session.device.limits);
@@ -105,14 +108,14 @@ class Runner {
     }
   }
 
-  /** Whether a plan with one module and no inputs leaves `expected` (base64) in its first buffer. */
-  async gives({ plan, source, expected }) {
+  /** Adds `subgroups-32` if a shader sees it. If that shader fails, so do the plans that need it. */
+  async probeWidth({ plan, source, expected }) {
     const { name } = plan.buffers[0];
     try {
-      return toBase64((await this.run(plan, () => utf8(source), [name], 30)).get(name)) === expected;
+      const seen = (await this.run(plan, () => utf8(source), [name], PROBE_SECONDS)).get(name);
+      if (toBase64(seen) === expected) this.adapter.features.push(WIDE_SUBGROUPS);
     } catch (error) {
-      if (error instanceof DeviceError) return false;
-      throw error;
+      if (!(error instanceof Unsupported)) this.#widthError = error;
     }
   }
 
