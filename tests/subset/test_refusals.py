@@ -271,6 +271,16 @@ def test_what_it_cannot_run_is_reported_as_that(before, body):
         ("@group(0) @binding(0) var<storage> src: array<bool>;", ""),
         ("var<workgroup> w: u32 = 1;", ""),
         ("override N: u32;", "dst[0] = N;"),
+        ("@id(1) override M = 1; @id(1) override N = 1;", ""),
+        ("@group(1) @binding(0) override N = 1;", ""),
+        ("@must_use fn f() {}", ""),
+        ("fn f(@builtin(workgroup_id) a: vec3u) {}", ""),
+        ("fn f() -> @location(0) u32 { return 1; }", ""),
+        ("fn f(a: ptr<function, array<u32>>) {}", ""),
+        ("@compute @workgroup_size(0) fn other() {}", ""),
+        ("diagnostic(loud, derivative_uniformity);", ""),
+        ("const private = 1; var<private> x: u32;", ""),
+        ("", "loop { if i > 0 { continue; } const k = 1; continuing { break if k > 0; } }"),
     ],
 )
 def test_invalid_wgsl_is_refused_at_its_line(before, body):

@@ -69,8 +69,8 @@ class Builder(Transformer[Token, Any]):
         return s.Struct(name.value, str(name), (), tuple(members))
 
     def function(self, parts: Parts) -> s.Node:
-        attributes, name, parameters, _, result, body = parts
-        return s.Function(name.value, str(name), attributes, parameters, result, body)
+        attributes, name, parameters, marks, result, body = parts
+        return s.Function(name.value, str(name), attributes, parameters, marks or (), result, body)
 
     def field(self, parts: Parts) -> s.Node:
         attributes, name, kind = parts
@@ -78,7 +78,17 @@ class Builder(Transformer[Token, Any]):
 
     def attribute(self, parts: Parts) -> s.Node:
         name, arguments = parts
+        if arguments == ():
+            raise rejection(
+                name.value, "syntax", f"`@{name[:40]}()` is empty. Fill or remove `()`."
+            )
         return s.Attribute(name.value, str(name), arguments or ())
+
+    def diagnostics(self, parts: Parts) -> None:
+        for each in parts[0]:
+            if each.name != "diagnostic":
+                message = f"a statement cannot have `@{each.name[:40]}`. Remove it."
+                raise rejection(each.at, "syntax", message)
 
     def variable(self, parts: Parts) -> s.Node:
         _, template, name, kind, initializer = parts

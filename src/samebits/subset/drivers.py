@@ -110,7 +110,7 @@ def fragile_loops(function: ir.Function) -> Iterator[ir.Loop]:
     for loop in function.nodes:
         if not isinstance(loop, ir.Loop):
             continue
-        before = [*loop.body.statements, *filter(None, [loop.break_if and loop.continuing])]
+        before = [*loop.body.statements, *([loop.continuing] if loop.break_if else [])]
         while before and not loop.break_if and not before[-1].behavior & {"break", "return"}:
             before.pop()
         nodes = [node for statement in before for node in statement.walk()]

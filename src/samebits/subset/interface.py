@@ -42,7 +42,7 @@ def entry_points(module: Module) -> list[str]:
 
 def override_keys(module: Module) -> dict[str, str]:
     """For each override, the key that WebGPU knows it by: its `@id`, or else its name."""
-    unit, keys = parse(module), {}
+    unit, keys, taken = parse(module), {}, set()
     for name, item in unit.declared.items():
         if isinstance(node := item.node, s.Value) and node.keyword == "override":
             check_attributes(node)
@@ -50,7 +50,11 @@ def override_keys(module: Module) -> dict[str, str]:
             if number := node.attribute("id"):
                 expressions = Declarations(unit).expressions(item)
                 with deep_recursion(module.name):
-                    keys[name] = str(expressions.natural(number.arguments[0], "`@id`", 0))
+                    key = expressions.natural(number.arguments[0], "`@id`", 0)
+                if key > 65535 or key in taken:
+                    raise invalid(node.at, "an `@id` must be unique, and below 65536. Change it.")
+                keys[name] = str(key)
+                taken.add(key)
     return keys
 
 
@@ -70,6 +74,15 @@ def interface(module: Module, entry: str, constants: Constants) -> Interface:
     with deep_recursion(module.name):
         size = _workgroup_size(unit, entry, declarations)
         return Interface(unit.declared[entry].node.at, size, _resources(unit, entry, declarations))
+
+
+def check_interfaces(module: Module, declarations: Declarations) -> None:
+    """What must hold of every override and entry point, whichever a pipeline then uses."""
+    unit = parse(module)
+    override_keys(module)
+    for entry in entry_points(module):
+        _workgroup_size(unit, entry, declarations)
+        _resources(unit, entry, declarations)
 
 
 def _workgroup_size(unit: Unit, entry: str, declarations: Declarations) -> Triple:

@@ -7,7 +7,7 @@ from samebits.plan import Module
 from samebits.subset import ir
 from samebits.subset import syntax as s
 from samebits.subset.findings import Rejected
-from samebits.subset.interface import Interface, by_name, interface, override_keys
+from samebits.subset.interface import Interface, by_name, check_interfaces, interface, override_keys
 from samebits.subset.limits import deep_recursion
 from samebits.subset.parser import parse
 from samebits.subset.rules import require_subset
@@ -59,6 +59,7 @@ class CheckedModule:
         for item in self._unit.items:
             if isinstance(item.node, s.ConstAssert):
                 self._declarations.expressions(item).assertion(item.node)
+        check_interfaces(self._module, self._declarations)
         functions = ir.call_order(each for each in meanings if isinstance(each, ir.Function))
         check_aliasing(functions)
         barriers = any(isinstance(node, ir.Barrier) for f in functions for node in f.nodes)

@@ -115,6 +115,7 @@ class Struct(Declaration):
 @dataclass(frozen=True, eq=False)
 class Function(Declaration):
     parameters: tuple[Field, ...]
+    result_attributes: tuple[Attribute, ...]
     result: Name | None
     body: Block
 

@@ -97,11 +97,14 @@ class Vector(Type):
 
 @dataclass(frozen=True)
 class Array(Type):
-    """A run-time array has no `count`, and the size of one element: the least that it can have."""
+    """A run-time array has no `count`, and the size of one element: the least that it can have.
+
+    Arrays that are `overridden` in length are of one type only if that is the same override's name.
+    """
 
     element: Type
     count: int | None
-    overridden: bool = False
+    overridden: object = None
 
     def __post_init__(self) -> None:
         self._lay_out(

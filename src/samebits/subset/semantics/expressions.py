@@ -141,7 +141,10 @@ class Expressions:
                 return self._array(*template)
             elif name == "ptr" and 2 <= len(template) <= 3:
                 space, writable = address_space(node.at, (template[0], *template[2:]))
-                if not isinstance(store := self.type(template[1]), Pointer):
+                store = self.type(template[1])
+                if store.fixed or (
+                    space in ("storage", "workgroup") and not isinstance(store, Pointer)
+                ):
                     return Pointer(space, store, writable)
         raise self._misused(node, "a type, as it is written here")
 
@@ -151,7 +154,9 @@ class Expressions:
         if count is None:
             return Array(kind, None)
         length = self.natural(count, "an array's length", 1, overridable=True)
-        return Array(kind, length, overridden=not is_const(self.value(count)))
+        if is_const(self.value(count)):
+            return Array(kind, length)
+        return Array(kind, length, count.text if isinstance(count, s.Name) else count)
 
     def _lookup(self, name: s.Name) -> Meaning | None:
         local = self.item.local.get(name)

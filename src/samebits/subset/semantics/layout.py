@@ -18,6 +18,8 @@ def lay_out(node: s.Struct, expressions: Expressions) -> Struct:
             raise invalid(at, f"`{field.name}` is already a member. Rename one.")
         size, alignment = kind.size, kind.alignment
         if attribute := field.attribute("size"):
+            if open_ended:
+                raise invalid(at, "an array without a length cannot have `@size`. Remove it.")
             size = expressions.natural(attribute.arguments[0], "`@size`", size)
         if attribute := field.attribute("align"):
             alignment = expressions.natural(attribute.arguments[0], "`@align`", alignment)

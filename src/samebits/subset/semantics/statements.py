@@ -1,6 +1,7 @@
 """Checks a function's statements, with the specification's "Statements Behavior Analysis"."""
 
 from collections.abc import Iterable, Sequence
+from itertools import dropwhile
 
 from samebits.subset import ir
 from samebits.subset import syntax as s
@@ -26,6 +27,8 @@ class Statements:
         self._result = result
         # What encloses the statement at hand, innermost last: loop, switch or continuing.
         self._enclosing: list[str] = []
+        # The statements that can end in a `continue`.
+        self._continuing: set[s.Node] = set()
 
     def block(self, at: Place, nodes: Sequence[s.Node], inside: str | None = None) -> ir.Block:
         self._enclosing += [inside] if inside else []
@@ -35,6 +38,7 @@ class Statements:
             if (statement := self._statement(node)) and "next" in behavior:
                 behavior = behavior - NEXT | statement.behavior
                 statements.append(statement)
+                self._continuing.update([node] if "continue" in statement.behavior else [])
         if inside:
             self._enclosing.pop()
         return ir.Block(at, behavior, tuple(statements))
@@ -155,21 +159,15 @@ class Statements:
             behavior |= {"break"}
         if not (behavior := _after_breaks(behavior - {"next", "continue"})):
             raise invalid(node.at, "this loop never ends. Give it a `break` or a `return`.")
-        loop = ir.Loop(node.at, behavior, body, continuing, break_if)
-        _check_skipped_declarations(loop)
-        return loop
+        if node.continuing and "continue" in body.behavior:
+            self._check_skipped(node.statements, node.continuing)
+        return ir.Loop(node.at, behavior, body, continuing, break_if)
 
-
-def _check_skipped_declarations(loop: ir.Loop) -> None:
-    skippable, skipped = False, set[ir.Named | ir.Variable]()
-    for statement in loop.body.statements:
-        if skippable and isinstance(statement, ir.Let | ir.Declare):
-            skipped.add(statement.named if isinstance(statement, ir.Let) else statement.variable)
-        skippable |= "continue" in statement.behavior
-    for part in filter(None, (loop.continuing, loop.break_if) if skipped else ()):
-        for use in part.walk():
-            if isinstance(use, ir.Use | ir.Root):
-                name = use.named if isinstance(use, ir.Use) else use.variable
-                if name in skipped:
-                    message = f"a `continue` can skip the declaration of `{name.name}`. Move it up."
-                    raise invalid(use.at, message)
+    def _check_skipped(self, body: Sequence[s.Node], continuing: s.Block) -> None:
+        skipped = set(dropwhile(lambda node: node not in self._continuing, body))
+        waiting: list[s.Node] = [continuing]
+        for use in waiting:
+            waiting += use.children()
+            if isinstance(use, s.Name) and self._expressions.item.local.get(use) in skipped:
+                message = f"a `continue` can skip the declaration of `{use.text}`. Move it up."
+                raise invalid(use.at, message)

@@ -233,8 +233,7 @@ class _Analysis:
 
         self._required += [(given[end], what, node.at) for end, what in summary.required.items()]
         for parameter, target in targets.items():
-            if summary.stored[parameter] != [summary.contents[parameter]]:
-                self._store(target, _Node(flow, *here(summary.stored[parameter])))
+            self._store(target, _Node(flow, *here(summary.stored[parameter])))
         return _Node(flow, *here(summary.result))
 
     def _pointer(self, node: ir.Expression, flow: _Node) -> _Target:

@@ -46,7 +46,7 @@ def check_suite(
     suite = load_suite(path)
     recorded, faults, passed = read_pins(suite), list[str](), []
     cure = f"if that is meant, run `samebits pin {path}`"
-    for checked in examine(suite, faults):
+    for checked in examine(suite, faults, strict=locked):
         name, pin = checked.name, recorded.get(checked.name)
         if pin is None and locked:
             faults.append(f"{checked.case.at}: {name} has no pin; run `samebits pin {path}`")
@@ -62,8 +62,11 @@ def check_suite(
     return Suite(tuple(map(_runnable, passed)), pins, suite.files)
 
 
-def examine(suite: UserSuite, faults: list[str]) -> Iterator[Checked]:
-    """The cases that hold, whatever their pins say. It adds to `faults` for each of the others."""
+def examine(suite: UserSuite, faults: list[str], *, strict: bool) -> Iterator[Checked]:
+    """The cases that hold, whatever their pins say. It adds to `faults` for each of the others.
+
+    With `strict`, a case that would make no evidence is refused rather than warned of.
+    """
     warned: set[str] = set()
     for name, case in suite.cases.items():
         if isinstance(case, Rejected):
@@ -71,7 +74,7 @@ def examine(suite: UserSuite, faults: list[str]) -> Iterator[Checked]:
             continue
         warnings: list[object] = []
         try:
-            yield _examine(name, case, warnings)
+            yield _examine(name, case, warnings, strict)
         except Refused as error:
             faults += _abridged(error.findings if isinstance(error, Rejected) else [error])
         fresh = [text for text in map(str, warnings) if text not in warned]
@@ -90,6 +93,11 @@ def read_pins(suite: UserSuite) -> dict[str, CasePin]:
     if not suite.pins_path.exists():
         return {}
     pins = SuitePins.from_document(read_document(suite.pins_path, "pins"))
+    if pins.suite != suite.name:
+        progress(
+            f"warning: {suite.pins_path} is for a suite named {pins.suite}, which `verify --pins` "
+            f"will expect. Add `suite: {pins.suite}` to {suite.path}, or pin it again."
+        )
     return {f"{suite.name}:{n.removeprefix(f'{pins.suite}:')}": p for n, p in pins.cases.items()}
 
 
@@ -123,7 +131,19 @@ def compare_expected(case: UserCase, result: Result, who: str) -> None:
             )
 
 
-def _examine(name: str, case: UserCase, warnings: list[object]) -> Checked:
+def idleness(name: str, case: UserCase, result: Result) -> str | None:
+    """The fault of a result that an adapter could also give by doing nothing."""
+    plan, read = case.plan, case.plan.result_buffers()
+    idle = plan.result({b.name: b.first_contents() for b in plan.buffers if b.name in read})
+    if result.count and result != idle:
+        return None
+    return (
+        f"{case.at}: the outputs of {name} end as they began, or as 0xDEADBEEF alone, so they "
+        "cannot show that an adapter did the work; choose inputs that change them"
+    )
+
+
+def _examine(name: str, case: UserCase, warnings: list[object], strict: bool) -> Checked:
     plan, result, answer = case.plan, None, None
     warnings += [f"{case.at}: {name} {excess}. Split the work." for excess in beyond_defaults(plan)]
     if case.contract == "integer":
@@ -136,13 +156,10 @@ def _examine(name: str, case: UserCase, warnings: list[object]) -> Checked:
     elif all(case.expected):
         outputs = tuple(expected.data for expected in case.expected if expected)
         answer = Result(outputs, sum(map(written_words, outputs)))
-    read = plan.result_buffers()
-    idle = plan.result({b.name: b.first_contents() for b in plan.buffers if b.name in read})
-    if answer and (answer == idle or not answer.count):
-        warnings.append(
-            f"{case.at}: the outputs of {name} end as they began, or as 0xDEADBEEF alone, so they "
-            "cannot show that an adapter did the work. Choose other inputs."
-        )
+    if answer and (fault := idleness(name, case, answer)):
+        if strict:
+            raise Refused(fault)
+        warnings.append(fault)
     pin = CasePin(case.contract, plan.sha256, OutputPin.of(answer) if answer else None)
     return Checked(name, case, pin, result)
 

@@ -16,6 +16,7 @@ from samebits.suite.user.checking import (
     compare_expected,
     difference,
     examine,
+    idleness,
     read_pins,
     refuse,
 )
@@ -38,7 +39,7 @@ def pin_suite(
     except InputError as error:
         raise InputError(f"{error}; restore the file, or delete it and pin again") from None
     faults: list[str] = []
-    cases = list(examine(suite, faults))
+    cases = list(examine(suite, faults, strict=True))
     refuse(faults)
     for index, checked in enumerate(cases):
         if checked.pin.contract == "pinned" and not checked.pin.output:
@@ -74,7 +75,7 @@ def _measure(checked: Checked, text: str | None) -> CasePin:
     if result != again:
         cure = "look for a race, or give it `contract: control`"
         raise Refused(f"{case.at}: two runs of {name} on {adapter.name} differ; {cure}")
-    if not result.count:
-        raise Refused(f"{case.at}: {name} wrote nothing on {adapter.name}; write its outputs")
+    if fault := idleness(name, case, result):
+        raise Refused(fault)
     compare_expected(case, result, adapter.name)
     return replace(checked.pin, output=OutputPin.of(result), pinned_by=adapter.key)
