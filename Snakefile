@@ -90,7 +90,7 @@ rule sign:
 
 
 onstart:
-    run.watch_for_interrupt()
+    run.watch()
 
 
 onsuccess:

@@ -21,3 +21,4 @@ oracles: []         # ONNX models whose recorded digests each host checks
 #   - name: a100
 #     resources: {slurm_partition: gpu, gpu: 1, gpu_model: a100}
 hosts: []
+host_timeout: 7200  # seconds for the hosts to answer, their time in a queue included

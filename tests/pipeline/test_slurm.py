@@ -7,40 +7,57 @@ from samebits.resources import ROOT
 from tests.pipeline.cases import adapter_records, verified
 from tests.pipeline.commands import SAMEBITS, last_line, run
 
-# The job of the host `dying` is cancelled as it is about to store its first output.
+pytestmark = pytest.mark.slurm
+
+# Cancels the job of the host `dying` once it has found its adapters, as it starts a runner.
 CANCEL = """
 import os, subprocess, sys, time
 
-host = None
+seen = []
 
 def hook(event, arguments):
-    global host
-    if event == "open" and str(arguments[0]).endswith(".partial"):
-        if host == "host-dying.partial":
+    if event == "open" and str(arguments[0]).endswith("host-dying.partial"):
+        seen.append(event)
+    elif event == "subprocess.Popen" and seen:
+        seen.append(event)
+        if len(seen) == 3:
             subprocess.run(["scancel", os.environ["SLURM_JOB_ID"]])
             time.sleep(60)
-        host = host or os.path.basename(arguments[0])
 
 sys.addaudithook(hook)
 """
 
+DOWN = ("fail", "the host is down: its job never started")
 
-@pytest.mark.slurm
-def test_hosts_that_are_down_or_die_fail_and_the_other_is_kept(project, tmp_path):
-    soon = {"runtime": 1, "slurm_extra": "'--deadline=now+65seconds'"}
+
+def outcomes(project, partitions, host_timeout=200):
+    """Runs the project on a host for each partition, and checks that no job outlives the run."""
     hosts = [
-        {"name": "alive", "resources": {"slurm_partition": "up", "cpus_per_task": 1}},
-        {"name": "dying", "resources": {"slurm_partition": "up", "cpus_per_task": 1}},
-        {"name": "down", "resources": {"slurm_partition": "down", **soon}},
+        {"name": name, "resources": {"slurm_partition": partition, "cpus_per_task": 1}}
+        for name, partition in partitions.items()
     ]
-    with (project / "run.yaml").open("a") as config:
-        yaml.safe_dump({"hosts": hosts, "results": str(tmp_path / "results")}, config)
-    (tmp_path / "sitecustomize.py").write_text(CANCEL)
+    results = str(project.parent / "results")
+    with (project / "run.yaml").open("a") as file:
+        yaml.safe_dump({"hosts": hosts, "host_timeout": host_timeout, "results": results}, file)
     command = *SAMEBITS, "run", "--config", "run.yaml", "--profile", "slurm"
-    out, _ = run(ROOT / "tools" / "with-slurm", *command, code=3, cwd=project, PYTHONPATH=tmp_path)
+    then_queue = "sh", "-c", '"$@"; code=$?; squeue --noheader --states=PD,R; exit $code', "sh"
+    out, err = run(ROOT / "tools" / "with-slurm", *then_queue, *command, code=3, cwd=project)
     records = adapter_records(verified(last_line(out)))
-    assert {r.site.host: (r.outcome, r.reason) for r in records} == {
+    return {r.site.host: (r.outcome, r.reason) for r in records}, err
+
+
+def test_hosts_that_die_or_are_refused_fail_and_the_other_is_kept(project, tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text(CANCEL)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    found, err = outcomes(project, {"alive": "up", "dying": "up", "mistyped": "nonesuch"})
+    assert found == {
         "alive@localhost": ("pass", None),
         "dying@localhost": ("fail", "the host's job died before it finished"),
-        "down": ("fail", "the host is down: its job never started"),
+        "mistyped": DOWN,
     }
+    assert "invalid partition specified: nonesuch" in err
+
+
+def test_a_host_that_never_leaves_the_queue_is_given_up(project):
+    found, err = outcomes(project, {"down": "down"}, host_timeout=4)
+    assert found == {"down": DOWN} and "the hosts have had 4 s" in err

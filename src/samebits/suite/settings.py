@@ -47,6 +47,7 @@ class Settings:
     cpus: tuple[str, ...]
     oracles: tuple[Path, ...]
     hosts: tuple[Host, ...]
+    host_timeout: int
 
     @property
     def is_fleet(self) -> bool:
@@ -115,6 +116,7 @@ def load_settings(overrides: Mapping[str, Any], source: object = "the config") -
         cpus=tuple(c["cpus"]),
         oracles=tuple(map(_path, c["oracles"])),
         hosts=hosts or (HERE,),
+        host_timeout=c["host_timeout"],
     )
 
 

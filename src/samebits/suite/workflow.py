@@ -5,6 +5,8 @@ import os
 import shutil
 import signal
 import sys
+import threading
+import time
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import chdir, contextmanager, redirect_stderr
@@ -34,6 +36,7 @@ class Run:
     settings: Settings
     folder: RunFolder
     _interrupted: bool = field(default=False, init=False)
+    _out_of_time: bool = field(default=False, init=False)
 
     @classmethod
     def start(cls, config: Mapping[str, Any], *, is_main: bool) -> "Run":
@@ -50,14 +53,16 @@ class Run:
         folder.hand_down()
         return cls(settings, folder)
 
-    def watch_for_interrupt(self) -> None:
+    def watch(self) -> None:
         """Snakemake calls `onerror` after Ctrl-C too, which must not be taken for a dead host."""
 
         def interrupt(*_: object) -> NoReturn:
-            self._interrupted = True
+            self._interrupted = not self._out_of_time
             raise KeyboardInterrupt
 
         signal.signal(signal.SIGINT, interrupt)
+        if self.settings.is_fleet:
+            threading.Thread(target=self._limit_wait, daemon=True).start()
 
     def succeeded(self) -> None:
         if self.folder.bundle.exists():  # Else the target was the gate, or a job on the way.
@@ -68,6 +73,17 @@ class Run:
             self._end(_interrupted)
         if self.folder.path.exists():
             self._end(_recover)
+
+    def _limit_wait(self) -> None:
+        """A scheduler may queue a job for ever. An interrupt has Snakemake cancel what is left."""
+        folder = replace(self.folder, results=self.folder.results.absolute())
+        while not folder.plans.exists():
+            time.sleep(1)
+        time.sleep(self.settings.host_timeout)
+        if folder.plans.exists() and _unanswered(self.settings, folder):
+            progress(f"the hosts have had {self.settings.host_timeout} s (host_timeout)")
+            self._out_of_time = True
+            os.kill(os.getpid(), signal.SIGINT)
 
     def _end(self, ending: Callable[[Settings, RunFolder], int]) -> None:
         with _at_origin(self.settings, self.folder) as folder:
@@ -132,6 +148,10 @@ def _error_file(folder: RunFolder) -> Path:
     return folder.work / "error.json"
 
 
+def _unanswered(settings: Settings, folder: RunFolder) -> list[str]:
+    return [host.name for host in settings.hosts if not folder.journal(host.name).exists()]
+
+
 def _interrupted(settings: Settings, folder: RunFolder) -> int:
     progress("interrupted")
     return 128 + signal.SIGINT
@@ -144,7 +164,7 @@ def _recover(settings: Settings, folder: RunFolder) -> int:
     if _error_file(folder).exists():
         refused, message = json.loads(_error_file(folder).read_bytes())
         raise Refused(message) if refused else InputError(message)
-    lost = [host.name for host in settings.hosts if not folder.journal(host.name).exists()]
+    lost = _unanswered(settings, folder)
     if not folder.plans.exists() or not lost:
         raise SamebitsError(f"a job was killed or crashed; see {folder.logs}")
     progress(f"no answer from {', '.join(lost)}; signing what the run has")

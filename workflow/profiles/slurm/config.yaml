@@ -15,5 +15,3 @@ default-resources:
   runtime: 30  # minutes
   mem_mb: 4000
   cpus_per_task: 2
-  # A job for a node that is down would wait for ever. Slurm drops one that cannot end by then.
-  slurm_extra: "'--deadline=now+2hours'"
