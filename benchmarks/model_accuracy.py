@@ -58,7 +58,8 @@ def main():
 
     ours = sb.Model(given.model, device=given.device)
     peer = transformers.AutoModelForCausalLM.from_pretrained(given.model, dtype=torch.float32)
-    tokenizer = transformers.AutoTokenizer.from_pretrained(given.model)
+    # This class follows tokenizer.json. AutoTokenizer may rebuild the pre-tokenizer in its own way.
+    tokenizer = transformers.PreTrainedTokenizerFast.from_pretrained(given.model)
     results = {
         str(path): compare(ours, peer, tokenizer, path.read_text("utf-8-sig"), given.tokens)
         for path in given.texts

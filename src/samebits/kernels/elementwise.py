@@ -39,6 +39,19 @@ def transpose(program: Program, x: Tensor, axes: Sequence[int] | None = None) ->
     return out
 
 
+def columns(program: Program, x: Tensor, start: int, stop: int) -> Tensor:
+    """`x[:, start:stop]`, as an operand of other operations. Of one row it is a view, and free."""
+    rows, width = x.shape
+    if x.start + x.size > program.binding_words:
+        raise OverflowError(f"columns are taken only of a matrix that fits one binding: {x.shape}")
+    if rows == 1:
+        return Tensor(x.buffer, (1, stop - start), x.type, x.start + start)
+    out = program.empty((rows, stop - start), x.type, "columns")
+    source = View(Tensor(x.buffer, (x.size - start,), x.type, x.start + start), (width, 1))
+    _map(program, "copy", out, source, source)
+    return out
+
+
 def _broadcast(x: Tensor, rank: int) -> View:
     shape = (1,) * (rank - len(x.shape)) + x.shape
     return View(x, tuple(s * (n > 1) for n, s in zip(shape, row_major(shape), strict=True)))

@@ -1,11 +1,11 @@
 """Every operation, under the reference's name for it, with a `Program` as its first argument.
 
-Each returns a tensor in a new buffer, but for `put`.
+Each returns a tensor in a new buffer, but for `put` and `columns`.
 """
 
 from samebits.kernels.attention import attention
 from samebits.kernels.census import census
-from samebits.kernels.elementwise import binary, transpose, unary
+from samebits.kernels.elementwise import binary, columns, transpose, unary
 from samebits.kernels.matmul import matmul, matmul_q16, survey, survey_shape
 from samebits.kernels.philox import philox, uniform
 from samebits.kernels.rope import rope
@@ -18,6 +18,7 @@ __all__ = [
     "add",
     "attention",
     "census",
+    "columns",
     "divide",
     "exp",
     "layernorm",

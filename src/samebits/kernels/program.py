@@ -37,11 +37,12 @@ _OPAQUE = struct.pack("<4I", 0x3F800000, 0x80000000, 0, 0)
 
 @dataclass(frozen=True)
 class Tensor:
-    """A row-major array at the start of a buffer."""
+    """A row-major array, `start` words into a buffer."""
 
     buffer: str
     shape: tuple[int, ...]
     type: WordType = "f32"
+    start: int = 0
 
     @property
     def size(self) -> int:
@@ -121,9 +122,10 @@ class Program:
         places = {"opaque": (PARAMS, 0, len(_OPAQUE))}
         for name in [name for name in kernel.variables if name not in ("params", "opaque")]:
             window = self._window(name, arguments[name])
-            skipped = window.start % ALIGNMENT_WORDS
-            first = window.start - skipped
-            places[name] = (window.tensor.buffer, 4 * first, 4 * (window.stop - first))
+            start, stop = (window.tensor.start + at for at in (window.start, window.stop))
+            skipped = start % ALIGNMENT_WORDS
+            first = start - skipped
+            places[name] = (window.tensor.buffer, 4 * first, 4 * (stop - first))
             arguments[f"{name}_at"] = skipped
         places["params"] = self._uniform(arguments[field] for field in kernel.fields)
         x, y, z = (*workgroups, 1, 1)[:3]

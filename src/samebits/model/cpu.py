@@ -1,6 +1,6 @@
 """The forward pass on the CPU reference."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from samebits.model.config import Architecture
 from samebits.model.forward import Logits, Rows, decoder, head
-from samebits.model.weights import EMBEDDING, Weights
+from samebits.model.weights import EMBEDDING, Weights, stacked
 from samebits.reference import ops
 from samebits.reference.words import Floats
 
@@ -20,8 +20,8 @@ class CpuEngine:
         self.shape = shape
         self.embedding = weights[EMBEDDING]
         self.weights = {
-            name: ops.transpose(tensor.f32())
-            for name, tensor in weights.items()
+            name: ops.transpose(tensor)
+            for name, tensor in stacked(weights, shape)
             if shape.tied or name != EMBEDDING
         }
 
@@ -57,18 +57,20 @@ class _Operations:
     def norm(self, x: Floats, weight: str) -> Floats:
         return ops.rmsnorm(x, self.weights[weight], eps=self.shape.eps)
 
-    def project(self, x: Floats, weights: tuple[str, ...]) -> Sequence[Floats]:
-        return [ops.matmul(x, self.weights[weight]) for weight in weights]
+    def project(self, x: Floats, weight: str) -> Floats:
+        return ops.matmul(x, self.weights[weight])
 
-    def project_onto(self, residual: Floats, x: Floats, weight: str) -> Floats:
-        return ops.add(residual, ops.matmul(x, self.weights[weight]))
+    def add(self, a: Floats, b: Floats) -> Floats:
+        return ops.add(a, b)
 
-    def swiglu(self, gate: Floats, up: Floats) -> Floats:
+    def swiglu(self, gate_up: Floats) -> Floats:
+        gate, up = np.split(gate_up, 2, axis=1)
         return ops.multiply(ops.multiply(gate, ops.sigmoid(gate)), up)
 
-    def attend(self, layer: int, q: Floats, k: Floats, v: Floats) -> Floats:
-        q, k, v = (x.reshape(len(x), -1, self.shape.head_size) for x in (q, k, v))
-        out = np.empty_like(q)
+    def attend(self, layer: int, qkv: Floats) -> Floats:
+        heads = qkv.reshape(len(qkv), -1, self.shape.head_size)
+        q, k, v = np.split(heads, [self.shape.heads, -self.shape.groups], axis=1)
+        out = np.empty(q.shape, np.float32)
         for run, start, position in self._runs():
             seen = slice(start, start + position + run.stop - run.start)
             keys, values = self.keys[layer, seen], self.values[layer, seen]

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from samebits.model.config import Architecture
-from samebits.model.weights import EMBEDDING, FINAL_NORM, HEAD, layer_weight
+from samebits.model.weights import EMBEDDING, FINAL_NORM, GATE_UP, HEAD, QKV, layer_weight
 
 Words = NDArray[np.uint32]
 Logits = NDArray[np.float32]
@@ -57,16 +57,15 @@ class Operations(Protocol[T]):
     def norm(self, x: T, weight: str) -> T:
         """`rmsnorm` in the `tree` order."""
 
-    def project(self, x: T, weights: tuple[str, ...]) -> Sequence[T]:
-        """`matmul(x, w.T)` for each of the weights."""
+    def project(self, x: T, weight: str) -> T:
+        """`matmul(x, w.T)`."""
 
-    def project_onto(self, residual: T, x: T, weight: str) -> T:
-        """`residual + matmul(x, w.T)`."""
+    def add(self, a: T, b: T) -> T: ...
 
-    def attend(self, layer: int, q: T, k: T, v: T) -> T:
+    def attend(self, layer: int, qkv: T) -> T:
         """`rope` of q and k; k and v into the layer's cache; `attention` over each sequence."""
 
-    def swiglu(self, gate: T, up: T) -> T:
+    def swiglu(self, gate_up: T) -> T:
         """`(gate·sigmoid(gate))·up`."""
 
 
@@ -93,15 +92,14 @@ def decoder(ops: Operations[T], shape: Architecture, x: T) -> T:
             return layer_weight(layer, part)
 
         h = ops.norm(x, named("input_layernorm"))
-        q, k, v = ops.project(h, tuple(named(f"self_attn.{part}_proj") for part in "qkv"))
-        x = ops.project_onto(x, ops.attend(layer, q, k, v), named("self_attn.o_proj"))
+        mixed = ops.attend(layer, ops.project(h, named(QKV)))
+        x = ops.add(x, ops.project(mixed, named("self_attn.o_proj")))
         h = ops.norm(x, named("post_attention_layernorm"))
-        gate, up = ops.project(h, (named("mlp.gate_proj"), named("mlp.up_proj")))
-        x = ops.project_onto(x, ops.swiglu(gate, up), named("mlp.down_proj"))
+        gated = ops.swiglu(ops.project(h, named(GATE_UP)))
+        x = ops.add(x, ops.project(gated, named("mlp.down_proj")))
     return x
 
 
 def head(ops: Operations[T], shape: Architecture, x: T) -> T:
     """Takes rows that have left the last layer to their logits."""
-    (logits,) = ops.project(ops.norm(x, FINAL_NORM), (EMBEDDING if shape.tied else HEAD,))
-    return logits
+    return ops.project(ops.norm(x, FINAL_NORM), EMBEDDING if shape.tied else HEAD)

@@ -13,11 +13,10 @@ from samebits.arrays.executable import Compiled
 from samebits.arrays.gpu import GpuDevice
 from samebits.arrays.memory import Lease
 from samebits.kernels import ops
-from samebits.kernels.matmul import choose_variant
 from samebits.kernels.program import Program, Tensor
 from samebits.model.config import Architecture
 from samebits.model.forward import Logits, Rows, Words, decoder, head
-from samebits.model.weights import EMBEDDING, Weights
+from samebits.model.weights import EMBEDDING, Weights, stacked
 from samebits.plan import WordType
 
 # A recording keeps its activations, so a cache holds only the few that were used last.
@@ -41,8 +40,8 @@ class GpuEngine:
     def __init__(self, device: GpuDevice, shape: Architecture, weights: Weights) -> None:
         self.device, self.shape = device, shape
         self.weights = {
-            name: _Held(device.upload(tensor.f32()), tensor.values.shape)
-            for name, tensor in weights.items()
+            name: _Held(device.upload(tensor), tensor.shape)
+            for name, tensor in stacked(weights, shape)
         }
         # What the guards of `auto` need to know of each matrix, worked out once on the device.
         self.surveys = {
@@ -171,35 +170,36 @@ class _Operations:
         scale = self.builder.use(self.engine.weights[weight])
         return ops.rmsnorm(self.builder.program, x, scale, eps=self.engine.shape.eps)
 
-    def project(self, x: Tensor, weights: tuple[str, ...]) -> Sequence[Tensor]:
-        program, use = self.builder.program, self.builder.use
-        products, left = [], None
-        for name in weights:
-            matrix, right = use(self.engine.weights[name]), None
-            thin = choose_variant(x.shape[0], matrix.shape[0]) == "thin"
-            if program.arithmetic == "auto" and not thin:
-                left, right = left or ops.survey(program, x), use(self.engine.surveys[name])
-            products.append(ops.matmul(program, x, matrix, transposed=True, surveys=(left, right)))
-        return products
+    def project(self, x: Tensor, weight: str) -> Tensor:
+        engine, use = self.engine, self.builder.use
+        matrix, surveys = use(engine.weights[weight]), (None, use(engine.surveys[weight]))
+        return ops.matmul(self.builder.program, x, matrix, transposed=True, surveys=surveys)
 
-    def project_onto(self, residual: Tensor, x: Tensor, weight: str) -> Tensor:
-        return ops.add(self.builder.program, residual, *self.project(x, (weight,)))
+    def add(self, a: Tensor, b: Tensor) -> Tensor:
+        return ops.add(self.builder.program, a, b)
 
-    def swiglu(self, gate: Tensor, up: Tensor) -> Tensor:
-        return ops.swiglu(self.builder.program, gate, up)
+    def swiglu(self, gate_up: Tensor) -> Tensor:
+        program, hidden = self.builder.program, self.engine.shape.hidden
+        gate, up = (ops.columns(program, gate_up, at, at + hidden) for at in (0, hidden))
+        return ops.swiglu(program, gate, up)
 
-    def attend(self, layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-        program, shape, rows = self.builder.program, self.engine.shape, q.shape[0]
-        q, k, v = (
-            x.reshape(rows, x.shape[1] // shape.head_size, shape.head_size) for x in (q, k, v)
-        )
-        q, k = (
-            ops.rope(program, x, base=shape.rope_base, positions=self.given["positions"])
-            for x in (q, k)
-        )
+    def attend(self, layer: int, qkv: Tensor) -> Tensor:
+        program, shape, rows = self.builder.program, self.engine.shape, qkv.shape[0]
+        size = shape.head_size
+
+        def heads(x: Tensor, first: int, count: int) -> Tensor:
+            part = ops.columns(program, x.reshape(*qkv.shape), first * size, (first + count) * size)
+            return part.reshape(rows, count, size)
+
+        # One dispatch turns the queries and the keys. It turns the values too, which is ignored.
+        every = qkv.reshape(rows, shape.heads + 2 * shape.groups, size)
+        turned = ops.rope(program, every, base=shape.rope_base, positions=self.given["positions"])
+        q = heads(turned, 0, shape.heads)
+        k = heads(turned, shape.heads, shape.groups)
+        v = heads(qkv, shape.heads + shape.groups, shape.groups)
         keys, values = (
             ops.put(program, self.builder.use(table), self.given["slots"], x)
             for table, x in zip(self.layers[layer], (k, v), strict=True)
         )
         mixed = ops.attention(program, q, keys, values, spans=self.given["spans"])
-        return mixed.reshape(rows, shape.heads * shape.head_size)
+        return mixed.reshape(rows, shape.heads * size)

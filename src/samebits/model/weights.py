@@ -16,6 +16,13 @@ EMBEDDING = "model.embed_tokens.weight"
 FINAL_NORM = "model.norm.weight"
 HEAD = "lm_head.weight"
 
+# Matrices that take the same input are stacked, so that one product does the work of all.
+QKV, GATE_UP = "self_attn.qkv_proj", "mlp.gate_up_proj"
+_STACKS = {
+    QKV: ("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"),
+    GATE_UP: ("mlp.gate_proj", "mlp.up_proj"),
+}
+
 _STORAGE = {"F32": "<f4", "F16": "<f2", "BF16": "<u2"}
 
 
@@ -92,6 +99,16 @@ def load_weights(files: ModelFiles, shape: Architecture) -> Weights:
             "for which a Llama model with this config has no place"
         )
     return weights
+
+
+def stacked(weights: Weights, shape: Architecture) -> Iterator[tuple[str, NDArray[np.float32]]]:
+    """The tensors as the forward pass names them, widened one at a time."""
+    rest = dict(weights)
+    for layer in range(shape.layers):
+        for stack, parts in _STACKS.items():
+            matrices = [rest.pop(layer_weight(layer, part)).f32() for part in parts]
+            yield layer_weight(layer, stack), np.concatenate(matrices)
+    yield from ((name, tensor.f32()) for name, tensor in rest.items())
 
 
 def _shards(files: ModelFiles) -> list[str]:
