@@ -1,22 +1,23 @@
-"""One real Chromium for all of these tests, and pages in it that must stay quiet and offline."""
+"""A real Chromium, and pages in it that must stay quiet and offline."""
 
 import pytest
 from playwright.sync_api import sync_playwright
 
 from samebits.runners.browser import launch_chromium
 
-SECONDS = 60
+SECONDS = 30
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def chromium():
+    """It lasts for a module: Playwright holds the thread's event loop, which Snakemake needs."""
     with sync_playwright() as playwright:
         browser = launch_chromium(playwright)
         yield browser
         browser.close()
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def tab(chromium):
     """One tab, since a new one costs a process. `problems` has all that it should never do."""
     page = chromium.new_page()

@@ -8,6 +8,7 @@ import { $, explanation, fill, groupHeading, h, mark, shownOutcome } from "./dom
 const OBSERVATIONS = { agreeing: "Both runs gave the same bytes", "run-to-run only": "The two runs gave different bytes" };
 
 const hash = (sha256) => sha256 && h("code.hash", { title: sha256 }, sha256);
+const breakable = (name) => name.split(/(?<=[/:])/).map((part) => [part, h("wbr")]);
 const isControl = ({ pin }) => pin.contract === "control";
 
 /** Lays out the tables, and returns a function that shows a case's record, or that it has none. */
@@ -24,7 +25,7 @@ export function layOut(cases) {
   return (own, record = null, running = false) => {
     const [row, remark] = rows.get(own);
     const cells = isControl(own) ? controlCells(own, record) : caseCells(own, record);
-    fill(row, h("th", { scope: "row" }, own.kernel), cells).classList.toggle("running", running);
+    fill(row, h("th", { scope: "row" }, breakable(own.kernel)), cells).classList.toggle("running", running);
     const why = record && (record.reason || !isControl(own)) && explanation(record);
     fill(remark, h("td", { colspan: cells.length + 1 }, why)).hidden = !why;
   };
@@ -36,14 +37,14 @@ function outcomeCell(record) {
 }
 
 function caseCells({ pin }, record) {
-  const count = (status) => status && `${status.count}${status.flags ? `, flags ${status.flags}` : ""}`;
+  const count = (status) => status && [status.count, status.flags > 0 && h("small", ` flags ${status.flags}`)];
   const ran = record?.outputSha256 && record;
   return [
     outcomeCell(record),
     h("td.pinned", hash(pin.output?.sha256)),
     h("td.figure", count(ran?.status)),
     h("td.figure.pinned", count(pin.output)),
-    h("td.figure.time", ran && `${ran.durationMs} ms`),
+    h("td.figure.spare", ran && `${ran.durationMs} ms`),
   ];
 }
 
@@ -51,7 +52,7 @@ function controlCells({ reference }, record) {
   return [
     outcomeCell(record),
     h("td", hash(record?.rerunSha256)),
-    h("td.pinned", hash(reference) ?? "none"),
+    h("td.spare", hash(reference) ?? "none"),
     h("td.words", record && observation(record, reference)),
   ];
 }

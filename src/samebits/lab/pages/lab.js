@@ -1,19 +1,21 @@
 // The lab: runs the pipeline's own plans on the visitor's adapter.
 
 import { fromBase64, inflate, sha256Hex, utf8 } from "../../runners/browser/bytes.js";
+import { cause } from "../evidence/causes.js";
 import { canonical, entries } from "../evidence/documents.js";
 import { runCase } from "../evidence/execution.js";
 import { classifyControls } from "../evidence/outcomes.js";
 import { adapterName, compare, recordOrder } from "../evidence/records.js";
 import { SETUP } from "../evidence/setup.js";
-import { agreementCauses, dueCases, passes, recordCauses } from "../evidence/verdict.js";
+import { agreementCauses, dueCases, passes } from "../evidence/verdict.js";
 import { counted, tally } from "../evidence/words.js";
 import { localRunners } from "./adapters.js";
-import { $, causeList, fact, fill, h, strip, tag } from "./dom.js";
+import { $, causeList, fact, fill, h, shownOutcome, strip, tag } from "./dom.js";
 import { layOut } from "./lab-rows.js";
 
 const pins = new Map(SETUP.suites.flatMap((suite) => entries(suite.cases)));
-const cases = SETUP.cases.map((own) => ({ ...own, pin: pins.get(own.kernel) }));
+const listed = SETUP.cases.map((own) => ({ ...own, pin: pins.get(own.kernel) }));
+const cases = SETUP.promises.flatMap(([contract]) => listed.filter(({ pin }) => pin.contract === contract));
 const showRow = layOut(cases);
 let running = null;
 
@@ -89,7 +91,9 @@ function showProgress(records, next = null) {
 /** By the rules that a bundle is held to. */
 function showVerdict({ substrate }, records) {
   const byName = new Map(cases.map((own) => [own.kernel, own]));
-  const wrong = [...recordCauses(byName, records, [], false)].filter(({ code }) => code !== "missing-record");
+  const wrong = records
+    .filter((record) => shownOutcome(record) === "fail")
+    .map((r) => cause(r.outcome === "fail" ? "fail" : "compile-error", `${r.kernel}: ${r.compileErrors[0] ?? r.reason}`));
   const lacking = [...agreementCauses(byName, records, dueCases(byName, records), [])];
   const passed = counted(passes(records).length, "case");
   const summary = `Of the ${counted(records.length, "case")} tried: ${tally(records) || "none"}.`;
@@ -129,7 +133,7 @@ async function copyManifest() {
     await navigator.clipboard.writeText($("manifest-text").value);
     fill($("copied"), "Copied.");
   } catch {
-    $("manifest-details").open = true;
+    $("manifest-text").hidden = false;
     $("manifest-text").select();
     fill($("copied"), "The browser refused. It is selected below, for you to copy.");
   }

@@ -1,0 +1,204 @@
+"""verify.html as a visitor uses it: keys, drops, folders and replays."""
+
+import base64
+import io
+import json
+import zipfile
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from samebits.evidence.keys import public_line
+from samebits.evidence.replayed import with_replay
+from samebits.evidence.summary import summary_document
+from samebits.evidence.verification import verify_bundle
+from samebits.lab.site import verifier_page
+from samebits.plan import Buffer, Module
+from samebits.resources import ROOT
+from samebits.suite.replay import replay
+from tests.evidence.corpus import DOUBLE, HOSTILE, RUN, SAMPLES, user
+from tests.evidence.runs import BUILT_IN, EDITIONS, KEY, OTHER_SIGNER, SIGNER, WRONG, words
+from tests.lab.pages import DONE, upload, verdict, verify
+
+PAGE = verifier_page(EDITIONS.values())
+PEM = serialization.Encoding.PEM
+SPKI = serialization.PublicFormat.SubjectPublicKeyInfo
+SSH_KEY = public_line(KEY.public_key())
+PEM_KEY = KEY.public_key().public_bytes(PEM, SPKI)
+PRIVATE = KEY.private_bytes(PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+OTHER_KIND = ec.derive_private_key(1, ec.SECP256R1()).public_key().public_bytes(PEM, SPKI)
+
+
+@pytest.fixture
+def verifier(show):
+    return show(PAGE)
+
+
+@pytest.fixture
+def checker(verifier):
+    """The page with its replay turned off."""
+    verifier.uncheck("#replay")
+    return verifier
+
+
+def drop(page, selector, files):
+    page.eval_on_selector(
+        selector,
+        """(target, files) => {
+          const dataTransfer = new DataTransfer();
+          for (const [name, data] of Object.entries(files)) {
+            dataTransfer.items.add(new File([Uint8Array.fromBase64(data)], name));
+          }
+          const event = new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true });
+          target.dispatchEvent(event);
+        }""",
+        {name: base64.b64encode(data).decode() for name, data in files.items()},
+    )
+
+
+def codes(found):
+    return [cause["code"] for cause in found["causes"]]
+
+
+def test_a_dropped_bundle_waits_for_a_key_and_then_replays(verifier):
+    drop(verifier, "h1", {"evidence.zip": RUN.zip()})
+    assert codes(verdict(verifier)) == ["no-key"]
+    assert SIGNER in verifier.inner_text("#verdict")
+
+    drop(verifier, "#key", {"key.pub": SSH_KEY})
+    found = verdict(verifier)
+    assert (found["exitCode"], found["signer"]) == (0, SIGNER)
+    (here,) = found["replay"]
+    assert here["outcomes"] == {"double": "pass", "triple": "pass", "wide": "skip"}
+    assert found["notes"] == ["No adapter here has the features to replay wide."]
+    assert "replayed here" in verifier.inner_text(".grid thead")
+
+
+def test_a_key_that_is_dropped_with_the_bundle_is_not_trusted(checker):
+    drop(checker, "h1", {"evidence.zip": RUN.zip(), "key.pub": SSH_KEY})
+    assert "drop one zip" in checker.inner_text(DONE)
+    assert checker.input_value("#key") == ""
+
+
+def test_a_key_is_taken_as_people_save_it(checker):
+    checker.set_input_files("#bundle", upload("evidence.zip", RUN.zip()))
+    for saved in (
+        SSH_KEY.replace(b"\n", " zoë@laptop\r\n".encode()),
+        b"\xef\xbb\xbf" + PEM_KEY.replace(b"\n", b"\r\n"),
+        f"  {SIGNER}=\n".encode(),
+        f"{OTHER_SIGNER}\n".encode() + PEM_KEY,
+    ):
+        checker.set_input_files("#key-file", upload("key", saved))
+        assert verdict(checker)["exitCode"] == 0, saved
+
+
+def test_what_is_no_key_is_named(checker):
+    checker.set_input_files("#bundle", upload("evidence.zip", RUN.zip()))
+    for given, says in (
+        (OTHER_KIND, "not an ed25519 key"),
+        (SIGNER[:-1].encode(), "43 characters"),
+        (b"hello", "not a public key"),
+        (PRIVATE, "this is a private key"),
+    ):
+        checker.set_input_files("#key-file", upload("key", given))
+        assert says in checker.inner_text(f"{DONE}.bad")
+    assert checker.input_value("#key") == ""
+
+
+def test_no_verdict_outlives_an_edit_of_the_form(checker):
+    assert verify(checker, RUN.zip(), SIGNER)["exitCode"] == 0
+    checker.fill("#key", OTHER_SIGNER)
+    assert checker.locator("#verdict").count() == 0
+    checker.click("#verify")
+    assert codes(verdict(checker)) == ["other-key"]
+
+
+def test_an_unzipped_folder(checker, tmp_path):
+    zipfile.ZipFile(io.BytesIO(RUN.zip())).extractall(folder := tmp_path / "évidence")
+    checker.fill("#key", SIGNER)
+    checker.set_input_files("#folder", folder)
+    assert verdict(checker)["exitCode"] == 0
+    (folder / "blobs" / "extra").write_bytes(b"")
+    checker.set_input_files("#folder", folder)
+    checker.wait_for_selector("#verdict.bad")
+    assert codes(verdict(checker)) == ["added-member"]
+
+
+def test_a_receipt_and_a_wrong_pins_file_are_named(checker):
+    checker.set_input_files("#bundle", upload("receipt.json", b'{"payload": ""}'))
+    assert "checks a receipt" in checker.inner_text(DONE)
+    checker.set_input_files("#pins", upload("mine.pins.json", b"{}"))
+    assert "mine.pins.json: the document must have" in checker.inner_text(DONE)
+
+
+def test_a_stored_bundle_of_version_1(checker):
+    folder = ROOT / "tests" / "evidence" / "fixtures" / "version-1"
+    checker.set_input_files("#pins", folder / "fixture.pins.json")
+    checker.click("#more summary")
+    checker.check("#allow")
+    data, key = (folder / "evidence.zip").read_bytes(), (folder / "key.pub").read_text()
+    found, stored = verify(checker, data, key), json.loads((folder / "verdict.json").read_bytes())
+    assert (found["timeSource"], stored["timeSource"]) == ("unchecked token", "authority")
+    kept = stored.keys() - {"headline", "notes", "time", "timeSource"}
+    assert {key: found[key] for key in kept} == {key: stored[key] for key in kept}
+
+
+def _with_plan(**changes):
+    return user(replace(DOUBLE, plan=replace(DOUBLE.plan, **changes)))
+
+
+FALSE_CLAIMS = {
+    "other bytes": (user(replace(DOUBLE, data=WRONG)), "differs from the pin"),
+    "no such feature": (user(BUILT_IN["wide"]), "was not run"),
+    "not WGSL": (_with_plan(modules=(Module("times", "fn"),)), "times"),
+    "too large": (_with_plan(buffers=(*DOUBLE.plan.buffers, Buffer("z", 2**30))), "limit"),
+}
+
+
+@pytest.mark.parametrize("name", FALSE_CLAIMS)
+def test_a_replay_catches_a_false_claim_as_pythons_does(name, verifier, tmp_path):
+    run, says = FALSE_CLAIMS[name]
+    (path := tmp_path / "evidence.zip").write_bytes(run.zip())
+    signed = verify_bundle(path, SAMPLES["good"].policy)
+    assert signed.exit_code == 0
+    ours = summary_document(with_replay(signed, replay(signed.bundle)))
+
+    found = verify(verifier, run.zip(), SIGNER)
+    assert (found["exitCode"], codes(found)) == (ours["exitCode"], codes(ours)) == (3, ["replay"])
+    assert says in found["causes"][0]["message"]
+    assert verifier.inner_text("#verdict.bad h2") == ours["headline"]
+
+
+def test_withheld_inputs_are_asked_for(verifier):
+    found = verify(verifier, SAMPLES["withheld input"].build(), SIGNER)
+    assert codes(found) == ["replay"]
+    assert "leaves out" in found["causes"][0]["message"]
+    np.save(saved := io.BytesIO(), np.array([4, 3, 2, 1], np.uint32))
+    for file in upload("data.bin", words(4, 3, 2, 1)), upload("data.npy", saved.getvalue()):
+        verifier.set_input_files("#inputs", [upload("other.npy", b"idle"), file])
+        assert verdict(verifier)["replay"][0]["outcomes"] == {"mine:eleven": "pass"}
+
+
+def test_without_webgpu_it_verifies_and_says_that_it_did_not_replay(show):
+    page = show(PAGE, "delete Navigator.prototype.gpu")
+    found = verify(page, RUN.zip(), SIGNER)
+    assert (found["exitCode"], found["replay"]) == (0, None)
+    assert "Not replayed" in page.inner_text("#verdict")
+    assert page.is_visible("#no-webgpu")
+
+
+def test_without_webcrypto_it_gives_no_verdict(show):
+    page = show(PAGE, "delete Crypto.prototype.subtle")
+    page.set_input_files("#bundle", upload("evidence.zip", RUN.zip()))
+    assert "cannot check an Ed25519 signature" in page.inner_text(f"{DONE}.bad")
+
+
+def test_a_signers_text_stays_text_and_fits_a_phone(verifier):
+    verifier.set_viewport_size({"width": 360, "height": 740})
+    assert verify(verifier, HOSTILE.zip(), SIGNER)["exitCode"] == 0
+    assert "<script>alert(1)</script>\\x1b[2J [Vulkan]" in verifier.inner_text(".adapters")
+    assert verifier.locator("main script").count() == 0
+    assert verifier.evaluate("document.documentElement.scrollWidth") == 360
