@@ -2,7 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 APT := tools/apt-install
 
-.PHONY: evidence gate test lint drivers repin hardware-table slurm test-slurm slurm-daemons test-cpus
+.PHONY: evidence gate test lint drivers repin lock hardware-table
+.PHONY: slurm test-slurm slurm-daemons test-cpus
 
 # The whole pipeline, on every adapter of this machine.
 evidence: drivers .venv/.installed
@@ -25,6 +26,11 @@ lint: .venv/.installed
 repin: .venv/.installed
 	$(BIN)/python tools/maintain.py repin
 
+# Brings requirements.lock into line with pyproject.toml, for every platform.
+lock: .venv/.installed
+	$(BIN)/uv pip compile --quiet pyproject.toml --all-extras --group dev --universal \
+		--python-version 3.11 --generate-hashes --no-header --no-annotate -o requirements.lock
+
 # Rewrites the README's table from the published bundles. One that shows a divergence exits 3.
 hardware-table: .venv/.installed
 	$(BIN)/samebits compare results/published/*/evidence.zip --key results/published/*/key.pub \
@@ -38,7 +44,7 @@ drivers:
 slurm: drivers slurm-daemons .venv/.installed
 	tools/with-slurm $(BIN)/snakemake --profile workflow/profiles/slurm --configfile tools/slurm-hosts.yaml
 
-# A fleet with a host that is down, through that Slurm.
+# A fleet with hosts that are down or die, through that Slurm.
 test-slurm: drivers slurm-daemons .venv/.installed
 	$(BIN)/pytest -m slurm tests/pipeline
 

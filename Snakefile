@@ -6,7 +6,8 @@ import sys
 # A checkout checks and runs itself, never a copy of samebits that was installed from it earlier.
 if os.path.isdir(source := os.path.join(workflow.basedir, "src")):
     sys.path.insert(0, source)
-    os.environ["PYTHONPATH"] = os.pathsep.join([source, *filter(None, [os.getenv("PYTHONPATH")])])
+    paths = filter(None, [source, os.getenv("PYTHONPATH")])
+    os.environ.update(PYTHONPATH=os.pathsep.join(paths))
 
 from samebits.suite.workflow import Run
 
