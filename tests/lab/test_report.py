@@ -1,0 +1,129 @@
+"""report.html and the page of `compare`, as Chromium shows them."""
+
+from dataclasses import replace
+
+import pytest
+
+from samebits.evidence.comparison import compare_bundles
+from samebits.evidence.records import Difference
+from samebits.evidence.report import render_report
+from samebits.evidence.report.overview import render_overview
+from samebits.evidence.verification import verify_bundle
+from samebits.plan import sha256_hex
+from tests.evidence.corpus import DOUBLE, PROBE, SAMPLES, excused
+from tests.evidence.runs import GPU, SIGNER, SOFT, WRONG, gave
+
+AUTHENTIC = [name for name, sample in SAMPLES.items() if sample.exit_code in (0, 3)]
+DIFFERENCE = Difference("scale", 0, "main", "y", 2, "0x3f800000", "0x3f800003", 3, 1, 4)
+
+# An exception, a failure with its first difference, a skip, a divergent control and a probe.
+_EXCUSED = excused(extras={"probes": {GPU: PROBE}})
+EVENTFUL = replace(
+    _EXCUSED,
+    events={
+        **_EXCUSED.events,
+        ("triple", SOFT): lambda case: gave(WRONG)(case) | {"first_difference": DIFFERENCE},
+        ("drift", GPU): gave(WRONG),
+    },
+)
+
+# The least contrast of any text with what is behind it, as WCAG 2 reckons it.
+_LEAST_CONTRAST = """() => {
+  const channels = (colour) => colour.match(/[\\d.]+/g).map(Number);
+  const linear = (c) => (c <= 0.04045 ? c / 12.92 : ((c + 0.055) / 1.055) ** 2.4);
+  const light = (colour) => 0.05 +
+    [0.2126, 0.7152, 0.0722].reduce((sum, w, n) => sum + w * linear(channels(colour)[n] / 255), 0);
+  const behind = (node) => {
+    const colour = getComputedStyle(node).backgroundColor;
+    return channels(colour)[3] === 0 ? behind(node.parentElement) : colour;
+  };
+  return Math.min(...[...document.body.querySelectorAll("*")].map((node) => {
+    const pair = [light(getComputedStyle(node).color), light(behind(node))];
+    return node.matches("i") ? 21 : Math.max(...pair) / Math.min(...pair);
+  }));
+}"""
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(data):
+        (path := tmp_path / f"{sha256_hex(data)}.zip").write_bytes(data)
+        return path
+
+    return save
+
+
+@pytest.fixture
+def report(saved):
+    return lambda data, sample=SAMPLES["good"]: render_report(
+        verify_bundle(saved(data), sample.policy)
+    ).encode()
+
+
+@pytest.fixture(params=["report", "comparison"])
+def either(request, report, saved):
+    def render(data):
+        if request.param == "report":
+            return report(data)
+        return render_overview(compare_bundles([saved(data)], SAMPLES["good"].policy)).encode()
+
+    return render
+
+
+def test_only_a_bundle_that_verifies_looks_as_if_it_does(report):
+    for name in AUTHENTIC:
+        sample = SAMPLES[name]
+        html = report(sample.build(), sample).decode()
+        assert ('class="verdict bad"' in html) == bool(sample.exit_code), name
+        assert ("Verified" in html) != bool(sample.exit_code), name
+        assert "<script" not in html, name
+
+
+def test_it_opens_with_the_verdict_and_what_it_rests_on(report, show):
+    text = show(report(SAMPLES["good"].build())).inner_text("main > :first-child")
+    facts = "Verified: 3 cases", "1 hardware adapter", "1 software adapter", SIGNER, "own claim"
+    assert [fact for fact in facts if fact not in text] == []
+    page = show(report(SAMPLES["software only"].build()))
+    assert page.inner_text("h1").startswith("No hardware adapter ran.")
+
+
+def test_it_says_why(report, show):
+    page = show(report(EVENTFUL.zip()))
+    sections = page.locator("main > section").evaluate_all("all => all.map((each) => each.id)")
+    assert sections == ["verdict", "adapters", "cases", "probe", "differences", "reasons", "limits"]
+    for section, facts in {
+        "probe": ("Fuses a·b + c\tyes", "exp\t2 ulps", "registers\tholds", "1365 of 4096"),
+        "differences": ("triple", "y[2]", "dispatch 0", "0x3f800000", "0x3f800003", "3 ulps"),
+        "reasons": ("a known driver bug", "https://example.org/bug", "it lacks a feature"),
+    }.items():
+        text = page.inner_text(f"#{section}")
+        assert [fact for fact in facts if fact not in text] == []
+
+
+def test_equal_hashes_and_outcomes_are_told_without_colour(either, show):
+    page = show(either(EVENTFUL.zip()))
+    cells = page.locator('xpath=//table[@class="grid"]//tr[th = "double"]/td').all_text_contents()
+    right, wrong = sha256_hex(DOUBLE.data)[:8], sha256_hex(WRONG)[:8]
+    assert cells == [right, f"B{wrong}", f"A{right}", f"A{right}"]
+    signs = page.locator(".grid .mark").evaluate_all(
+        "all => all.map((mark) => [mark.ariaLabel, getComputedStyle(mark, '::before').content])"
+    )
+    assert len(dict(signs)) == len({sign for _, sign in signs}) == 4
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_it_can_be_read_on_a_phone(either, show, scheme):
+    page = show(either(EVENTFUL.zip()))
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.emulate_media(color_scheme=scheme)
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    assert page.evaluate(_LEAST_CONTRAST) >= 4.5
+    red = page.evaluate("+getComputedStyle(document.body).backgroundColor.match(/\\d+/)")
+    assert (red < 128) == (scheme == "dark")
+    assert page.locator(".scroll:not([tabindex='0'][aria-label])").count() == 0
+
+
+def test_a_signers_text_stays_text(either, show):
+    page = show(either(SAMPLES["markup in names"].build()))
+    assert "<script>alert(1)</script>\\x1b[2J [Vulkan]" in page.inner_text(".adapters")
+    assert page.locator("script").count() == 0
