@@ -16,7 +16,13 @@ Step = Callable[[], bool | None]
 
 # In steps: entering a block, and an access to memory, with its checks.
 _BLOCK_COST = 4
-_ACCESS_COST = {"function": 3, "private": 3, "uniform": 4, "storage": 16, "workgroup": 16}
+_OWN_COST, _READ_ONLY_COST, _SHARED_COST = 8, 12, 48
+
+# In steps for each scalar: the operations that NumPy does at once, and the others.
+_PLAIN = frozenset(
+    ("+", "-", "*", "&", "|", "^", "<<", ">>", "<", "<=", ">", ">=", "==", "!=", "to word")
+)
+_PLAIN_COST, _OPERATION_COST = 2, 16
 
 
 class _Exit:
@@ -246,6 +252,12 @@ class Statements:
         return loop
 
 
+def _access_cost(view: ir.View) -> int:
+    if view.space in ("function", "private"):
+        return 1 if isinstance(view, ir.Root) else _OWN_COST
+    return _SHARED_COST if view.writable else _READ_ONLY_COST
+
+
 def _cost(node: ir.Node) -> int:
     """The steps of a statement or an expression, leaving out the blocks inside it."""
     match node:
@@ -259,14 +271,17 @@ def _cost(node: ir.Node) -> int:
     for each in node.walk():
         if isinstance(each, ir.Load | ir.Assign):
             view = each.view if isinstance(each, ir.Load) else each.target
-            plain = isinstance(view, ir.Root) and view.space in ("function", "private")
-            total += view.type.scalars * (1 if plain else _ACCESS_COST[view.space])
+            total += view.type.scalars * _access_cost(view)
         elif isinstance(each, ir.Declare):
             total += _BLOCK_COST + each.variable.type.size // 4
-        elif isinstance(each, ir.Invoke | ir.Barrier):
+        elif isinstance(each, ir.Barrier):
+            total += _SHARED_COST * each.type.scalars
+        elif isinstance(each, ir.Invoke):
             total += 2 * _BLOCK_COST + each.type.scalars
+        elif isinstance(each, ir.Operation) and each.name not in _PLAIN:
+            total += _OPERATION_COST * each.operands[0].type.scalars
         elif isinstance(each, ir.Operation | ir.Construct | ir.Pick):
-            total += 2 * each.type.scalars
+            total += _PLAIN_COST * each.type.scalars
         else:
             total += 1
     return total
