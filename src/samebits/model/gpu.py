@@ -1,10 +1,10 @@
 """The forward pass on an adapter. A pass of each size is recorded once, and then only resubmitted.
 
-Tokens, positions and cache slots are data in buffers, so one recording serves every step.
+Tokens, positions and cache slots are data in a buffer, so one recording serves every step.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -85,7 +85,7 @@ class _Builder:
 
 @dataclass(frozen=True)
 class _Recording:
-    inputs: Mapping[str, _Held]
+    inputs: _Held
     compiled: Compiled
     logits: _Held
 
@@ -106,8 +106,7 @@ class _Cache:
         size = len(inputs["tokens"]), len(inputs["wanted"])
         recording = self._recordings.pop(size, None) or self._record(inputs)
         self._recordings[size] = recording
-        for name, values in inputs.items():
-            device.write(recording.inputs[name].memory, values)
+        device.write(recording.inputs.memory, np.concatenate(list(inputs.values()), axis=None))
         recording.compiled.run()
         return device.read(
             recording.logits.memory, (wanted, self._engine.shape.vocabulary), np.float32
@@ -121,11 +120,14 @@ class _Cache:
         while len(self._recordings) >= _RECORDINGS_KEPT:
             del self._recordings[next(iter(self._recordings))]
         engine, shape = self._engine, self._engine.shape
-        held = {name: engine.allocate(values.shape, "u32") for name, values in inputs.items()}
+        held = engine.allocate((sum(values.size for values in inputs.values()),), "u32")
         logits = engine.allocate((len(inputs["wanted"]), shape.vocabulary))
 
         def describe(builder: _Builder) -> None:
-            given = {name: builder.use(memory) for name, memory in held.items()}
+            given, start = {}, 0
+            for name, values in inputs.items():
+                given[name] = replace(builder.use(held), shape=values.shape, start=start)
+                start += values.size
             operations = _Operations(engine, builder, self._layers, given)
             x = ops.take(builder.program, builder.use(engine.weights[EMBEDDING]), given["tokens"])
             x = decoder(operations, shape, x)

@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any
 
 import wgpu
+from wgpu.backends.wgpu_native._ffi import ffi, lib
 
 from samebits.adapter import Adapter
 from samebits.errors import CompileError, DeviceError, Unsupported
@@ -114,14 +115,19 @@ class NativeRunner:
         self.device.queue.submit([self.encode(commands).finish()])
 
     def encode(self, commands: Iterable[Command]) -> Any:
-        """An encoder that holds the commands in one pass."""
+        """An encoder that holds the commands in one pass.
+
+        wgpu-py's methods take three times as long as the C functions behind them, mostly to catch
+        errors. A pass keeps its errors until the encoder is finished, so they are not lost here.
+        """
         encoder = self.device.create_command_encoder()
         compute = encoder.begin_compute_pass()
+        handle, null = compute._internal, ffi.NULL
         for command in commands:
-            compute.set_pipeline(command.pipeline)
+            lib.wgpuComputePassEncoderSetPipeline(handle, command.pipeline._internal)
             for index, group in enumerate(command.groups):
-                compute.set_bind_group(index, group)
-            compute.dispatch_workgroups(*command.workgroups)
+                lib.wgpuComputePassEncoderSetBindGroup(handle, index, group._internal, 0, null)
+            lib.wgpuComputePassEncoderDispatchWorkgroups(handle, *command.workgroups)
         compute.end()
         return encoder
 
