@@ -29,7 +29,7 @@ def clone(tmp_path_factory):
 @pytest.fixture(scope="module")
 def install(tmp_path_factory):
     """Installs samebits from a source, in place of any earlier one, and returns its command."""
-    folder = tmp_path_factory.mktemp("installed")
+    folder = tmp_path_factory.mktemp("installé ici")
     run(UV, "venv", "--python", sys.executable, ".venv", cwd=folder)
 
     def install(source):

@@ -6,6 +6,7 @@ a `SamebitsError`, or `typer.Exit` where it has already said why. A module may a
 `rewrite`, which is given the arguments first, for a form that typer cannot parse.
 """
 
+import io
 import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
@@ -35,6 +36,8 @@ COMMANDS = {
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Runs the command line, and exits with its code."""
     words = list(sys.argv[1:] if arguments is None else arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")  # A pipe on Windows is not UTF-8.
     try:
         with explained():
             if words and words[0] in COMMANDS:

@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Mapping
 from logging.handlers import BufferingHandler
@@ -56,6 +57,7 @@ def _snakemake(arguments: list[str]) -> None:
     errors.setLevel(logging.ERROR)
     errors.flush = lambda: None  # type: ignore[method-assign]
     logger.addHandler(errors)
+    interpreter = sys.executable  # `Run.start` quotes it for Snakemake.
     try:
         main(arguments)
     except Ended:
@@ -64,3 +66,5 @@ def _snakemake(arguments: list[str]) -> None:
         if ending.code:
             lines = [record.getMessage() for record in errors.buffer]
             raise SamebitsError("\n".join(["Snakemake could not run", *lines])) from None
+    finally:
+        sys.executable = interpreter

@@ -7,7 +7,7 @@ from samebits.errors import InputError
 from samebits.evidence.exceptions import load_exceptions
 from samebits.evidence.keys import signing_key
 from samebits.evidence.manifest import Manifest
-from samebits.evidence.timestamp import timestamp_library
+from samebits.evidence.timestamp import request_token
 from samebits.suite.case import Suite
 from samebits.suite.cpus import emulated_records, reference_records
 from samebits.suite.folder import RunFolder
@@ -18,8 +18,8 @@ from samebits.terminal import progress
 
 def prepare(settings: Settings, folder: RunFolder) -> None:
     signing_key(settings.key)
-    if settings.tsa_url:
-        timestamp_library()
+    if settings.tsa_url:  # An authority that gives no token would otherwise cost the whole run.
+        request_token(settings.tsa_url, b"a trial")
     exceptions = load_exceptions(settings.exceptions)
     for model in settings.oracles:
         from samebits.oracle.checking import require_checkable

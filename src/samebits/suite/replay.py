@@ -43,7 +43,10 @@ def replay(
     data = _find_inputs(inputs, bundle.manifest.withheld) if inputs else {}
     pins = {kernel: pin for kernel, pin in bundle.pins.items() if pin.contract != "control"}
     cases = [_case(bundle, kernel, data) for kernel in pins]
-    if not (found := list_adapters(browser=adapter is not None)):
+    found = list_adapters()
+    if not any(a.matches(adapter or "") for a in found):  # Only then is a browser worth starting.
+        found = list_adapters(browser=True)
+    if not found:
         raise DeviceError(NO_ADAPTER)
     records = []
     with ExitStack() as stack:

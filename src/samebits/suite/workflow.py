@@ -2,8 +2,10 @@
 
 import json
 import os
+import shlex
 import shutil
 import signal
+import subprocess
 import sys
 import threading
 import time
@@ -51,6 +53,7 @@ class Run:
         except SamebitsError as error:
             raise Ended(report_error(error)) from None
         folder.hand_down()
+        _quote_interpreter()
         return cls(settings, folder)
 
     def watch(self) -> None:
@@ -136,6 +139,12 @@ def logged(path: str) -> Iterator[TextIO]:
     both: Any = Both()
     with Path(path).open("w", encoding="utf-8") as log, redirect_stderr(both):
         yield log
+
+
+def _quote_interpreter() -> None:
+    """Snakemake pastes `sys.executable` into shell commands bare, and its path may have a space."""
+    if Path(path := sys.executable).is_file():
+        sys.executable = subprocess.list2cmdline([path]) if os.name == "nt" else shlex.quote(path)
 
 
 @contextmanager
