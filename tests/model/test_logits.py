@@ -1,6 +1,7 @@
 """The logits are a Llama's, and their bits depend on nothing but the model and the tokens."""
 
 import json
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import samebits as sb
 from benchmarks.seeded_model import prompt_of, seeded_tensors, write_model, write_safetensors
 from samebits.arrays.executable import Compiled
 from samebits.arrays.gpu import GpuDevice
+from samebits.kernels import ops
 from samebits.model import passes
 
 TOKENS = prompt_of(19, 331)
@@ -113,6 +115,14 @@ def test_an_adapter_gives_the_cpus_bits_for_subnormal_weights(tmp_path, swiftsha
     wanted = sb.Model(folder, device="cpu").logits(range(9))
     assert ((wanted != 0) & (np.abs(wanted) < 2.0**-126)).any()
     assert same(model.logits(range(9)), wanted) and same(model.logits([0]), wanted[:1])
+
+
+def test_the_attention_for_long_prompts_keeps_sequences_apart(tmp_path, lavapipe, monkeypatch):
+    monkeypatch.setattr(ops, "attention", partial(ops.attention, variant="wide"))
+    folder = write_model(tmp_path, num_hidden_layers=1)
+    sequences = [prompt_of(70, 331), TOKENS[::-1]]
+    logits = sb.Model(folder, device=sb.device(lavapipe.adapter)).logits_batch(sequences)
+    assert all(map(same, logits, sb.Model(folder, device="cpu").logits_batch(sequences)))
 
 
 def test_tables_larger_than_a_binding_are_split(lavapipe, seeded, cpu):
