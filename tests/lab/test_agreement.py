@@ -2,6 +2,10 @@
 
 import base64
 import json
+import os
+import random
+from copy import deepcopy
+from dataclasses import replace
 
 import pytest
 
@@ -9,8 +13,10 @@ from samebits.evidence.causes import Rejected
 from samebits.evidence.summary import rejection_document, summary_document
 from samebits.evidence.verification import verify_bundle
 from samebits.lab.site import verifier_page
-from tests.evidence.corpus import SAMPLES
-from tests.evidence.runs import EDITIONS
+from tests.evidence.corpus import PROBE, SAMPLES, before_signing, edited, excused, oracle
+from tests.evidence.runs import BUILT_IN, EDITIONS, GPU, USER
+
+_ODD = (None, True, -1, 0.5, 1e21, 2**32, "", "__proto__", "x" * 1025, [], {}, {"constructor": 1})
 
 # Fills in the whole form in one call, since a call for each field takes five times as long.
 _SUBMIT = """async ({ bundle, pins, key, require, allow }) => {
@@ -99,3 +105,39 @@ def test_a_flipped_bit_anywhere_in_the_zip_gets_one_verdict(both):
         assert (theirs["exitCode"] == 0) == (ours["exitCode"] == 0), (at, ours, theirs)
         codes.append(ours["exitCode"])
     assert set(codes) == {0, 1, 2}
+
+
+def _places(value):
+    """Each (container, key) in a document."""
+    for key in list(value) if isinstance(value, dict) else range(len(value)):
+        yield value, key
+        if isinstance(value[key], dict | list):
+            yield from _places(value[key])
+
+
+def _mutate(document, draw):
+    """Removes a value, or puts in its place a like one from elsewhere, or one of another kind."""
+    places = list(_places(document))
+    holder, key = draw.choice(places)
+    like = [other[name] for other, name in places if type(other[name]) is type(holder[key])]
+    if draw.random() < 0.15:
+        del holder[key]
+    else:
+        holder[key] = deepcopy(draw.choice(like if draw.random() < 0.8 else _ODD))
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SAMEBITS_FUZZ", 3))))
+def test_signed_documents_that_are_edited_at_random_get_one_verdict(seed, both):
+    draw = random.Random(seed)
+    extras = {"probes": {GPU: PROBE}} | oracle().extras
+    run = excused(suites={None: BUILT_IN, "mine": USER}, extras=extras)
+    sample = replace(SAMPLES["good"], allow_exceptions=True)
+    exits = set()
+    for _ in range(40):
+        name = draw.choice(["manifest.json"] * 4 + ["pins.json", "exceptions.json"])
+        ours, theirs = both(before_signing(name, edited(lambda d: _mutate(d, draw)), run)(), sample)
+        if ours["exitCode"] in (0, 3):
+            assert theirs == ours
+        assert [c["code"] for c in theirs["causes"]] == [c["code"] for c in ours["causes"]]
+        exits.add(ours["exitCode"])
+    assert exits >= {0, 1, 3}

@@ -203,3 +203,14 @@ def test_the_page_can_make_no_connection(lab):
     page.wait_for_timeout(100)
     assert any("Content Security Policy" in problem for problem in page.problems)
     page.problems.clear()
+
+
+def test_it_runs_again_after_the_browsers_gpu_process_has_crashed(lab, chromium):
+    page = lab(GOOD)
+    run_lab(page)
+    page.evaluate(
+        "async () => { window.gone = (await (await navigator.gpu.requestAdapter()).requestDevice()).lost; }"
+    )
+    chromium.new_browser_cdp_session().send("Browser.crashGpuProcess")
+    page.evaluate("gone")
+    assert records_of(run_lab(page))["tiny:squares"]["outcome"] == "pass"

@@ -202,3 +202,15 @@ def test_a_signers_text_stays_text_and_fits_a_phone(verifier):
     assert "<script>alert(1)</script>\\x1b[2J [Vulkan]" in verifier.inner_text(".adapters")
     assert verifier.locator("main script").count() == 0
     assert verifier.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_a_folder_that_is_dragged_from_the_desktop(checker, tmp_path):
+    zipfile.ZipFile(io.BytesIO(RUN.zip())).extractall(folder := tmp_path / "evidence")
+    checker.fill("#key", SIGNER)
+    box = checker.locator(".drop").bounding_box()
+    data = {"items": [], "files": [str(folder)], "dragOperationsMask": 1}
+    session = checker.context.new_cdp_session(checker)
+    for kind in "dragEnter", "dragOver", "drop":
+        event = {"type": kind, "x": box["x"] + 9, "y": box["y"] + 9, "data": data}
+        session.send("Input.dispatchDragEvent", event)
+    assert verdict(checker)["exitCode"] == 0

@@ -28,19 +28,30 @@ export function droppedSource({ items, files }) {
     const error = new InputError("drop one zip or one folder; a key goes in the box for the signer's key");
     return { name: `${files.length} files`, open: () => Promise.reject(error) };
   }
-  const entry = [...items].find(({ kind }) => kind === "file").webkitGetAsEntry();
+  const item = [...items].find(({ kind }) => kind === "file");
+  const entry = item.webkitGetAsEntry();
   if (!entry?.isDirectory) return fileSource(files[0]);
-  return { name: `${entry.name}/`, open: async () => openFolder(await listFolder(entry, "", new Map())) };
+  // Chromium cannot list an entry for a page that was opened from a file. Only it has handles.
+  const folder = item.getAsFileSystemHandle?.() ?? asHandle(entry);
+  return { name: `${entry.name}/`, open: async () => openFolder(await listFolder(await folder, "", new Map())) };
 }
 
-async function listFolder(folder, prefix, found) {
-  const reader = folder.createReader();
-  for (let batch; (batch = await new Promise((...ends) => reader.readEntries(...ends))).length; ) {
-    for (const entry of batch) {
-      if (entry.isDirectory) await listFolder(entry, `${prefix}${entry.name}/`, found);
-      else found.set(prefix + entry.name, await new Promise((...ends) => entry.file(...ends)));
-      checkCount(found.size);
+const asHandle = (entry) => ({
+  name: entry.name,
+  kind: entry.isDirectory ? "directory" : "file",
+  getFile: () => new Promise((...ends) => entry.file(...ends)),
+  async *values() {
+    const reader = entry.createReader();
+    for (let batch; (batch = await new Promise((...ends) => reader.readEntries(...ends))).length; ) {
+      yield* batch.map(asHandle);
     }
+  },
+});
+
+async function listFolder(folder, prefix, found) {
+  for await (const child of folder.values()) {
+    if (child.kind === "directory") await listFolder(child, `${prefix}${child.name}/`, found);
+    else checkCount(found.set(prefix + child.name, await child.getFile()).size);
   }
   return found;
 }
