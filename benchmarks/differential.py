@@ -11,7 +11,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
-from samebits.errors import DeviceError
+from samebits.errors import DeviceError, Unsupported
 from samebits.runners.interpreter import InterpreterRunner
 from samebits.runners.isolated import IsolatedRunner, list_adapters, matching
 from samebits.suite.execution import run_plan
@@ -36,6 +36,10 @@ def main() -> None:
             for seed in seeds:
                 try:
                     wrong += [seed] if run_plan(runner, plans[seed]) != answers[seed] else []
+                except Unsupported as error:
+                    print(f"{adapter.name}: {error}", file=sys.stderr)
+                    seeds = []
+                    break
                 except DeviceError as error:
                     print(f"{adapter.name}: seed {seed}: {error}", file=sys.stderr)
                     wrong.append(seed)

@@ -1,7 +1,6 @@
 """Makes a plan of a few lines of WGSL, and interprets it."""
 
 import numpy as np
-import pytest
 
 from samebits.plan import Binding, Buffer, Dispatch, Module, Output, Plan
 from samebits.runners.interpreter import InterpreterRunner
@@ -57,8 +56,10 @@ def marked_lines(source):
 
 def refusal(source, *arguments, **options):
     """The first finding, which must be on a line that is marked, if any is."""
-    with pytest.raises(Rejected) as raised:
+    try:
         interpret(source, *arguments, **options)
-    finding = raised.value.findings[0]
-    assert finding.at.line in marked_lines(source) or MARK not in source, finding
-    return finding
+    except Rejected as error:
+        finding = error.findings[0]
+        assert finding.at.line in marked_lines(source) or MARK not in source, finding
+        return finding
+    raise AssertionError("it was accepted")

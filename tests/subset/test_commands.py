@@ -14,6 +14,7 @@ import pytest
 import yaml
 
 from samebits.errors import InputError, Refused
+from samebits.kernels.assembly import assemble
 from samebits.resources import ROOT
 from samebits.runners.interpreter import InterpreterRunner
 from samebits.suite.execution import run_plan
@@ -162,6 +163,15 @@ def test_a_kernel_can_include_our_soft_floats_and_wide_integers(cli, tmp_path):
     x, y = map(int, numbers.view("<u4"))
     code, out, err = cli("check", suite_of(tmp_path, source, "[{f32: [0.1, 0.2]}, {output: 8}]"))
     assert (code, out.split()[0], err) == (0, sha256([(a + b).view("<u4"), x * y >> 32]), "")
+
+
+def test_each_function_that_the_docs_offer_is_in_its_file():
+    docs = (ROOT / "docs/suites.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\| `(\S+\.wgsl)` \|.*: (.*) \|$", docs, re.MULTILINE)
+    assert len(rows) == 2
+    for file, names in rows:
+        defined = re.findall(r"^fn (\w+)", assemble(ROOT / "wgsl" / file).source, re.MULTILINE)
+        assert set(re.findall(r"\w+", names)) <= set(defined)
 
 
 def test_a_fault_in_an_included_file_is_found_there(cli, tmp_path):

@@ -70,7 +70,7 @@ def test_a_path_with_accents_and_backslashes_gives_one_plan_however_it_is_spelt(
     assert [plan.modules[0].name for plan in plans] == ["sub/é 1.wgsl"]
 
 
-@pytest.mark.parametrize("name", ["2026-01-02", "010", "no", "1.50"])
+@pytest.mark.parametrize("name", ["2026-01-02", "010", "no", "1.50", "a\u200db"])
 def test_a_name_that_looks_like_another_value_stays_as_written(folder, name):
     edit(folder / "suite.yaml", "name: short", f"name: {name}")
     assert f"stored:{name}" in load_suite(folder).cases

@@ -28,6 +28,7 @@ MAX_DEPTH = 16
 # An alias counts as all that it stands for.
 MAX_VALUES = 2**22
 LONGEST_NAME = 200
+CONTROL = re.compile(r"[\0-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 _INTEGER = re.compile(r"[-+]?(0x[0-9a-f_]{1,40}|0o[0-7_]{1,40}|0b[01_]{1,80}|[0-9][0-9_]{0,40})")
 _FRACTION = re.compile(r"[-+]?([0-9]++\.?[0-9]*+|\.[0-9]++)(e[-+]?[0-9]++)?")
@@ -66,8 +67,8 @@ class Node:
     def name(self, what: str) -> str:
         """Text in one spelling, however its accents were typed."""
         text = unicodedata.normalize("NFC", self.text(what))
-        if len(text) > LONGEST_NAME or not text.isprintable():
-            raise self._wrong(what, f"at most {LONGEST_NAME} printable characters")
+        if len(text) > LONGEST_NAME or CONTROL.search(text):
+            raise self._wrong(what, f"one line of at most {LONGEST_NAME} characters")
         return text
 
     def path(self, what: str) -> Path:

@@ -12,7 +12,7 @@ from samebits.plan import Buffer, Contract, Output, Plan, WordType
 from samebits.subset import Rejected
 from samebits.subset.limits import DEFAULT_MAX_STEPS
 from samebits.suite.user.data import DATA_KEYS, MAX_BUFFER_BYTES, Data, only_key
-from samebits.suite.user.document import Node, definitions, read_yaml
+from samebits.suite.user.document import CONTROL, Node, definitions, read_yaml
 from samebits.suite.user.passes import Sources, dispatch
 
 SUITE_VERSION = 1
@@ -86,7 +86,7 @@ def load_suite(path: Path) -> UserSuite:
 
 def _folder_name(path: Path) -> str:
     name = unicodedata.normalize("NFC", path.parent.resolve().name)
-    return "".join(c if c.isprintable() else "_" for c in name) or "suite"
+    return CONTROL.sub("_", name) or "suite"
 
 
 def _case(node: Node, fields: Fields, data: Data, sources: Sources) -> UserCase:
