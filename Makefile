@@ -14,8 +14,8 @@ gate: .venv/.installed
 	$(BIN)/snakemake --cores 1 gate
 
 test: drivers lint
-	$(APT) git openssl
-	$(BIN)/pytest -n auto
+	$(APT) git openssh-client openssl
+	$(BIN)/pytest -n auto --dist loadfile
 
 lint: .venv/.installed
 	$(BIN)/ruff check .
@@ -37,8 +37,9 @@ hardware-table: .venv/.installed
 		--readme README.md || test $$? = 3
 
 # The software adapters: lavapipe and llvmpipe from Mesa, and SwiftShader and WebGPU from Chromium.
+# Playwright's own Node needs libatomic1.
 drivers:
-	$(APT) mesa-vulkan-drivers libvulkan1 libegl1 libgl1-mesa-dri chromium
+	$(APT) mesa-vulkan-drivers libvulkan1 libegl1 libgl1-mesa-dri chromium libatomic1
 
 # The pipeline through a single-node Slurm that lasts for the one run. It needs root.
 slurm: drivers slurm-daemons .venv/.installed
