@@ -140,6 +140,18 @@ def test_steps_reuse_one_recording_and_a_replay_is_one_pass(lavapipe, seeded, mo
     assert model.replay(made) is None and len(runs) == 1
 
 
+def test_passes_of_many_sizes_leave_no_memory_behind(lavapipe, seeded, monkeypatch):
+    monkeypatch.setattr(Compiled, "run", lambda self: None)
+    device = sb.device(lavapipe.adapter)
+    model, held = sb.Model(seeded, device=device), []
+    for lengths in ((200, 100, 50), (256, 224, 160, 128, 80, 200, 100, 50)):
+        device.trim()
+        for length in lengths:
+            model.logits([5] * length)
+        held.append(device.memory().held)
+    assert held[1] <= 1.1 * held[0]
+
+
 def test_streams_that_take_turns_keep_their_own_caches(cpu):
     prompts = ["one", "another"]
     streams = [cpu.stream(prompt, **SAMPLED) for prompt in prompts]

@@ -115,11 +115,13 @@ class _Cache:
     def close(self) -> None:
         self._recordings.clear()
         self._layers.clear()
+        self._engine.device.trim()
 
     def _record(self, inputs: Mapping[str, Words]) -> _Recording:
-        while len(self._recordings) >= _RECORDINGS_KEPT:
-            del self._recordings[next(iter(self._recordings))]
         engine, shape = self._engine, self._engine.shape
+        if len(self._recordings) == _RECORDINGS_KEPT:
+            del self._recordings[next(iter(self._recordings))]
+            engine.device.trim()  # Its buffers fit no pass of another size.
         held = engine.allocate((sum(values.size for values in inputs.values()),), "u32")
         logits = engine.allocate((len(inputs["wanted"]), shape.vocabulary))
 
