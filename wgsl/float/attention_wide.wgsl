@@ -60,7 +60,7 @@ fn four_from(first: u32, apart: u32, count: u32) -> vec4u {
 
 // The scores of four queries against each of four keys.
 fn scores_of(query_at: vec4u, key_at: vec4u, mine: vec2u, thread: u32) -> array<vec4u, 4> {
-  let share = vec2u(thread % 8u + 8u * (thread / 128u), (thread / 8u) % SLAB);
+  let share = vec2u(thread / SLAB, thread % SLAB);
   var scores = array<vec4u, 4>();
   for (var first = 0u; first < params.width; first += SLAB) {
     let a = query_at + min(first + share.y, params.width - 1u);
@@ -188,7 +188,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     storageBarrier();
   }
 
-  let quad = thread % 8u + 8u * (thread / 128u);
+  let quad = thread / SLAB;
   let query_at = params.q_at + corner.head + four_from(first_query + quad, 16u, params.queries) * query_stride;
   let value_at = params.v_at + corner.group + four_from(group.z * BLOCK + thread % 16u, 16u, params.width);
   for (var first = reach.x; first < reach.y; first += TILE) {

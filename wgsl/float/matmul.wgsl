@@ -1,11 +1,13 @@
-// The float matrix product, in tiles. A `route_` file says which tiles.
+// The float matrix product, in tiles.
 
 // @include "integer/tile.wgsl"
+// @include "routes.wgsl"
 
 var<private> sums: array<vec4u, CELLS>;
 
 fn resume(cell: u32, at: vec4u) {
-  sums[cell] = vec4u(out[at.x], out[at.y], out[at.z], out[at.w]);
+  let saved = vec4u(out[at.x], out[at.y], out[at.z], out[at.w]);
+  sums[cell] = select(saved, vec4u(), saved == vec4u(F_SIGN));
 }
 
 fn accumulate(cell: u32, x: u32, y: vec4u) {

@@ -17,8 +17,9 @@ fn takes_tile(corner: vec2u) -> bool {
 }
 
 fn resume(cell: u32, at: vec4u) {
-  wholes[cell] = vec4u(out[at.x], out[at.y], out[at.z], out[at.w]);
-  fractions[cell] = vec4u(spill[at.x], spill[at.y], spill[at.z], spill[at.w]);
+  let low = vec4u(spill[at.x], spill[at.y], spill[at.z], spill[at.w]);
+  wholes[cell] = vec4u(out[at.x], out[at.y], out[at.z], out[at.w]) + (low >> vec4u(16u));
+  fractions[cell] = low & vec4u(0xFFFFu);
 }
 
 fn accumulate(cell: u32, x: u32, y: vec4u) {

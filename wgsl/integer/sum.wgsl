@@ -50,14 +50,8 @@ fn deposit(term: i32, place: u32, thread: u32) {
   records[at + THREADS] += bitcast<u32>(term >> ((16u - (place & 15u)) & 31u));
 }
 
-// A finite word is ±size·2^place.
-fn place_of(word: u32) -> u32 {
-  return max((word << 1u) >> 24u, 1u) - 1u;
-}
-
-fn term_of(word: u32) -> i32 {
-  let size = bitcast<i32>((word & F_MAGNITUDE) - (place_of(word) << 23u));
-  return size * ((bitcast<i32>(word) >> 31u) | 1i);
+fn sign_of(word: u32) -> i32 {
+  return 1i - 2i * i32(word >> 31u);
 }
 
 fn absorb(word: u32, thread: u32) {
@@ -65,12 +59,13 @@ fn absorb(word: u32, thread: u32) {
     let kind = select(PLUS_INFINITIES + (word >> 31u), NANS, f_is_nan(word));
     records[kind * THREADS + thread] = 1u;
   } else {
-    deposit(term_of(word), place_of(word), thread);
+    let place = max((word << 1u) >> 24u, 1u) - 1u;
+    deposit(sign_of(word) * i32((word & F_MAGNITUDE) - (place << 23u)), place, thread);
   }
 }
 
-// Sums a batch in registers, if its words are finite and those that are not zero lie within 23
-// places of one another. The part below 2^24 is what the sum mod 2^32 has beyond the upper part.
+// Sums a batch in registers, if its words are zero or normal and lie within 23 places of one
+// another. The part below 2^24 is what the sum mod 2^32 has beyond the upper part.
 fn absorb_batch(first: u32, stride: u32, thread: u32) -> bool {
   var words = array<u32, BATCH>();
   var least = 0xFFFFFFFFu;
@@ -81,17 +76,19 @@ fn absorb_batch(first: u32, stride: u32, thread: u32) -> bool {
     least = min(least, (words[i] << 1u) - 1u);
     most = max(most, words[i] << 1u);
   }
-  let base = max(place_of(most >> 1u), 23u) - 23u;
-  if (most >= 0xFF000000u) | (place_of(least >> 1u) < base) {
+  let base = max(most >> 24u, 24u) - 24u;
+  if (most >= 0xFF000000u) | ((least >> 24u) <= base) {
     return false;
   }
   var upper = 0i;
   var wrapped = 0u;
   // @unroll
   for (var i = 0u; i < BATCH; i++) {
-    let places = place_of(words[i]) - base;
-    upper += term_of(words[i]) >> ((24u - places) & 31u);
-    wrapped += bitcast<u32>(term_of(words[i])) << (places & 31u);
+    let doubled = words[i] << 1u;
+    let places = (doubled - ((base + 1u) << 24u)) >> 24u;
+    let term = sign_of(words[i]) * i32(min((words[i] & 0x7FFFFFu) | F_NORMAL, doubled));
+    upper += term >> ((24u - places) & 31u);
+    wrapped += bitcast<u32>(term) << (places & 31u);
   }
   let lower = wrapped - (bitcast<u32>(upper) << 24u);
   deposit(bitcast<i32>(lower & 0xFFFFFFu), base, thread);

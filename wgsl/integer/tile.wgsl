@@ -1,12 +1,13 @@
-// The walk of a tiled matrix product, whatever the numbers are. A workgroup takes a square tile of
-// the output, and an invocation 4·QUADS rows and columns of it. Every output is one chain by rising
-// k in one invocation, so the tile's size cannot show in the result.
+// The walk of a tiled matrix product, whatever the numbers are. A workgroup of SIDE by SIDE takes a
+// square tile of the output, and an invocation 4·QUADS rows and columns of it. Every output is one
+// chain by rising k in one invocation, so the tile's size cannot show in the result.
 //
 // A "line" is a row of A or a column of B. The including file defines `takes_tile`, `resume`,
-// `accumulate` and `finish`.
+// `accumulate` and `finish`. `resume` must compute on what it loads: a load that is still open when
+// the loop begins makes NVIDIA's compiler wait there for every later one, which costs a tenth.
 
-const TILE = 64u * QUADS;
-const ACROSS = 16u * QUADS;
+const ACROSS = SIDE * QUADS;
+const TILE = 4u * ACROSS;
 
 struct Params {
   // The steps from one line to the next and from one k to the next: A's, then B's.
@@ -22,6 +23,7 @@ struct Params {
   first_column: u32,
   slots: u32,
   routed_tile: u32,
+  routes: u32,
   a_at: u32,
   b_at: u32,
   out_at: u32,
@@ -37,18 +39,18 @@ struct Params {
 //
 // A slab is in PARTS of STEPS values of k, which are written out. wgpu clamps each index that is
 // not a constant, so the step has an axis of its own: its loads then share one clamped address.
-alias Slabs = array<array<array<vec4u, 16>, STEPS * QUADS>, 2u * PARTS>;
+alias Slabs = array<array<array<vec4u, SIDE>, STEPS * QUADS>, 2u * PARTS>;
 var<workgroup> slabs_a: Slabs;
 var<workgroup> slabs_b: Slabs;
 
 // The quad, and the k within a slab, that an invocation carries from memory.
 fn share(thread: u32, k_is_adjacent: bool) -> vec2u {
-  let along_k = vec2u(thread % 8u + 8u * (thread / (8u * DEPTH)), (thread / 8u) % DEPTH);
+  let along_k = vec2u(thread / DEPTH, thread % DEPTH);
   return select(vec2u(thread % ACROSS, thread / ACROSS), along_k, k_is_adjacent);
 }
 
 fn place_in_slab(mine: vec2u) -> vec3u {
-  return vec3u(mine.y / STEPS, (mine.y % STEPS) * QUADS + mine.x / 16u, mine.x % 16u);
+  return vec3u((mine.y / STEPS) % PARTS, (mine.y % STEPS) * QUADS + mine.x / SIDE, mine.x % SIDE);
 }
 
 // Lines past the edge repeat the last one.
@@ -56,15 +58,23 @@ fn quad_lines(first: u32, count: u32) -> vec4u {
   return min(first + ACROSS * vec4u(0u, 1u, 2u, 3u), vec4u(count - 1u));
 }
 
+fn quad_of_a(at: vec4u) -> vec4u {
+  return vec4u(a[at.x], a[at.y], a[at.z], a[at.w]);
+}
+
+fn quad_of_b(at: vec4u) -> vec4u {
+  return vec4u(b[at.x], b[at.y], b[at.z], b[at.w]);
+}
+
 fn cell_row(cell: u32, first: u32) -> u32 {
-  return first + 16u * (cell / (4u * QUADS)) + ACROSS * ((cell / QUADS) % 4u);
+  return first + SIDE * (cell / (4u * QUADS)) + ACROSS * ((cell / QUADS) % 4u);
 }
 
 fn cell_column(cell: u32, first: u32) -> u32 {
-  return first + 16u * (cell % QUADS);
+  return first + SIDE * (cell % QUADS);
 }
 
-@compute @workgroup_size(256)
+@compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
   let corner = group.yx * TILE;
   if !takes_tile(corner) {
@@ -73,54 +83,63 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
   // Thirty-two neighbours cover 4 by 8 quads. NVIDIA's GPUs serve a quad at twice the rate if each
   // invocation shares it with the one that is 1 away, or with the one that is 2 away.
   let mine = vec2u(
-    thread % 2u + 2u * ((thread / 16u) % 2u) + 4u * (thread / 64u),
-    (thread / 2u) % 8u + 8u * ((thread / 32u) % 2u),
+    thread % 2u + 2u * ((thread / 16u) % 2u) + 4u * (thread / (4u * SIDE)),
+    (thread / 2u) % 8u + 8u * ((thread / 32u) % (SIDE / 8u)),
   );
   let first = corner + mine;
   if params.resumed != 0u {
     // @unroll
     for (var cell = 0u; cell < CELLS; cell++) {
       let row = min(cell_row(cell, first.x), params.rows - 1u);
-      resume(cell, params.out_at + row * params.out_stride + quad_lines(cell_column(cell, first.y), params.columns));
+      let columns = quad_lines(cell_column(cell, first.y), params.columns);
+      resume(cell, params.out_at + row * params.out_stride + columns);
     }
     storageBarrier();
   }
 
   let share_a = share(thread, params.strides.y == 1u);
   let share_b = share(thread, params.strides.w == 1u);
-  var at_a = params.a_at + share_a.y * params.strides.y + quad_lines(corner.x + share_a.x, params.rows) * params.strides.x;
-  var at_b = params.b_at + share_b.y * params.strides.w + quad_lines(corner.y + share_b.x, params.columns) * params.strides.z;
+  let lines_a = params.a_at + quad_lines(corner.x + share_a.x, params.rows) * params.strides.x;
+  let lines_b = params.b_at + quad_lines(corner.y + share_b.x, params.columns) * params.strides.z;
   let to_a = place_in_slab(share_a);
   let to_b = place_in_slab(share_b);
+
+  // The first slab is filled up from the front with zeros, which leave every chain as it is.
+  let padding = (0u - params.depth) % DEPTH;
+  var ks = vec2u(share_a.y, share_b.y) - padding;
+  var first_a = vec4u();
+  var first_b = vec4u();
+  if ks.x < params.depth {
+    first_a = quad_of_a(lines_a + ks.x * params.strides.y);
+  }
+  if ks.y < params.depth {
+    first_b = quad_of_b(lines_b + ks.y * params.strides.w);
+  }
+  slabs_a[to_a.x][to_a.y][to_a.z] = first_a;
+  slabs_b[to_b.x][to_b.y][to_b.z] = first_b;
   var slab = 0u;
-  for (var k = 0u; k < params.depth + DEPTH; k += DEPTH) {
-    // Past the last k both factors are zero, which leaves every chain as it is.
-    var next_a = vec4u();
-    var next_b = vec4u();
-    if k + share_a.y < params.depth {
-      next_a = vec4u(a[at_a.x], a[at_a.y], a[at_a.z], a[at_a.w]);
-    }
-    if k + share_b.y < params.depth {
-      next_b = vec4u(b[at_b.x], b[at_b.y], b[at_b.z], b[at_b.w]);
-    }
-    at_a += vec4u(DEPTH * params.strides.y);
-    at_b += vec4u(DEPTH * params.strides.w);
-    if k != 0u {
-      // @unroll if WHOLE
-      for (var part = 0u; part < PARTS; part++) {
+  for (var left = params.depth + padding; left != 0u; left -= DEPTH) {
+    ks = min(ks + DEPTH, vec2u(params.depth - 1u));
+    let next_a = quad_of_a(lines_a + ks.x * params.strides.y);
+    let next_b = quad_of_b(lines_b + ks.y * params.strides.w);
+    // The barrier also keeps a compiler from moving those loads down to where they are stored.
+    workgroupBarrier();
+    // @unroll if WHOLE
+    for (var part = 0u; part < PARTS; part++) {
+      // @unroll
+      for (var step = 0u; step < STEPS; step++) {
+        // Back and forth over the quads, so that one of each two stays in its registers.
         // @unroll
-        for (var step = 0u; step < STEPS; step++) {
+        for (var j = 0u; j < QUADS; j++) {
           // @unroll
-          for (var i = 0u; i < QUADS; i++) {
+          for (var turn = 0u; turn < QUADS; turn++) {
+            let i = turn ^ j;
             let rows = slabs_a[slab + part][step * QUADS + i][mine.x];
-            // @unroll
-            for (var j = 0u; j < QUADS; j++) {
-              let columns = slabs_b[slab + part][step * QUADS + j][mine.y];
-              accumulate((4u * i) * QUADS + j, rows.x, columns);
-              accumulate((4u * i + 1u) * QUADS + j, rows.y, columns);
-              accumulate((4u * i + 2u) * QUADS + j, rows.z, columns);
-              accumulate((4u * i + 3u) * QUADS + j, rows.w, columns);
-            }
+            let columns = slabs_b[slab + part][step * QUADS + j][mine.y];
+            accumulate((4u * i) * QUADS + j, rows.x, columns);
+            accumulate((4u * i + 1u) * QUADS + j, rows.y, columns);
+            accumulate((4u * i + 2u) * QUADS + j, rows.z, columns);
+            accumulate((4u * i + 3u) * QUADS + j, rows.w, columns);
           }
         }
       }
@@ -128,7 +147,6 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     slab ^= PARTS;
     slabs_a[slab + to_a.x][to_a.y][to_a.z] = next_a;
     slabs_b[slab + to_b.x][to_b.y][to_b.z] = next_b;
-    workgroupBarrier();
   }
 
   // @unroll

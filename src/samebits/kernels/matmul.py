@@ -1,37 +1,48 @@
 """Matrix products: in floats, with the surveys that guard `auto`, and in Q16.16."""
 
+import math
 from collections.abc import Iterator
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from samebits.kernels.boxes import Box, View, boxes, ceil_div
 from samebits.kernels.kernel import Kernel, float_kernel, kernel
 from samebits.kernels.program import MAX_WORKGROUPS, Argument, Program, Tensor
 from samebits.reference import shapes
 
-Variant = Literal["thin", "small", "large"]
+Variant = Literal["thin", "small", "medium", "large"]
 
 _THIN_LINES = 8
 _BAND = 64
-_QUADS = {"small": 1, "large": 2}
 
-# The steps of k that are written out: more where each is fewer instructions.
-_STEPS = {"hardware": 16, "q16": 4, "soft": 1}
+# The invocations along a side of a tile, and the quads that each has along it.
+_TILES = {"small": (8, 1), "medium": (16, 1), "large": (16, 2)}
 
-# Large tiles do more for each word that they load, but it takes this many to fill a big GPU.
-_ENOUGH_LARGE_TILES = 192
+# A larger tile does more for each word that it loads, but it takes this many to fill a big GPU.
+_ENOUGH_TILES: dict[Variant, int] = {"large": 192, "medium": 128}
 
 # The longest stretch of k that keeps every variant within the loop budget.
 _DEPTH = 16384
 
-# The bits of `ROUTES` in `route_surveyed.wgsl`.
+# The bits of `params.routes` in `routes.wgsl`.
 _WILD, _TAME, _EXACT = 1, 2, 4
+
+
+class _Pass(NamedTuple):
+    """A dispatch over the tiles of some routes, or with none over all tiles."""
+
+    tile: Kernel
+    size: int
+    routes: int = 0
 
 
 def choose_variant(rows: int, columns: int) -> Variant:
     if min(rows, columns) <= _THIN_LINES:
         return "thin"
-    enough = ceil_div(rows, 128) * ceil_div(columns, 128) >= _ENOUGH_LARGE_TILES
-    return "large" if enough else "small"
+    for variant, enough in _ENOUGH_TILES.items():
+        size = 4 * math.prod(_TILES[variant])
+        if ceil_div(rows, size) * ceil_div(columns, size) >= enough:
+            return variant
+    return "small"
 
 
 def matmul(
@@ -55,27 +66,24 @@ def matmul(
     if variant == "thin":
         _thin(program, a, b, out, transposed)
         return out
-    quads = 1 if program.arithmetic == "soft" else _QUADS[variant]
     if program.arithmetic != "auto":
-        passes = [(_float_tile(program.arithmetic, quads), quads)]
-        _tiles(program, passes, a, b, out, transposed)
+        _tiles(program, [_float_pass(program.arithmetic, variant)], a, b, out, transposed)
         return out
-    if quads == 1:
-        passes = [(_float_tile("pinned", 1, _TAME | _EXACT), 1)]
+    if variant == "large":
+        passes = [_float_pass("fused", variant, _EXACT), _float_pass("pinned", variant, _TAME)]
     else:
-        passes = [(_float_tile("fused", 2, _EXACT), 2), (_float_tile("pinned", 2, _TAME), 2)]
-    passes.append((_float_tile("soft", 1, _WILD), 1))
+        passes = [_float_pass("pinned", variant, _TAME | _EXACT)]
+    passes.append(_float_pass("soft", variant, _WILD))
     left = surveys[0] or survey(program, a)
     right = surveys[1] or survey(program, b, columns=not transposed)
-    _tiles(program, passes, a, b, out, transposed, survey_a=left, survey_b=right)
+    _tiles(program, passes, a, b, out, transposed, (left, right))
     return out
 
 
 def matmul_q16(program: Program, a: Tensor, b: Tensor) -> Tensor:
     out = program.empty(shapes.matmul(a.shape, b.shape, "matmul_q16"), "i32", "matmul_q16")
     if out.size:
-        tile = kernel("integer/matmul_q16.wgsl", **_tile_constants(1, _STEPS["q16"]))
-        _tiles(program, [(tile, 1)], a, b, out, False)
+        _tiles(program, [_pass(("integer/matmul_q16.wgsl",), "medium", 8)], a, b, out, False)
     return out
 
 
@@ -118,21 +126,21 @@ def _slots(depth: int) -> int:
     return min(max(ceil_div(depth, 128), 1), 8)
 
 
-def _tile_constants(quads: int, steps: int) -> dict[str, int]:
-    depth = 16 // quads
+def _pass(files: tuple[str, ...], variant: Variant, steps: int, routes: int = 0) -> _Pass:
+    """`steps` values of k are written out."""
+    side, quads = _TILES[variant]
+    depth = side // quads
     parts = max(depth // steps, 1)
-    sizes = {"QUADS": quads, "CELLS": 4 * quads * quads, "DEPTH": depth}
-    return sizes | {"STEPS": depth // parts, "PARTS": parts, "WHOLE": parts == 1}
+    sizes = {"THREADS": side * side, "SIDE": side, "QUADS": quads, "CELLS": 4 * quads * quads}
+    slabs = {"DEPTH": depth, "STEPS": depth // parts, "PARTS": parts, "WHOLE": parts == 1}
+    return _Pass(kernel(*files, **sizes, **slabs), 4 * side * quads, routes)
 
 
-def _float_tile(arithmetic: str, quads: int, routes: int = 0) -> Kernel:
-    return kernel(
-        f"arithmetic/{arithmetic}.wgsl",
-        "float/route_surveyed.wgsl" if routes else "float/route_all.wgsl",
-        "float/matmul.wgsl",
-        **_tile_constants(quads, _STEPS["soft" if arithmetic == "soft" else "hardware"])
-        | ({"ROUTES": routes} if routes else {}),
-    )
+def _float_pass(arithmetic: str, variant: Variant, routes: int = 0) -> _Pass:
+    files = f"arithmetic/{arithmetic}.wgsl", "float/matmul.wgsl"
+    if arithmetic == "soft":
+        return _pass(files, "medium", 1, routes)
+    return _pass(files, variant, 16, routes)
 
 
 def _views(a: Tensor, b: Tensor, out: Tensor, transposed: bool) -> tuple[View, View, View]:
@@ -164,35 +172,37 @@ def _walk(
 
 def _tiles(
     program: Program,
-    passes: list[tuple[Kernel, int]],
+    passes: list[_Pass],
     a: Tensor,
     b: Tensor,
     out: Tensor,
     transposed: bool,
-    **surveys: Tensor,
+    surveys: tuple[Tensor | None, Tensor | None] = (None, None),
 ) -> None:
     views = _views(a, b, out, transposed)
     depth = a.shape[1]
-    most = MAX_WORKGROUPS // 2 * 128
+    most = MAX_WORKGROUPS // 4 * 128
     spill = None
     for box, arguments in _walk(program, views, (*out.shape, depth), (most, most)):
         rows, columns, stretch = box.extents
         if stretch < depth and out.type == "i32" and not spill:
             spill = View(program.empty(out.shape, "u32", "spill"), views[2].strides)
-        for tile, quads in passes:
+        for tile, size, routes in passes:
             program.launch(
                 tile,
-                [ceil_div(columns, 64 * quads), ceil_div(rows, 64 * quads)],
+                [ceil_div(columns, size), ceil_div(rows, size)],
                 rows=rows,
                 out_stride=out.shape[1],
                 suspended=box.starts[2] + stretch < depth,
                 first_row=box.starts[0],
                 first_column=box.starts[1],
                 slots=_slots(depth),
-                routed_tile=64 * passes[0][1],
+                routed_tile=max(each.size for each in passes),
+                routes=routes,
                 spill=box.window(spill),
+                survey_a=surveys[0],
+                survey_b=surveys[1],
                 **arguments,
-                **surveys,
             )
 
 

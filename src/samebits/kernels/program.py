@@ -117,7 +117,7 @@ class Program:
         """Appends a dispatch. Arguments are named as the kernel's variables and `Params` are.
 
         A binding starts on an aligned word, so the field `NAME_at` is told where in the binding
-        the window `NAME` begins. A variable given `None` is bound to a word that nothing uses.
+        the window `NAME` begins. A variable given `None` is bound to four words that nothing uses.
         """
         places = {"opaque": (PARAMS, 0, len(_OPAQUE))}
         for name in [name for name in kernel.variables if name not in ("params", "opaque")]:
@@ -160,8 +160,8 @@ class Program:
             argument = Window(argument, 0, argument.size)
         if isinstance(argument, Window) and argument.stop > argument.start:
             return argument
-        unused = self._buffers.setdefault(f"unused-{name}", Buffer(f"unused-{name}", 4))
-        return Window(Tensor(unused.name, (1,)), 0, 1)
+        unused = self._buffers.setdefault(f"unused-{name}", Buffer(f"unused-{name}", 16))
+        return Window(Tensor(unused.name, (4,)), 0, 4)
 
     def _uniform(self, values: Iterable[Argument]) -> tuple[str, int, int]:
         words: list[Argument] = []

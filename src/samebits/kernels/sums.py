@@ -12,11 +12,11 @@ from samebits.reference import shapes
 _RECORD, _ROUNDED, _LIMBS = 0, 1, 2
 _RECORD_WORDS = 24
 _THREADS = 128
-_BATCH = 16
+_BATCH = 24
 
 # The items that an invocation takes: at most what its digits hold, and at least enough to pay for
 # joining a team. Records are few, so they are spread more thinly.
-_WORDS_EACH = (32, 240)
+_WORDS_EACH = (32, 168)
 _RECORDS_EACH = (1, 2)
 
 

@@ -12,9 +12,8 @@ import numpy as np
 from samebits.kernels.kernel import Arithmetic
 from samebits.reference import ops
 from samebits.reference.words import Floats
-from samebits.suite.builtin.floats import swiglu
 from samebits.suite.builtin.twin import Outputs, Row, Twin, Value, numbered
-from samebits.suite.builtin.values import EDGES, ORDINARY, SUBNORMAL, hard_rows, spread
+from samebits.suite.builtin.values import EDGES, ORDINARY, SUBNORMAL, hard_rows, spread, words
 
 GUARDED: tuple[Arithmetic, ...] = ("soft", "auto")
 
@@ -28,8 +27,7 @@ def _scalars() -> Floats:
 
 def _pairs(name: str, twin: Twin) -> Value:
     """Every pair, by broadcasting."""
-    a, b = _scalars()[:, None], _scalars()
-    return swiglu(twin, a, b) if name == "swiglu" else twin(name, a, b)
+    return twin(name, _scalars()[:, None], _scalars())
 
 
 def _each(name: str, twin: Twin) -> Value:
@@ -51,9 +49,8 @@ def _by_rows(name: str, twin: Twin) -> Outputs:
 def _long_rows(twin: Twin) -> Outputs:
     """Rows of each length that is held in a different way."""
     results = []
-    for width in (1, 1024, 4096, 4100):
-        x = np.resize(hard_rows()[[0, 6, 29]], (3, width))
-        x[0] = np.resize(hard_rows()[0], width)
+    for width in (1, 1100, 2048, 4100):
+        x = np.stack([np.resize(row, width) for row in hard_rows()[[0, 1, 6, 19, 29]]])
         held, weight = twin.given(x), twin.given(x[0])
         results += [twin("softmax", held), twin("rmsnorm", held, weight)]
         results.append(twin("layernorm", held, weight, weight))
@@ -85,7 +82,7 @@ _FACTORS = (
 )
 
 
-def _matmul(variant: str, twin: Twin) -> Outputs:
+def _matmul(twin: Twin, variant: str) -> Outputs:
     how = {"variant": variant}
     products = [
         twin("matmul", spread(1, (9, 19), *left), spread(2, (19, 11), *right), how=how)
@@ -102,9 +99,9 @@ def _matmul(variant: str, twin: Twin) -> Outputs:
     return numbered(*products)
 
 
-def _attention(variant: str, width: int, twin: Twin) -> Outputs:
+def _attention(twin: Twin, variant: str) -> Outputs:
     """Each group of heads is hard in one way, and the first is ordinary."""
-    keys, groups = 21, 9
+    keys, groups, width = 21, 9, 24
     q, k, v = (spread(seed, (keys, groups, width), 122, 126) for seed in (1, 2, 3))
     q[:, 1] *= 64  # peaked
     q[:, 2], k[:, 2] = spread(4, (2, keys, width), 188, 192)  # scores overflow
@@ -132,12 +129,32 @@ def _attention(variant: str, width: int, twin: Twin) -> Outputs:
     return numbered(causal, twin("attention", shared, k, v, how=how_listed, expect=listed))
 
 
-def _ways(
-    name: str, compute: Callable[[str, Twin], Outputs], usual: str, *others: str
-) -> Iterator[Row]:
-    yield Row(name, partial(compute, usual), GUARDED)
+def _attention_tiles(twin: Twin, variant: str) -> Value:
+    """More queries, keys and columns than one tile has, with a peaked head beside a plain one."""
+    q, k, v = spread(1, (67, 2, 66)), spread(2, (80, 1, 66)), spread(3, (80, 1, 66))
+    q[:, 1] *= 32
+    return twin("attention", q, k, v, how={"variant": variant})
+
+
+def _ways(name: str, compute: Callable[..., Outputs], usual: str, *others: str) -> Iterator[Row]:
+    yield Row(name, partial(compute, variant=usual), GUARDED)
     for variant in others:
-        yield Row(f"{name}-{variant}", partial(compute, variant), ("auto",), name)
+        yield Row(f"{name}-{variant}", partial(compute, variant=variant), ("auto",), name)
+
+
+def _split(twin: Twin) -> Outputs:
+    """Rows, products and keys that do not fit one binding, and so go on in later dispatches."""
+    x, weight = twin.given(hard_rows()[:7]), twin.given(hard_rows()[0])
+    a, b = twin.given(spread(1, (10, 150))), twin.given(spread(2, (150, 12)))
+    q, k, v = (twin.given(spread(n, (size, 2, 20))) for n, size in enumerate((5, 30, 30)))
+    return numbered(
+        twin("softmax", x),
+        twin("layernorm", x, weight, weight),
+        twin("sum", x),
+        *(twin("matmul", a, b, how={"variant": variant}) for variant in ("thin", "small")),
+        twin("matmul_q16", *(words(3, t.tensor.shape).view(np.int32) for t in (a, b))),
+        *(twin("attention", q, k, v, how={"variant": variant}) for variant in ("general", "wide")),
+    )
 
 
 def edge_rows() -> Iterator[Row]:
@@ -147,8 +164,9 @@ def edge_rows() -> Iterator[Row]:
         yield Row(f"{name}-edges", partial(_each, name), GUARDED)
     for name in ("softmax", "rmsnorm", "layernorm"):
         yield Row(f"{name}-edges", partial(_by_rows, name), GUARDED)
-    yield Row("rows-long", _long_rows, GUARDED)
+    yield Row("long-rows", _long_rows, GUARDED)
     yield Row("rope-edges", _rope, GUARDED)
-    yield from _ways("matmul-edges", _matmul, "small", "thin", "large")
-    for name, width in (("attention-edges", 24), ("attention-edges-72", 72)):
-        yield from _ways(name, lambda v, t, w=width: _attention(v, w, t), "general", "wide")  # type: ignore[misc]
+    yield from _ways("matmul-edges", _matmul, "small", "thin", "medium", "large")
+    yield from _ways("attention-edges", _attention, "general", "wide")
+    yield from _ways("attention-tiles", _attention_tiles, "general", "wide")
+    yield Row("split", _split, GUARDED, binding_words=SPLIT_WORDS)

@@ -6,7 +6,7 @@ from functools import cache, partial
 import numpy as np
 
 from samebits.kernels.kernel import Arithmetic
-from samebits.reference import inputs, ops
+from samebits.reference import inputs
 from samebits.reference.words import Floats
 from samebits.suite.builtin.twin import Operand, Row, Twin, Value
 
@@ -44,13 +44,6 @@ def _attention(twin: Twin) -> Value:
     return twin("attention", m, _heads(twin, _rmsnorm(twin), noise(2, (64, 64))), m)
 
 
-def swiglu(twin: Twin, gate: Operand, up: Operand) -> Value:
-    def expect(a: Floats, u: Floats) -> Floats:
-        return ops.multiply(ops.multiply(a, ops.sigmoid(a)), u)
-
-    return twin("swiglu", gate, up, expect=expect)
-
-
 def _transformer(twin: Twin) -> Value:
     def norm(x: Value, n: int) -> Value:
         return twin("rmsnorm", x, weights(n, 64) + 1, order="chain")
@@ -63,7 +56,7 @@ def _transformer(twin: Twin) -> Value:
         x = twin("add", x, twin("matmul", mixed, weights(n + 6, (64, 64))))
         h = norm(x, n + 2)
         gate, up = (twin("matmul", h, weights(n + i, (64, 128))) for i in (7, 8))
-        x = twin("add", x, twin("matmul", swiglu(twin, gate, up), weights(n + 9, (128, 64))))
+        x = twin("add", x, twin("matmul", twin("swiglu", gate, up), weights(n + 9, (128, 64))))
     return twin("matmul", norm(x, 200), weights(300, (64, 32)))
 
 

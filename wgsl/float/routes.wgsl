@@ -1,5 +1,6 @@
 // The tiles of a matrix product that the surveys of its factors send down one route. Each route is
-// a dispatch, and bit r of ROUTES is set if this one takes route r.
+// a dispatch, and bit r of `params.routes` is set if this one takes route r. With no bit set it
+// takes every tile, and needs no survey.
 
 const WILD = 0u;
 const TAME = 1u;
@@ -31,15 +32,19 @@ fn records(corner: u32, first: u32, count: u32) -> vec2u {
 }
 
 fn takes_tile(corner: vec2u) -> bool {
+  if params.routes == 0u {
+    return true;
+  }
   var x = vec4u();
   var y = vec4u();
   let rows = records(corner.x, params.first_row, params.rows);
   let columns = records(corner.y, params.first_column, params.columns);
-  for (var at = rows.x; at < rows.y; at++) {
-    x = survey_join(x, survey_a[at]);
+  for (var first = 0u; first < max(rows.y - rows.x, columns.y - columns.x); first += 4u) {
+    // @unroll
+    for (var i = 0u; i < 4u; i++) {
+      x = survey_join(x, survey_a[min(rows.x + first + i, rows.y - 1u)]);
+      y = survey_join(y, survey_b[min(columns.x + first + i, columns.y - 1u)]);
+    }
   }
-  for (var at = columns.x; at < columns.y; at++) {
-    y = survey_join(y, survey_b[at]);
-  }
-  return ((ROUTES >> (route(x, y) & 31u)) & 1u) != 0u;
+  return ((params.routes >> (route(x, y) & 31u)) & 1u) != 0u;
 }
