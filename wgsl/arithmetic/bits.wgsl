@@ -28,7 +28,7 @@ fn f_rank(a: u32) -> u32 {
   return a ^ (bitcast<u32>(bitcast<i32>(a) >> 31u) | F_SIGN);
 }
 
-// Ranks from 0 for −inf, so that the NaNs of both signs come last: the greatest height is a maximum.
+// Ranks from 0 for −inf, so that NaNs of both signs come last: the greatest height is a maximum.
 fn f_height(a: u32) -> u32 {
   return f_rank(a) - 0x7FFFFFu;
 }

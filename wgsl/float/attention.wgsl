@@ -73,7 +73,8 @@ struct Places {
 
 fn places(query: u32, nth_head: u32, block: u32) -> Places {
   let group = nth_head / params.shared_by;
-  let head = query * params.heads + group * (params.heads / params.groups) + nth_head % params.shared_by;
+  let first_of_group = query * params.heads + group * (params.heads / params.groups);
+  let head = first_of_group + nth_head % params.shared_by;
   let blocks = (params.width + BLOCK - 1u) / BLOCK;
   let saved = params.state_at + (head * blocks + block) * STATE_WORDS;
   return Places(head * params.width, saved, group * params.width);

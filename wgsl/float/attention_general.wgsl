@@ -84,7 +84,8 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     let count = min(span.end - start, KEYS);
     var score = LOWEST;
     if thread < count {
-      score = score_of(params.q_at + at.head, params.k_at + at.group + (start + thread) * key_stride);
+      let key_at = params.k_at + at.group + (start + thread) * key_stride;
+      score = score_of(params.q_at + at.head, key_at);
     }
     let tops = running_top(top, f_height(score), thread);
     if thread < count {
@@ -98,7 +99,8 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
       // @unroll
       for (var i = 0u; i < 8u; i++) {
         let key = thread / BLOCK + 4u * i;
-        terms[key * PITCH + thread % BLOCK] = v[values + (start + slice + min(key, filled - 1u)) * key_stride];
+        let value_at = values + (start + slice + min(key, filled - 1u)) * key_stride;
+        terms[key * PITCH + thread % BLOCK] = v[value_at];
       }
       workgroupBarrier();
       for (var key = thread / BLOCK; key < filled; key += 4u) {

@@ -14,6 +14,7 @@
 
 const TILE = 64u;
 const SLAB = 16u;
+const PARTS = SLAB / STEPS;
 
 // The weight of a key that the query does not see.
 const UNSEEN = F_SIGN;
@@ -72,7 +73,6 @@ fn scores_of(query_at: vec4u, key_at: vec4u, mine: vec2u, thread: u32) -> array<
     lefts[share.y / STEPS][share.y % STEPS][share.x] = select(vec4u(), queries, inside);
     rights[share.y / STEPS][share.y % STEPS][share.x] = select(vec4u(), keys, inside);
     workgroupBarrier();
-    // @unroll if WHOLE
     for (var part = 0u; part < PARTS; part++) {
       // @unroll
       for (var step = 0u; step < STEPS; step++) {
@@ -149,14 +149,16 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
   let first_query = ((params.queries - 1u) / TILE - group.y) * TILE;
   let last_query = min(first_query + TILE, params.queries) - 1u;
   var reach = vec2u(params.keys, 0u);
-  for (var other = select(last_query, first_query, params.listed != 0u); other <= last_query; other++) {
+  // Without a list of spans, the last query sees all that the others do.
+  let first_to_ask = select(last_query, first_query, params.listed != 0u);
+  for (var other = first_to_ask; other <= last_query; other++) {
     let span = span_of(other);
     if span.start < span.end {
       reach = vec2u(min(reach.x, span.start), max(reach.y, span.end));
     }
   }
   // Pairs of invocations share their quads, for the reason that `tile.wgsl` gives.
-  let mine = vec2u(thread % 2u + 2u * ((thread / 4u) % 8u), (thread / 2u) % 2u + 2u * (thread / 32u));
+  let mine = vec2u(thread, thread / 2u) % 2u + 2u * vec2u((thread / 4u) % 8u, thread / 32u);
   let columns = four_from(group.z * BLOCK + mine.y, 16u, params.width);
   let corner = places(0u, group.x, group.z);
   let next = places(1u, group.x, group.z);
@@ -189,10 +191,13 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
   }
 
   let quad = thread / SLAB;
-  let query_at = params.q_at + corner.head + four_from(first_query + quad, 16u, params.queries) * query_stride;
-  let value_at = params.v_at + corner.group + four_from(group.z * BLOCK + thread % 16u, 16u, params.width);
+  let carried_queries = four_from(first_query + quad, 16u, params.queries);
+  let carried_columns = four_from(group.z * BLOCK + thread % 16u, 16u, params.width);
+  let query_at = params.q_at + corner.head + carried_queries * query_stride;
+  let value_at = params.v_at + corner.group + carried_columns;
   for (var first = reach.x; first < reach.y; first += TILE) {
-    let key_at = params.k_at + corner.group + four_from(first + 4u * quad, 1u, reach.y) * key_stride;
+    let carried_keys = four_from(first + 4u * quad, 1u, reach.y);
+    let key_at = params.k_at + corner.group + carried_keys * key_stride;
     var scores = scores_of(query_at, key_at, mine, thread);
 
     // Each key is weighed against the greatest score before it.
@@ -231,24 +236,26 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
           let key = (4u * mine.y + i) % SLAB;
           let rises = scores[i] > vec4u(UNSEEN);
           lefts[key / STEPS][key % STEPS][mine.x] = select(scores[i], vec4u(F_ONE), rises);
-          fades[key / STEPS][key % STEPS][mine.x] = select(vec4u(F_ONE), scores[i] - (F_SIGN + 1u), rises);
+          let fade = scores[i] - (F_SIGN + 1u);
+          fades[key / STEPS][key % STEPS][mine.x] = select(vec4u(F_ONE), fade, rises);
         }
         peaks[mine.y % 4u][mine.x] = vec4u(u32(any(special)));
       }
       workgroupBarrier();
-      let care = peaks[0][mine.x].x | peaks[1][mine.x].x | peaks[2][mine.x].x | peaks[3][mine.x].x;
-      if care != 0u {
+      let care = peaks[0][mine.x] | peaks[1][mine.x] | peaks[2][mine.x] | peaks[3][mine.x];
+      if care.x != 0u {
         for (var key = 0u; key < SLAB; key++) {
           let at = vec2u(key / STEPS, key % STEPS);
-          absorb_with_care(lefts[at.x][at.y][mine.x], fades[at.x][at.y][mine.x], rights[at.x][at.y][mine.y]);
+          let values = rights[at.x][at.y][mine.y];
+          absorb_with_care(lefts[at.x][at.y][mine.x], fades[at.x][at.y][mine.x], values);
         }
-        continue;
-      }
-      // @unroll if WHOLE
-      for (var part = 0u; part < PARTS; part++) {
-        // @unroll
-        for (var step = 0u; step < STEPS; step++) {
-          absorb(lefts[part][step][mine.x], fades[part][step][mine.x], rights[part][step][mine.y]);
+      } else {
+        for (var part = 0u; part < PARTS; part++) {
+          // @unroll
+          for (var step = 0u; step < STEPS; step++) {
+            let values = rights[part][step][mine.y];
+            absorb(lefts[part][step][mine.x], fades[part][step][mine.x], values);
+          }
         }
       }
     }

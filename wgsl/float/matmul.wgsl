@@ -5,9 +5,17 @@
 
 var<private> sums: array<vec4u, CELLS>;
 
-fn resume(cell: u32, at: vec4u) {
+fn rotate() {
+  let before = sums;
+  // @unroll
+  for (var cell = 0u; cell < CELLS; cell++) {
+    sums[cell] = before[(cell + 1u) % CELLS];
+  }
+}
+
+fn resume(at: vec4u) {
   let saved = vec4u(out[at.x], out[at.y], out[at.z], out[at.w]);
-  sums[cell] = select(saved, vec4u(), saved == vec4u(F_SIGN));
+  sums[0] = select(saved, vec4u(), saved == vec4u(F_SIGN));
 }
 
 fn accumulate(cell: u32, x: u32, y: vec4u) {
@@ -15,6 +23,6 @@ fn accumulate(cell: u32, x: u32, y: vec4u) {
 }
 
 // A chain from +0 never reaches −0.
-fn finish(cell: u32, lane: u32, at: u32) {
-  out[at] = f_plus_zero(sums[cell][lane]);
+fn finish(lane: u32, at: u32) {
+  out[at] = f_plus_zero(sums[0][lane]);
 }

@@ -32,15 +32,17 @@ var<private> held_b: array<u32, LINES>;
 
 // The line of B and the k, within the slab, of an invocation's ith product.
 fn share(thread: u32, i: u32) -> vec2u {
-  return select(vec2u(thread % LINES, thread / LINES + 32u * i), vec2u(i, thread), params.strides.w == 1u);
+  let across_lines = vec2u(thread % LINES, thread / LINES + 32u * i);
+  return select(across_lines, vec2u(i, thread), params.strides.w == 1u);
 }
 
 fn fetch(group: vec2u, k: u32, thread: u32) {
-  held_a = a[params.a_at + group.x * params.strides.x + min(k + thread, params.depth - 1u) * params.strides.y];
+  let last = vec2u(params.columns, params.depth) - 1u;
+  held_a = a[params.a_at + dot(vec2u(group.x, min(k + thread, last.y)), params.strides.xy)];
   // @unroll
   for (var i = 0u; i < 8u; i++) {
-    let at = min(vec2u(group.y * LINES, k) + share(thread, i), vec2u(params.columns, params.depth) - 1u);
-    held_b[i] = b[params.b_at + at.x * params.strides.z + at.y * params.strides.w];
+    let at = min(vec2u(group.y * LINES, k) + share(thread, i), last);
+    held_b[i] = b[params.b_at + dot(at, params.strides.zw)];
   }
 }
 

@@ -58,7 +58,8 @@ fn f_exp(x: u32) -> u32 {
 fn f_exp_below(x: u32, top: u32) -> u32 {
   let difference = tame_add(x, f_negate(top));
   let huge = max(x << 1u, top << 1u) >= (253u << 24u);
-  return select(tame_exp(difference), select(0u, F_ONE, x == top), huge | (difference > EXP_LOWEST));
+  let apart = huge | (difference > EXP_LOWEST);
+  return select(tame_exp(difference), select(0u, F_ONE, x == top), apart);
 }
 
 // 1/(1 + e^−x) within 4.5 ulp from −86 up, given e^−x.

@@ -16,10 +16,15 @@ fn takes_tile(corner: vec2u) -> bool {
   return true;
 }
 
-fn resume(cell: u32, at: vec4u) {
+fn rotate() {
+  wholes = array(wholes[1], wholes[2], wholes[3], wholes[0]);
+  fractions = array(fractions[1], fractions[2], fractions[3], fractions[0]);
+}
+
+fn resume(at: vec4u) {
   let low = vec4u(spill[at.x], spill[at.y], spill[at.z], spill[at.w]);
-  wholes[cell] = vec4u(out[at.x], out[at.y], out[at.z], out[at.w]) + (low >> vec4u(16u));
-  fractions[cell] = low & vec4u(0xFFFFu);
+  wholes[0] = vec4u(out[at.x], out[at.y], out[at.z], out[at.w]) + (low >> vec4u(16u));
+  fractions[0] = low & vec4u(0xFFFFu);
 }
 
 fn accumulate(cell: u32, x: u32, y: vec4u) {
@@ -30,9 +35,9 @@ fn accumulate(cell: u32, x: u32, y: vec4u) {
   fractions[cell] = low & vec4u(0xFFFFu);
 }
 
-fn finish(cell: u32, lane: u32, at: u32) {
-  out[at] = wholes[cell][lane];
+fn finish(lane: u32, at: u32) {
+  out[at] = wholes[0][lane];
   if params.suspended != 0u {
-    spill[at] = fractions[cell][lane];
+    spill[at] = fractions[0][lane];
   }
 }

@@ -42,7 +42,8 @@ fn philox(index: u32) -> vec4u {
   if params.as_floats != 0u {
     let top = c >> vec4u(8u);
     let places = countLeadingZeros(top) - 8u;
-    c = select((top << (places & vec4u(31u))) + ((125u - places) << vec4u(23u)), vec4u(), top == vec4u());
+    let floats = (top << (places & vec4u(31u))) + ((125u - places) << vec4u(23u));
+    c = select(floats, vec4u(), top == vec4u());
   }
   return c;
 }

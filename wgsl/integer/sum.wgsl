@@ -31,6 +31,9 @@ struct Params {
   team: u32,
   reads_records: u32,
   writes: u32,
+  // DIGITS, as a bound that Mesa cannot see. It would write the loops out and take thrice as long
+  // to compile.
+  digits: u32,
   x_at: u32,
   out_at: u32,
 }
@@ -99,7 +102,7 @@ fn absorb_batch(first: u32, stride: u32, thread: u32) -> bool {
 // Multiplies the total by `sign`, and brings every digit back into 16 bits.
 fn carry(sign: i32, thread: u32) {
   var carried = 0i;
-  for (var digit = 0u; digit < DIGITS; digit++) {
+  for (var digit = 0u; digit < params.digits; digit++) {
     carried += sign * bitcast<i32>(records[digit * THREADS + thread]);
     records[digit * THREADS + thread] = bitcast<u32>(carried) & 0xFFFFu;
     carried >>= 16u;
@@ -115,7 +118,7 @@ fn rounded(thread: u32) -> u32 {
   carry(select(1i, -1i, negative), thread);
   // Slides a window of three digits up to the highest that is not zero.
   var top = 1u;
-  for (var digit = 2u; digit < DIGITS; digit++) {
+  for (var digit = 2u; digit < params.digits; digit++) {
     top = select(top, digit, met(digit, thread));
   }
   let head = (records[top * THREADS + thread] << 16u) | records[(top - 1u) * THREADS + thread];
@@ -147,12 +150,12 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
   let items = select(0u, min(params.span, params.left - place.y * params.span), employed);
   let start = params.x_at + dot(place, params.x_strides.xyz);
 
-  for (var word = 0u; word < RECORD_WORDS; word++) {
+  for (var word = 0u; word < params.digits + 4u; word++) {
     records[word * THREADS + thread] = 0u;
   }
   if params.reads_records != 0u {
     for (var item = member; item < items; item += params.team) {
-      for (var word = 0u; word < RECORD_WORDS; word += 8u) {
+      for (var word = 0u; word < params.digits + 4u; word += 8u) {
         // @unroll
         for (var i = 0u; i < 8u; i++) {
           records[(word + i) * THREADS + thread] += x[start + item * RECORD_WORDS + word + i];
@@ -187,7 +190,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     // The whole team shares each round: twice `apart` records become `apart`.
     let mine = thread - member + (member & (apart - 1u));
     let first = member >> (firstTrailingBit(apart) & 31u);
-    for (var word = first; word < RECORD_WORDS; word += 1u << (round & 31u)) {
+    for (var word = first; word < params.digits + 4u; word += 1u << (round & 31u)) {
       records[word * THREADS + mine] += records[word * THREADS + mine + apart];
     }
   }
@@ -198,13 +201,13 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
   carry(1i, thread);
   let to = params.out_at + dot(place, params.out_strides.xyz);
   if params.writes == RECORD {
-    for (var word = 0u; word < RECORD_WORDS; word++) {
+    for (var word = 0u; word < params.digits + 4u; word++) {
       out[to + word] = records[word * THREADS + thread];
     }
   } else if params.writes == ROUNDED {
     out[to] = rounded(thread);
   } else {
-    for (var limb = 0u; limb < DIGITS / 2u; limb++) {
+    for (var limb = 0u; limb < params.digits / 2u; limb++) {
       let at = 2u * limb * THREADS + thread;
       out[to + limb] = records[at] | (records[at + THREADS] << 16u);
     }

@@ -26,7 +26,8 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
   let start = max(band * BAND, params.first_line) - params.first_line;
   let end = min((band + 1u) * BAND - params.first_line, params.lines);
   let k_is_adjacent = params.k_stride == 1u;
-  let mine = select(vec2u(thread % 64u, thread / 64u), vec2u(thread / 64u, thread % 64u), k_is_adjacent);
+  let across_lines = vec2u(thread % 64u, thread / 64u);
+  let mine = select(across_lines, across_lines.yx, k_is_adjacent);
   let step = select(vec2u(0u, 4u), vec2u(4u, 0u), k_is_adjacent);
   var record = vec4u();
   for (var k = group.x * 64u; k < params.depth; k += params.slots * 64u) {

@@ -2,9 +2,12 @@
 // square tile of the output, and an invocation 4·QUADS rows and columns of it. Every output is one
 // chain by rising k in one invocation, so the tile's size cannot show in the result.
 //
-// A "line" is a row of A or a column of B. The including file defines `takes_tile`, `resume`,
-// `accumulate` and `finish`. `resume` must compute on what it loads: a load that is still open when
-// the loop begins makes NVIDIA's compiler wait there for every later one, which costs a tenth.
+// A "line" is a row of A or a column of B, and a "cell" is four outputs of one row. The including
+// file defines `takes_tile`, `accumulate`, and `resume` and `finish` for the first cell. Its
+// `rotate` brings the next cell there, so that cells stay in registers through a loop.
+//
+// `resume` must compute on what it loads. A load that is still open when the main loop begins makes
+// NVIDIA's compiler wait there for every later one, which costs a tenth of the speed.
 
 const ACROSS = SIDE * QUADS;
 const TILE = 4u * ACROSS;
@@ -88,11 +91,11 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
   );
   let first = corner + mine;
   if params.resumed != 0u {
-    // @unroll
     for (var cell = 0u; cell < CELLS; cell++) {
       let row = min(cell_row(cell, first.x), params.rows - 1u);
       let columns = quad_lines(cell_column(cell, first.y), params.columns);
-      resume(cell, params.out_at + row * params.out_stride + columns);
+      resume(params.out_at + row * params.out_stride + columns);
+      rotate();
     }
     storageBarrier();
   }
@@ -149,15 +152,15 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     slabs_b[slab + to_b.x][to_b.y][to_b.z] = next_b;
   }
 
-  // @unroll
   for (var cell = 0u; cell < CELLS; cell++) {
     let row = cell_row(cell, first.x);
     // @unroll
     for (var lane = 0u; lane < 4u; lane++) {
       let column = cell_column(cell, first.y) + ACROSS * lane;
       if (row < params.rows) & (column < params.columns) {
-        finish(cell, lane, params.out_at + row * params.out_stride + column);
+        finish(lane, params.out_at + row * params.out_stride + column);
       }
     }
+    rotate();
   }
 }

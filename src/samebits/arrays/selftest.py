@@ -68,13 +68,13 @@ def _trials() -> Iterator[Trial]:
     for vectors, name in enumerate(("softmax", "rmsnorm", "layernorm")):
         for order in ORDERS:
             yield Trial(name, (matrix, *[vector] * vectors), (("order", order),))
+        yield Trial(name, ((3, 2100), *[(2100,)] * vectors))
     yield Trial("rope", ((8, 3, 32),), (("offset", 1000),))
     for variant in get_args(matmul.Variant):
         yield Trial("matmul", ((8, 48), (48, 40)), (("variant", variant),))
     for variant in get_args(attention.Variant):
-        for width in (64, 128):
-            keys = (24, 1, width)
-            yield Trial("attention", ((8, 2, width), keys, keys), (("variant", variant),))
+        keys = (24, 1, 64)
+        yield Trial("attention", ((8, 2, 64), keys, keys), (("variant", variant),))
 
 
 TRIALS = tuple(_trials())

@@ -4,7 +4,7 @@ from typing import Literal
 
 from samebits.errors import InputError
 from samebits.kernels.boxes import View, box_extents, boxes, ceil_div
-from samebits.kernels.kernel import Kernel, float_bits, float_kernel
+from samebits.kernels.kernel import float_bits, float_kernel
 from samebits.kernels.program import LOOP_BUDGET, MAX_WORKGROUPS, Program, Tensor
 from samebits.reference import shapes
 from samebits.reference.layers import attention_scale
@@ -16,7 +16,6 @@ WIDEST_HEAD = 32768
 _BLOCK = 64
 _STATE_WORDS = 3
 _TILE = 64
-_STEPS = 4
 
 # The wide kernel has few workgroups. It pays from about this many pairs of a query and a head.
 _ENOUGH_HEADS = 1024
@@ -48,7 +47,8 @@ def attention(
     general = float_kernel(program.arithmetic, "float/attention_general.wgsl")
     passes = [general]
     if variant == "wide" and program.arithmetic != "soft":
-        passes = [_wide(program), *([general] if program.arithmetic == "auto" else [])]
+        wide = float_kernel(program.arithmetic, "float/attention_wide.wgsl", STEPS=4)
+        passes = [wide, *([general] if program.arithmetic == "auto" else [])]
 
     # The axes are (query, group, head within the group, key).
     share, blocks = heads // groups, ceil_div(width, _BLOCK)
@@ -95,13 +95,3 @@ def attention(
                 **{name: box.window(view) for name, view in views.items()},
             )
     return out
-
-
-def _wide(program: Program) -> Kernel:
-    return float_kernel(
-        program.arithmetic,
-        "float/attention_wide.wgsl",
-        STEPS=_STEPS,
-        PARTS=16 // _STEPS,
-        WHOLE=_STEPS == 16,
-    )

@@ -7,6 +7,7 @@ from samebits.kernels.kernel import kernel
 from samebits.kernels.program import Program, Tensor, Window
 from samebits.reference import shapes
 
+# The blocks that an invocation makes. Two hide the wait for a store.
 _EACH = 2
 
 

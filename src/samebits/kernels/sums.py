@@ -10,7 +10,7 @@ from samebits.reference import shapes
 
 # As `sum.wgsl` has them.
 _RECORD, _ROUNDED, _LIMBS = 0, 1, 2
-_RECORD_WORDS = 24
+_DIGITS, _RECORD_WORDS = 20, 24
 _THREADS = 128
 _BATCH = 24
 
@@ -72,6 +72,7 @@ def _reduce(program: Program, x: Tensor, out: Tensor, writes: int) -> None:
             step=step,
             left=min(length - box.starts[1] * span, box.extents[1] * span),
             team=team,
+            digits=_DIGITS,
             reads_records=unit > 1,
             writes=writes if result is out else _RECORD,
             x=box.window(source),

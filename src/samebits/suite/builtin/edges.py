@@ -90,13 +90,18 @@ def _matmul(twin: Twin, variant: str) -> Outputs:
     ]
     zeros = np.array([[0, -0.0, 1], [-0.0, -0.0, -0.0]], np.float32)
     products.append(twin("matmul", zeros, zeros.T.copy(), how=how))
-    # Tiles of every route in one product, and the same with the right factor laid out by rows.
+    # A depth of several slabs, and a right factor that is laid out by rows.
+    a, b = spread(4, (6, 300)), spread(3, (10, 300))
+    how_by_rows = {"variant": variant, "transposed": True}
+    products.append(twin("matmul", a, b, how=how_by_rows, expect=lambda x, y: ops.matmul(x, y.T)))
+    return numbered(*products)
+
+
+def _matmul_tiles(twin: Twin, variant: str) -> Value:
+    """Whole tiles of every route in one product: exact, then tame, then wild."""
     a, b = spread(3, (261, 36), bits=8), spread(4, (36, 132), bits=8)
     a[128:256], a[256:] = spread(5, (128, 36)), hard_rows()[1:6, :36]
-    products.append(twin("matmul", a, b, how=how))
-    by_rows = partial(twin, "matmul", how=how | {"transposed": True})
-    products.append(by_rows(a[250:].copy(), b.T.copy(), expect=lambda x, y: ops.matmul(x, y.T)))
-    return numbered(*products)
+    return twin("matmul", a, b, how={"variant": variant})
 
 
 def _attention(twin: Twin, variant: str) -> Outputs:
@@ -139,7 +144,9 @@ def _attention_tiles(twin: Twin, variant: str) -> Value:
 def _ways(name: str, compute: Callable[..., Outputs], usual: str, *others: str) -> Iterator[Row]:
     yield Row(name, partial(compute, variant=usual), GUARDED)
     for variant in others:
-        yield Row(f"{name}-{variant}", partial(compute, variant=variant), ("auto",), name)
+        # `soft` has one size of tile, and no wide attention.
+        arithmetics: tuple[Arithmetic, ...] = GUARDED if variant == "thin" else ("auto",)
+        yield Row(f"{name}-{variant}", partial(compute, variant=variant), arithmetics, name)
 
 
 def _split(twin: Twin) -> Outputs:
@@ -167,6 +174,7 @@ def edge_rows() -> Iterator[Row]:
     yield Row("long-rows", _long_rows, GUARDED)
     yield Row("rope-edges", _rope, GUARDED)
     yield from _ways("matmul-edges", _matmul, "small", "thin", "medium", "large")
+    yield from _ways("matmul-tiles", _matmul_tiles, "small", "medium", "large")
     yield from _ways("attention-edges", _attention, "general", "wide")
     yield from _ways("attention-tiles", _attention_tiles, "general", "wide")
     yield Row("split", _split, GUARDED, binding_words=SPLIT_WORDS)
