@@ -1,0 +1,38 @@
+"""Takes docs/report.png from a published bundle, and docs/lab.png from a run of the lab.
+
+Usage: python tools/screenshots.py results/published/NAME
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from playwright.sync_api import sync_playwright
+
+from samebits.evidence.keys import trusted_fingerprint
+from samebits.evidence.report import render_report
+from samebits.evidence.verification import Policy, verify_bundle
+from samebits.lab.site import lab_page
+from samebits.resources import ROOT
+from samebits.runners.browser import launch_chromium
+from samebits.suite.gate import run_gate
+
+
+def main(published: Path) -> None:
+    policy = Policy(frozenset([trusted_fingerprint(published / "key.pub")]))
+    report = render_report(verify_bundle(published / "evidence.zip", policy))
+    with sync_playwright() as playwright, tempfile.TemporaryDirectory() as folder:
+        page = launch_chromium(playwright).new_page(viewport={"width": 1280, "height": 1300})
+        page.set_content(report)
+        page.screenshot(path=ROOT / "docs" / "report.png")
+
+        (lab := Path(folder) / "index.html").write_bytes(lab_page([run_gate(print)]))
+        page.set_viewport_size({"width": 1280, "height": 900})
+        page.goto(lab.as_uri())
+        page.click("#run")
+        page.wait_for_selector("#manifest", timeout=0)
+        page.screenshot(path=ROOT / "docs" / "lab.png")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
