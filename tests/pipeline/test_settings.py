@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from samebits.errors import InputError
-from samebits.suite.settings import HERE, load_settings, read_config
+from samebits.suite.settings import DEFAULTS, HERE, load_settings, read_config
 
 
 def test_the_defaults_run_the_built_in_suite_here():
@@ -39,6 +39,14 @@ def test_snakemakes_command_line_spellings_are_understood():
 def test_a_wrong_setting_is_named(config, message):
     with pytest.raises(InputError, match=f"^my.yaml: .*{message}"):
         load_settings(config, "my.yaml")
+
+
+def test_a_key_mistyped_in_the_defaults_is_named_with_its_file(tmp_path, monkeypatch):
+    path = tmp_path / "config.yaml"
+    path.write_text(DEFAULTS.read_text().replace("\ntimeout:", "\ntimout:"))
+    monkeypatch.setattr("samebits.suite.settings.DEFAULTS", path)
+    with pytest.raises(InputError, match=r"config\.yaml: 'timout' .* did you mean 'timeout'"):
+        load_settings({})
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

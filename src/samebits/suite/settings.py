@@ -90,18 +90,7 @@ def read_config(path: Path) -> dict[str, Any]:
 
 def load_settings(overrides: Mapping[str, Any], source: object = "the config") -> Settings:
     """The defaults with `overrides` laid over them. `source` is named in errors."""
-    schema = json.loads((ROOT / "schemas" / "config.schema.json").read_bytes())
-    c = read_config(DEFAULTS) | dict(overrides)
-    for key in c.keys() & schema["properties"].keys():
-        c[key] = _as_typed(c[key], schema["properties"][key]["type"])
-    validator = jsonschema.Draft202012Validator(schema)
-    if error := jsonschema.exceptions.best_match(validator.iter_errors(c)):
-        raise InputError(f"{source}: {_explain(error)}")
-    if math.isnan(c["timeout"]):
-        raise InputError(f"{source}: timeout: give a number of seconds")
-    hosts = tuple(Host(**host) for host in c["hosts"])
-    if len({host.name.casefold() for host in hosts}) < len(hosts):
-        raise InputError(f"{source}: hosts: two have the same name")
+    c = _checked(_checked(read_config(DEFAULTS), DEFAULTS) | dict(overrides), source)
     return Settings(
         suites=tuple(c["suites"]),
         results=_path(c["results"]),
@@ -115,9 +104,24 @@ def load_settings(overrides: Mapping[str, Any], source: object = "the config") -
         imports=tuple(map(_path, c["imports"])),
         cpus=tuple(c["cpus"]),
         oracles=tuple(map(_path, c["oracles"])),
-        hosts=hosts or (HERE,),
+        hosts=tuple(Host(**host) for host in c["hosts"]) or (HERE,),
         host_timeout=c["host_timeout"],
     )
+
+
+def _checked(config: dict[str, Any], source: object) -> dict[str, Any]:
+    schema = json.loads((ROOT / "schemas" / "config.schema.json").read_bytes())
+    for key in config.keys() & schema["properties"].keys():
+        config[key] = _as_typed(config[key], schema["properties"][key]["type"])
+    errors = jsonschema.Draft202012Validator(schema).iter_errors(config)
+    # A mistyped key is a missing one too, but the first says more.
+    if error := min(errors, key=lambda error: error.validator == "required", default=None):
+        raise InputError(f"{source}: {_explain(error)}")
+    if math.isnan(config["timeout"]):
+        raise InputError(f"{source}: timeout: give a number of seconds")
+    if len({host["name"].casefold() for host in config["hosts"]}) < len(config["hosts"]):
+        raise InputError(f"{source}: hosts: two have the same name")
+    return config
 
 
 def _path(text: str | Path) -> Path:
