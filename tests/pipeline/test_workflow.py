@@ -5,7 +5,6 @@ import signal
 
 import pytest
 
-from samebits.evidence.keys import signing_key
 from samebits.resources import ROOT
 from samebits.suite.gate import PASSED
 from tests.pipeline.cases import adapter_records, verified
@@ -122,9 +121,9 @@ def test_a_manifest_edited_before_signing_is_refused(project, fault):
     assert "manifest.json: it was changed after its job wrote it" in err
 
 
-def test_ctrl_c_signs_nothing(project, fault):
-    signing_key(None)
-    fault("open", "host-here.partial", "os.killpg(0, signal.SIGINT)")
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+def test_a_run_that_is_stopped_signs_nothing(project, fault, name):
+    fault("open", "host-here.partial", f"os.killpg(0, signal.{name})")
     out, err = run(*RUN, code=128 + signal.SIGINT, cwd=project)
     assert not out and not bundles(project) and "Traceback" not in err
 

@@ -57,13 +57,14 @@ class Run:
         return cls(settings, folder)
 
     def watch(self) -> None:
-        """Snakemake calls `onerror` after Ctrl-C too, which must not be taken for a dead host."""
+        """Snakemake calls `onerror` when it is stopped too, which is not a host that died."""
 
         def interrupt(*_: object) -> NoReturn:
             self._interrupted = not self._out_of_time
             raise KeyboardInterrupt
 
         signal.signal(signal.SIGINT, interrupt)
+        signal.signal(signal.SIGTERM, interrupt)
         if self.settings.is_fleet:
             threading.Thread(target=self._limit_wait, daemon=True).start()
 
