@@ -8,6 +8,7 @@ import numpy as np
 
 import samebits as sb
 from samebits.arrays.array import compute
+from samebits.arrays.memory import Pool
 from samebits.kernels import attention, matmul
 from tests.values import FLAVOURS, assert_same_bits, floats
 
@@ -36,6 +37,17 @@ def agree(device, name, *values, note="", **options):
     assert_same_bits(
         run(device, name, *values, **options), run("cpu", name, *values, **options), what
     )
+
+
+def soiling(device, word):
+    """A `lease` for the device's pool, which fills each block with a word before it lends it."""
+
+    def lease(size):
+        leased = Pool.lease(device._stream.pool, size)
+        device.write(leased, np.full(leased.block.size // 4, word, np.uint32))
+        return leased
+
+    return lease
 
 
 VARIANTS = {"matmul": get_args(matmul.Variant), "attention": get_args(attention.Variant)}
@@ -83,6 +95,8 @@ def _product(rng):
 def _rows(vectors):
     def draw(rng):
         shape = (_size(rng, 33), _size(rng))
+        if rng.random() < 0.25:
+            shape = (_size(rng, 4, 1), int(rng.choice([1600, 2048, 4096, 4200, 8300])))
         options = {"order": str(rng.choice(ORDERS))}
         if vectors:
             options["eps"] = float(rng.choice([1e-5, 1e-5, 0, 1e-42, 1e38]))

@@ -7,6 +7,7 @@ import pytest
 
 from samebits.arrays.gpu import GpuDevice
 from samebits.arrays.stream import Stream
+from tests.arrays.calls import soiling
 
 
 @cache
@@ -42,6 +43,15 @@ def soft(lavapipe):
 def narrow(lavapipe):
     """Its bindings hold 4096 words, so it splits small arrays as others split large ones."""
     return _device(lavapipe, binding_words=4096)
+
+
+@pytest.fixture
+def soil(monkeypatch):
+    """Makes a device's pool fill each block with a word before it lends it."""
+
+    return lambda device, word: monkeypatch.setattr(
+        device._stream.pool, "lease", soiling(device, word)
+    )
 
 
 @pytest.fixture

@@ -8,13 +8,20 @@ import warnings
 from collections import Counter
 
 import samebits as sb
-from tests.arrays.calls import DRAWS, VARIANTS, agree, agree_in_each_variant, draws
+from samebits.arrays.gpu import GpuDevice
+from tests.arrays.calls import DRAWS, VARIANTS, agree, agree_in_each_variant, draws, soiling
 
 
 def search(device, names, first_seed, seconds):
-    """Yields each call's name, and how it differed from the cpu if it did."""
+    """Yields each call's name, and how it differed from the cpu if it did.
+
+    Memory starts soiled. Every other seed has small bindings, so work is split as large work is.
+    """
+    devices = device, GpuDevice(device._stream, device.arithmetic, binding_words=2048)
     deadline = time.monotonic() + seconds
     for seed in itertools.count(first_seed):
+        device = devices[seed % 2]
+        device._stream.pool.lease = soiling(device, seed * 0x9E3779B9 % 2**32)
         for name in names:
             for values, options, note in draws(name, seed, rounds=2):
                 try:
@@ -41,6 +48,8 @@ def main():
         parser.error(f"no such operation: {', '.join(sorted(unknown))}")
     warnings.filterwarnings("error", ".* failed the self-test")
     device = sb.device(given.device, arithmetic=given.arithmetic)
+    if device.adapter is None:
+        parser.error("the search needs an adapter")
     calls, wrong = Counter(), Counter()
     for name, failure in search(device, given.operations or DRAWS, given.seed, given.seconds):
         calls[name] += 1

@@ -67,15 +67,8 @@ def test_heavy_work_starts_at_once_and_light_work_waits_for_a_batch(fresh, monke
 
 @pytest.mark.parametrize("name", ["sum", "matmul", "layernorm", "attention"])
 @pytest.mark.parametrize("word", [0, 0xFFFFFFFF])
-def test_no_result_depends_on_what_its_memory_held(fresh, monkeypatch, name, word):
-    pool = fresh._stream.pool
-
-    def dirty(size, lease=pool.lease):
-        leased = lease(size)
-        fresh.write(leased, np.full(leased.block.size // 4, word, np.uint32))
-        return leased
-
-    monkeypatch.setattr(pool, "lease", dirty)
+def test_no_result_depends_on_what_its_memory_held(fresh, soil, name, word):
+    soil(fresh, word)
     agree_on_every_flavour(fresh, name, seed=1, rounds=1)
 
 

@@ -32,7 +32,8 @@ def test_a_long_product(one_gpu):
 
 
 @pytest.mark.parametrize("order", ORDERS)
-def test_long_rows(one_gpu, order):
+def test_long_rows(one_gpu, soil, order):
+    soil(one_gpu, 0x7F123456)
     x, w = hard(3, (2, LONG)), floats(4, (LONG,))
     agree(one_gpu, "softmax", x * np.float32([[1], [30]]), order=order)
     agree(one_gpu, "rmsnorm", x, w, order=order)
@@ -128,6 +129,9 @@ PAST_A_NARROW_BINDING = [
     ("softmax", [(101, 103)], {}),
     ("rmsnorm", [(101, 103), (103,)], {"order": "chain"}),
     ("layernorm", [(101, 103), (103,), (103,)], {}),
+    ("softmax", [(2, 5001)], {}),
+    ("rmsnorm", [(2, 5001), (5001,)], {}),
+    ("layernorm", [(2, 5001), (5001,), (5001,)], {"order": "butterfly"}),
     ("rope", [(101, 5, 22)], {"offset": 9}),
     ("rope", [(2, 301, 22)], {}),
     ("attention", [(75, 4, 24), (101, 2, 24), (101, 2, 24)], {}),
@@ -135,8 +139,9 @@ PAST_A_NARROW_BINDING = [
 
 
 @pytest.mark.parametrize(("name", "shapes", "options"), PAST_A_NARROW_BINDING, ids=str)
-def test_arrays_are_split_between_bindings(narrow, name, shapes, options):
-    for flavour in ("ordinary", "sprinkled"):
+def test_arrays_are_split_between_bindings(narrow, soil, name, shapes, options):
+    for flavour, word in (("ordinary", 0x7F123456), ("sprinkled", 0)):
+        soil(narrow, word)
         values = [floats(seed, shape, flavour) for seed, shape in enumerate(shapes)]
         agree(narrow, name, *values, note=flavour, **options)
 

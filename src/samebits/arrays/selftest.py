@@ -4,6 +4,7 @@ A pin can hold in one kernel and fail in the next. So the test runs the very mod
 is about to use, each the first time that it is wanted.
 """
 
+import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -60,14 +61,15 @@ class Trial:
 
 
 def _trials() -> Iterator[Trial]:
-    matrix, vector = (8, 200), (200,)
+    matrix = (8, 200)
     for name in ("add", "subtract", "multiply", "divide", "maximum", "minimum", "swiglu"):
         yield Trial(name, (matrix, matrix))
     for name in ("negative", "sqrt", "exp", "sigmoid"):
         yield Trial(name, (matrix,))
     for vectors, name in enumerate(("softmax", "rmsnorm", "layernorm")):
-        for order in ORDERS:
-            yield Trial(name, (matrix, *[vector] * vectors), (("order", order),))
+        # Wide rows have a kernel of their own.
+        for order, width in itertools.product(ORDERS, (200, 2100)):
+            yield Trial(name, ((8, width), *[(width,)] * vectors), (("order", order),))
         yield Trial(name, ((3, 2100), *[(2100,)] * vectors))
     yield Trial("rope", ((8, 3, 32),), (("offset", 1000),))
     for variant in get_args(matmul.Variant):
