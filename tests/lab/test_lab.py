@@ -209,7 +209,10 @@ def test_it_runs_again_after_the_browsers_gpu_process_has_crashed(lab, chromium)
     page = lab(GOOD)
     run_lab(page)
     page.evaluate(
-        "async () => { window.gone = (await (await navigator.gpu.requestAdapter()).requestDevice()).lost; }"
+        """async () => {
+          const adapter = await navigator.gpu.requestAdapter();
+          window.gone = (await adapter.requestDevice()).lost;
+        }"""
     )
     chromium.new_browser_cdp_session().send("Browser.crashGpuProcess")
     page.evaluate("gone")

@@ -214,3 +214,17 @@ def test_a_folder_that_is_dragged_from_the_desktop(checker, tmp_path):
         event = {"type": kind, "x": box["x"] + 9, "y": box["y"] + 9, "data": data}
         session.send("Input.dispatchDragEvent", event)
     assert verdict(checker)["exitCode"] == 0
+
+
+def test_a_replay_that_has_not_ended_is_no_verdict_and_can_be_stopped(show):
+    stall = """const map = GPUBuffer.prototype.mapAsync;
+      GPUBuffer.prototype.mapAsync = function (mode) {
+        return this.size === 16 ? new Promise(() => {}) : map.call(this, mode);
+      };"""
+    page = show(PAGE, stall)
+    page.fill("#key", SIGNER)
+    page.set_input_files("#bundle", upload("evidence.zip", RUN.zip()))
+    assert "Verified" not in page.inner_text("#verdict.busy:has(progress)")
+    page.click("text=Stop the replay")
+    assert verdict(page)["replay"] is None
+    assert "Not replayed" in page.inner_text("#verdict")

@@ -46,7 +46,8 @@ def export_site(site: Mapping[str, bytes], folder: Path) -> None:
 
 def lab_page(suites: Sequence[Suite]) -> bytes:
     """It holds each plan with its pin, and the reference's output where that is small."""
-    cases, blobs = [], {}
+    cases = []
+    blobs: dict[str, bytes] = {}
     for suite in suites:
         for case in suite.cases:
             blobs |= case.plan.blobs()

@@ -36,7 +36,11 @@ export function openFolder(files) {
   if (files.has("evidence.zip") && !files.has("envelope.json")) {
     throw new Rejected("unreadable", "this is a run's folder; give the evidence.zip in it");
   }
-  const members = Array.from(files, ([name, file]) => ({ name, size: file.size, open: () => readBytes(file) }));
+  const members = Array.from(files, ([name, file]) => ({
+    name,
+    size: file.size,
+    open: () => readBytes(file),
+  }));
   checkLimits(members);
   return new Archive(members);
 }
@@ -51,10 +55,14 @@ export function checkLimits(members) {
 
 export function checkCount(count) {
   if (count > SETUP.mostMembers) {
-    throw new Rejected("over-limit", `the bundle is past the limit of ${SETUP.mostMembers} members`);
+    throw new Rejected(
+      "over-limit",
+      `the bundle is past the limit of ${SETUP.mostMembers} members`,
+    );
   }
 }
 
 export function checkSize(size, limit, what) {
-  if (size > limit) throw new Rejected("over-limit", `${what} is past the size limit of ${mebibytes(limit)}`);
+  if (size > limit)
+    throw new Rejected("over-limit", `${what} is past the size limit of ${mebibytes(limit)}`);
 }

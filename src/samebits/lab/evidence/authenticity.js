@@ -1,6 +1,13 @@
 // Who signed a bundle, and whether its members are exactly those that they signed.
 
-import { concat, fromBase64, sha256, toBase64, toBinary, utf8 } from "../../runners/browser/bytes.js";
+import {
+  concat,
+  fromBase64,
+  sha256,
+  toBase64,
+  toBinary,
+  utf8,
+} from "../../runners/browser/bytes.js";
 import { changed } from "./archive.js";
 import { InputError, Rejected } from "./causes.js";
 import { checkSigned, parseCanonical } from "./documents.js";
@@ -54,7 +61,12 @@ function readEnvelope(bytes) {
   const envelope = parseCanonical(bytes, ENVELOPE);
   checkSigned(envelope, "envelope", ENVELOPE);
   const [{ keyid, sig }] = envelope.signatures;
-  return { type: envelope.payloadType, payload: decode(envelope.payload), keyId: keyid, signature: decode(sig) };
+  return {
+    type: envelope.payloadType,
+    payload: decode(envelope.payload),
+    keyId: keyid,
+    signature: decode(sig),
+  };
 }
 
 /** Base64 has spare bits, so only its usual spelling is taken: any edit is then refused. */
@@ -89,7 +101,8 @@ async function checkSignature({ type, payload, keyId, signature }, key, trusted)
   if (!(await signed(key, signature, message))) {
     throw new Rejected("bad-signature", `its signature is not that of ${signer}`);
   }
-  if (keyId !== signer) throw new Rejected("bad-signature", `its signature's keyid is not ${signer}`);
+  if (keyId !== signer)
+    throw new Rejected("bad-signature", `its signature's keyid is not ${signer}`);
 }
 
 function readStatement(payload) {
@@ -97,9 +110,13 @@ function readStatement(payload) {
   checkSigned(statement, "statement", "the statement");
   const { subject, predicateType, predicate } = statement;
   const subjects = new Map(subject.map(({ name, digest }) => [name, digest.sha256]));
-  if (subjects.size < subject.length) throw new Rejected("malformed", "the statement names a subject twice");
+  if (subjects.size < subject.length)
+    throw new Rejected("malformed", "the statement names a subject twice");
   if (predicateType !== SETUP.predicateType) {
-    throw new Rejected("malformed", `the statement is of the kind ${predicateType}, not ${SETUP.predicateType}`);
+    throw new Rejected(
+      "malformed",
+      `the statement is of the kind ${predicateType}, not ${SETUP.predicateType}`,
+    );
   }
   checkSigned(predicate, "predicate", "the statement's predicate");
   return { subjects, predicate };

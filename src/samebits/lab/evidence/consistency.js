@@ -17,12 +17,18 @@ export async function rederive(bundle) {
   for (const record of manifest.records) {
     const site = sites.get(siteId(record));
     const own = cases.get(record.kernel);
-    let fault = siteFault(record, site) ?? planFault(record, own) ?? (await outputFault(record, bundle, parts));
-    const derived = fault ? { ...record, outcome: "fail", reason: fault } : judged(record, own.pin, exceptions);
+    let fault =
+      siteFault(record, site) ??
+      planFault(record, own) ??
+      (await outputFault(record, bundle, parts));
+    const derived = fault
+      ? { ...record, outcome: "fail", reason: fault }
+      : judged(record, own.pin, exceptions);
     if (!fault && derived.outcome !== record.outcome) {
       fault = `its hashes and counts make it ${derived.outcome}${derived.reason ? ` (${derived.reason})` : ""}`;
     }
-    if (fault) faults.push(`${record.kernel} on ${siteName(site)} claims ${record.outcome}, but ${fault}`);
+    if (fault)
+      faults.push(`${record.kernel} on ${siteName(site)} claims ${record.outcome}, but ${fault}`);
     records.push({ ...derived, ...site });
   }
   const oracles = manifest.oracles.map((oracle) => ({ ...oracle, outcome: oracleOutcome(oracle) }));
@@ -54,30 +60,38 @@ function planFault(record, own) {
 
 /** `parts` remembers the output hashes that go with each plan and outputSha256. */
 async function outputFault(record, { members }, parts) {
-  if (record.outputSha256 === null) return record.rerunSha256 ? "it has a second hash and no first" : null;
+  if (record.outputSha256 === null)
+    return record.rerunSha256 ? "it has a second hash and no first" : null;
   const whole = record.planSha256 + record.outputSha256;
-  if (!parts.has(whole)) parts.set(whole, await partHashes(record, members.get(`blobs/${record.outputSha256}`)));
+  if (!parts.has(whole))
+    parts.set(whole, await partHashes(record, members.get(`blobs/${record.outputSha256}`)));
   const claimed = record.outputs.map(({ sha256 }) => sha256);
-  return equal(claimed, parts.get(whole)) ? null : "its outputs' hashes do not go with its outputSha256";
+  return equal(claimed, parts.get(whole))
+    ? null
+    : "its outputs' hashes do not go with its outputSha256";
 }
 
 /** Each output's hash, from the best source that there is. */
 function partHashes({ outputs, outputBytes, outputSha256 }, data) {
   if (data && data.length !== outputBytes) return [];
   if (outputs.length === 1) return [outputSha256];
-  return data ? Promise.all(split(data, outputs).map(sha256Hex)) : outputs.map(({ sha256 }) => sha256);
+  return data
+    ? Promise.all(split(data, outputs).map(sha256Hex))
+    : outputs.map(({ sha256 }) => sha256);
 }
 
 function* summaryFaults(manifest, records, sites) {
   const both = [new Map(entries(manifest.controls)), classifyControls(records)];
   for (const kernel of [...new Set(both.flatMap((controls) => [...controls.keys()]))].sort()) {
     const [said, found] = both.map((controls) => controls.get(kernel) ?? "not a control");
-    if (said !== found) yield `${kernel} is classified as ${said}, but its records make it ${found}`;
+    if (said !== found)
+      yield `${kernel} is classified as ${said}, but its records make it ${found}`;
   }
   for (const oracle of manifest.oracles) {
     const { kernel, host, outcome } = oracle;
     const found = oracleOutcome(oracle);
-    if (outcome !== found) yield `${kernel} on ${host} claims ${outcome}, but its digests make it ${found}`;
+    if (outcome !== found)
+      yield `${kernel} on ${host} claims ${outcome}, but its digests make it ${found}`;
   }
   for (const { adapter, host } of manifest.probes) {
     if (!sites.has(JSON.stringify([adapter, host]))) {

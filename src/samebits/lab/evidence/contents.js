@@ -16,21 +16,41 @@ import { mebibytes } from "./words.js";
 export async function readContents(members) {
   const manifest = read(members, "manifest.json", "manifest", "schemaVersion");
   checkOrder("records", manifest.records.map(recordOrder));
-  checkOrder("oracles", manifest.oracles.map(({ kernel, host }) => [kernel, host]));
-  checkOrder("probes", manifest.probes.map(({ adapter, host }) => [adapter, host]));
-  checkOrder("withheld inputs", manifest.withheld.map((hash) => [hash]));
+  checkOrder(
+    "oracles",
+    manifest.oracles.map(({ kernel, host }) => [kernel, host]),
+  );
+  checkOrder(
+    "probes",
+    manifest.probes.map(({ adapter, host }) => [adapter, host]),
+  );
+  checkOrder(
+    "withheld inputs",
+    manifest.withheld.map((hash) => [hash]),
+  );
 
   const declared = read(members, "exceptions.json", "exceptions", "schemaVersion").exceptions;
-  const exceptions = new Map(declared.map((e) => [mismatch(e.adapter, e.kernel, e.observedSha256, e.expectedSha256), e]));
+  const exceptions = new Map(
+    declared.map((e) => [mismatch(e.adapter, e.kernel, e.observedSha256, e.expectedSha256), e]),
+  );
 
   const { suites } = read(members, "pins.json", "bundle-pins", "pinsVersion");
   for (const suite of suites) checkSigned(suite, "pins", "pins.json", "pinsVersion");
   const pins = suites.flatMap((suite) => entries(suite.cases));
-  if (new Set(suites.map(({ suite }) => suite)).size < suites.length || new Map(pins).size < pins.length) {
+  if (
+    new Set(suites.map(({ suite }) => suite)).size < suites.length ||
+    new Map(pins).size < pins.length
+  ) {
     throw new Rejected("malformed", "pins.json has a suite or a case twice");
   }
-  const plans = await readPlans(members, pins.map(([, pin]) => pin.planSha256), new Set(manifest.withheld));
-  const cases = new Map(pins.map(([kernel, pin]) => [kernel, { kernel, pin, ...plans.get(pin.planSha256) }]));
+  const plans = await readPlans(
+    members,
+    pins.map(([, pin]) => pin.planSha256),
+    new Set(manifest.withheld),
+  );
+  const cases = new Map(
+    pins.map(([kernel, pin]) => [kernel, { kernel, pin, ...plans.get(pin.planSha256) }]),
+  );
   return { manifest, suites, exceptions, members, cases };
 }
 
@@ -50,7 +70,10 @@ function checkOrder(what, keys) {
     const order = compare(keys[index - 1], keys[index]);
     if (order < 0) continue;
     const fault = order ? "is out of order" : "is duplicated";
-    throw new Rejected("not-canonical", `manifest.json is not canonical: number ${index} of its ${what} ${fault}`);
+    throw new Rejected(
+      "not-canonical",
+      `manifest.json is not canonical: number ${index} of its ${what} ${fault}`,
+    );
   }
 }
 

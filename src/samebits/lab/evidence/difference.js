@@ -12,7 +12,8 @@ export function firstDifference(plan, expected, observed) {
     const [one, other] = [wanted[n], got[n]].map((bytes) => new Uint32Array(bytes.slice().buffer));
     const index = one.findIndex((word, at) => word !== other[at]);
     if (index < 0) continue;
-    const writes = ({ bindings }) => bindings.some((b) => b.buffer === buffer && b.type === "storage");
+    const writes = ({ bindings }) =>
+      bindings.some((b) => b.buffer === buffer && b.type === "storage");
     const dispatch = Math.max(0, plan.dispatches.findLastIndex(writes));
     return {
       operation: name,

@@ -9,10 +9,13 @@ import { SETUP } from "./setup.js";
 export function canonical(value) {
   if (Array.isArray(value)) return `[${value.map(canonical).join(",")}]`;
   if (typeof value === "object" && value !== null) {
-    return `{${entries(value).map(([key, item]) => `${canonical(key)}:${canonical(item)}`).join(",")}}`;
+    return `{${entries(value)
+      .map(([key, item]) => `${canonical(key)}:${canonical(item)}`)
+      .join(",")}}`;
   }
   const text = JSON.stringify(value);
-  if (typeof value === "string" && !value.isWellFormed()) throw new Error("it has a lone surrogate");
+  if (typeof value === "string" && !value.isWellFormed())
+    throw new Error("it has a lone surrogate");
   if (typeof value === "number" && !Number.isSafeInteger(value) && !/[.e]/.test(text)) {
     throw new Error(`the number ${value} is too large`);
   }
@@ -20,7 +23,10 @@ export function canonical(value) {
 }
 
 /** An object's keys and values in canonical order, which its own is not if a key is a numeral. */
-export const entries = (object) => Object.keys(object).sort().map((key) => [key, object[key]]);
+export const entries = (object) =>
+  Object.keys(object)
+    .sort()
+    .map((key) => [key, object[key]]);
 
 export const equal = (one, other) => canonical(one ?? null) === canonical(other ?? null);
 

@@ -26,13 +26,24 @@ export async function runCase(runner, own, blob, expected) {
     if (!(error instanceof DeviceError)) throw error;
     const text = fit(error.message) || "the driver gave no reason";
     if (error instanceof CompileError) {
-      return makeRecord(runner, own, { outcome: "skip", reason: "it does not compile", compileErrors: [text] });
+      return makeRecord(runner, own, {
+        outcome: "skip",
+        reason: "it does not compile",
+        compileErrors: [text],
+      });
     }
-    return makeRecord(runner, own, { outcome: error instanceof Unsupported ? "skip" : "fail", reason: text });
+    return makeRecord(runner, own, {
+      outcome: error instanceof Unsupported ? "skip" : "fail",
+      reason: text,
+    });
   }
 }
 
-export function makeRecord({ adapter, substrate }, { kernel, version = 1, pin, plan, wgslSha256 }, fields) {
+export function makeRecord(
+  { adapter, substrate },
+  { kernel, version = 1, pin, plan, wgslSha256 },
+  fields,
+) {
   const { workgroups, workgroupSize } = plan.dispatches.at(-1);
   const record = {
     kernel,
@@ -60,16 +71,25 @@ export function makeRecord({ adapter, substrate }, { kernel, version = 1, pin, p
 
 /** The outputs' bytes, and the fields of a record that they give. */
 async function runPlan(runner, plan, blob) {
-  const read = [...plan.outputs, plan.count, plan.flags].filter(Boolean).map(({ buffer }) => buffer);
+  const read = [...plan.outputs, plan.count, plan.flags]
+    .filter(Boolean)
+    .map(({ buffer }) => buffer);
   const buffers = await runner.run(plan, blob, read, SETUP.replay.seconds);
   const word = ({ buffer, offset }) => view(buffers.get(buffer)).getUint32(offset, true);
-  const parts = plan.outputs.map((o) => buffers.get(o.buffer).subarray(o.offset, o.offset + outputSize(o)));
+  const parts = plan.outputs.map((o) =>
+    buffers.get(o.buffer).subarray(o.offset, o.offset + outputSize(o)),
+  );
   const hashes = await Promise.all(parts.map(sha256Hex));
   const data = concat(parts);
   const fields = {
     outputBytes: data.length,
     outputSha256: await sha256Hex(data),
-    outputs: plan.outputs.map(({ name, type, shape }, index) => ({ name, type, shape, sha256: hashes[index] })),
+    outputs: plan.outputs.map(({ name, type, shape }, index) => ({
+      name,
+      type,
+      shape,
+      sha256: hashes[index],
+    })),
     status: {
       count: plan.count ? word(plan.count) : sum(parts.map(writtenWords)),
       flags: plan.flags ? word(plan.flags) : 0,
@@ -79,7 +99,10 @@ async function runPlan(runner, plan, blob) {
 }
 
 function writtenWords({ buffer, byteOffset, length }) {
-  return new Uint32Array(buffer, byteOffset, length / 4).reduce((n, word) => n + (word !== SETUP.sentinel), 0);
+  return new Uint32Array(buffer, byteOffset, length / 4).reduce(
+    (n, word) => n + (word !== SETUP.sentinel),
+    0,
+  );
 }
 
 /** A driver's text, cut to the schema's limit. */

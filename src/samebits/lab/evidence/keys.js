@@ -1,6 +1,13 @@
 // Ed25519 public keys in OpenSSH or PEM form, as their 32 bytes, and the fingerprints that name them.
 
-import { concat, fromBase64, sha256, toBase64, toBinary, utf8 } from "../../runners/browser/bytes.js";
+import {
+  concat,
+  fromBase64,
+  sha256,
+  toBase64,
+  toBinary,
+  utf8,
+} from "../../runners/browser/bytes.js";
 import { InputError } from "./causes.js";
 
 // What comes before the key in RFC 8709's wire form, and in RFC 8410's SubjectPublicKeyInfo.
@@ -41,7 +48,8 @@ export async function trustedFingerprints(text) {
   const trusted = new Set();
   for (const [item] of text.matchAll(/-----BEGIN[^]*?-----END[^\n]*|\S[^\n]*/g)) {
     const line = item.trim();
-    if (!line.startsWith("SHA256:")) trusted.add(await fingerprint(parsePublicKey(line, "the key")));
+    if (!line.startsWith("SHA256:"))
+      trusted.add(await fingerprint(parsePublicKey(line, "the key")));
     else if (/^SHA256:[A-Za-z0-9+/]{43}=?$/.test(line)) trusted.add(line.replace(/=$/, ""));
     else throw new InputError(`${line}: a fingerprint is SHA256: and then 43 characters of base64`);
   }

@@ -31,10 +31,14 @@ function derive(record, pin, exceptions) {
   }
   if (!pin.output) return ["fail", "the case has no pin"];
   const { sha256, count, flags } = pin.output;
-  if (hash !== sha256 || (again ?? hash) !== sha256) return ["fail", "its output differs from the pin"];
-  if (status.count !== count) return ["fail", `its count is ${status.count}, and the pin's is ${count}`];
-  if (status.flags !== flags) return ["fail", `its flags are ${status.flags}, and the pin's are ${flags}`];
-  if (key === pin.pinnedBy) return ["observed", "this adapter gave the pin, so it cannot confirm it"];
+  if (hash !== sha256 || (again ?? hash) !== sha256)
+    return ["fail", "its output differs from the pin"];
+  if (status.count !== count)
+    return ["fail", `its count is ${status.count}, and the pin's is ${count}`];
+  if (status.flags !== flags)
+    return ["fail", `its flags are ${status.flags}, and the pin's are ${flags}`];
+  if (key === pin.pinnedBy)
+    return ["observed", "this adapter gave the pin, so it cannot confirm it"];
   return ["pass"];
 }
 

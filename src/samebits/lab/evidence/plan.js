@@ -21,21 +21,27 @@ export function checkPlan(plan) {
   }
 
   function inside(what, { buffer, offset }, size) {
-    if (!sizes.has(buffer)) throw new InputError(`${what} names the buffer '${buffer}', which the plan lacks`);
+    if (!sizes.has(buffer))
+      throw new InputError(`${what} names the buffer '${buffer}', which the plan lacks`);
     if (offset % 4 || size % 4 || !(offset + size <= sizes.get(buffer))) {
       throw new InputError(`${what} is not a run of whole words inside the buffer '${buffer}'`);
     }
   }
 
   for (const [name, size] of sizes) {
-    if (!size || size % 4) throw new InputError(`the buffer '${name}' must be one or more 4-byte words long`);
+    if (!size || size % 4)
+      throw new InputError(`the buffer '${name}' must be one or more 4-byte words long`);
   }
-  for (const output of plan.outputs) inside(`the output '${output.name}'`, output, outputSize(output));
+  for (const output of plan.outputs)
+    inside(`the output '${output.name}'`, output, outputSize(output));
   for (const word of [plan.count, plan.flags].filter(Boolean)) inside("a status word", word, 4);
   for (const [index, { module, entry, bindings }] of plan.dispatches.entries()) {
     const what = `dispatch ${index} (${entry})`;
-    if (!modules.has(module)) throw new InputError(`${what} names the module '${module}', which the plan lacks`);
-    const written = new Set(bindings.filter(({ type }) => type === "storage").map(({ buffer }) => buffer));
+    if (!modules.has(module))
+      throw new InputError(`${what} names the module '${module}', which the plan lacks`);
+    const written = new Set(
+      bindings.filter(({ type }) => type === "storage").map(({ buffer }) => buffer),
+    );
     for (const binding of bindings) {
       const { buffer, offset, size, type } = binding;
       inside(`a binding of ${what}`, binding, size);

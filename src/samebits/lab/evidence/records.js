@@ -39,7 +39,10 @@ export function compare(one, other) {
 
 /** Each site as its last record describes it, with its `records`, in a manifest's order. */
 export function sitesOf(records) {
-  const sites = Array.from(Map.groupBy(records, siteId).values(), (own) => ({ ...siteOf(own.at(-1)), records: own }));
+  const sites = Array.from(Map.groupBy(records, siteId).values(), (own) => ({
+    ...siteOf(own.at(-1)),
+    records: own,
+  }));
   return sites.sort((a, b) => compare(siteOrder(a), siteOrder(b)));
 }
 

@@ -14,9 +14,12 @@ import { some } from "./words.js";
  * `inputs` has withheld data by hash.
  */
 export async function* replay({ cases, members }, runners, inputs) {
-  const blob = (hash) => members.get(`wgsl/${hash}.wgsl`) ?? members.get(`blobs/${hash}`) ?? inputs.get(hash);
+  const blob = (hash) =>
+    members.get(`wgsl/${hash}.wgsl`) ?? members.get(`blobs/${hash}`) ?? inputs.get(hash);
   for (const { kernel, plan } of promised(cases)) {
-    const lacking = plan.buffers.find(({ sha256, size }) => sha256 && blob(sha256)?.length !== size);
+    const lacking = plan.buffers.find(
+      ({ sha256, size }) => sha256 && blob(sha256)?.length !== size,
+    );
     if (lacking) {
       const fault = `${kernel} reads data that the bundle leaves out, with the SHA-256 ${lacking.sha256}`;
       throw new InputError(`${fault}; give its file under "Withheld inputs"`);
@@ -26,7 +29,9 @@ export async function* replay({ cases, members }, runners, inputs) {
   for (const own of promised(cases)) {
     const reason = excess(own.plan, deadline);
     const expected = members.get(`blobs/${own.pin.output?.sha256}`);
-    yield reason ? makeRecord(runners[0], own, { reason }) : await runOnAny(runners, own, blob, expected);
+    yield reason
+      ? makeRecord(runners[0], own, { reason })
+      : await runOnAny(runners, own, blob, expected);
   }
 }
 
@@ -44,11 +49,13 @@ async function runOnAny(runners, ...work) {
 function excess({ buffers, outputs, dispatches }, deadline) {
   const limits = SETUP.replay;
   const size = Math.max(sum(buffers.map((buffer) => buffer.size)), sum(outputs.map(outputSize)));
-  if (size > limits.buffer_bytes) return `it needs ${size} bytes, past a replay's limit of ${limits.buffer_bytes}`;
+  if (size > limits.buffer_bytes)
+    return `it needs ${size} bytes, past a replay's limit of ${limits.buffer_bytes}`;
   if (dispatches.length > limits.dispatches) {
     return `it has ${dispatches.length} dispatches, past a replay's limit of ${limits.dispatches}`;
   }
-  if (performance.now() > deadline) return `it was not reached within a replay's limit of ${limits.total_seconds} s`;
+  if (performance.now() > deadline)
+    return `it was not reached within a replay's limit of ${limits.total_seconds} s`;
   return null;
 }
 
@@ -59,15 +66,22 @@ function excess({ buffers, outputs, dispatches }, deadline) {
 export function withReplay(verification, replayed) {
   const { cases, suites } = verification.bundle;
   const same = replayed.filter(({ outcome }) => outcome === "pass" || outcome === "observed");
-  const wrong = replayed.filter(({ outcome, compileErrors }) => outcome === "fail" || compileErrors.length);
-  const faults = wrong.map((r) => `${r.kernel} on ${adapterName(r.adapter)}: ${r.compileErrors[0] ?? r.reason}`);
+  const wrong = replayed.filter(
+    ({ outcome, compileErrors }) => outcome === "fail" || compileErrors.length,
+  );
+  const faults = wrong.map(
+    (r) => `${r.kernel} on ${adapterName(r.adapter)}: ${r.compileErrors[0] ?? r.reason}`,
+  );
 
   const features = featuresOf(replayed);
   const skips = new Map(replayed.map(({ kernel, reason }) => [kernel, reason]));
   const builtIn = suites.find(({ suite }) => suite === null)?.cases ?? {};
   const ran = ranCases(verification.records);
   const idle = [];
-  for (const kernel of without(promised(cases).map((own) => own.kernel), [...same, ...wrong])) {
+  for (const kernel of without(
+    promised(cases).map((own) => own.kernel),
+    [...same, ...wrong],
+  )) {
     const able = cases.get(kernel).plan.features.every((name) => features.has(name));
     if (able || (ran.has(kernel) && !Object.hasOwn(builtIn, kernel))) {
       faults.push(`${kernel} was not run: ${skips.get(kernel) || "it has no record"}`);
@@ -80,7 +94,10 @@ export function withReplay(verification, replayed) {
   return {
     ...verification,
     replayed,
-    causes: [...verification.causes, ...faults.map((fault) => cause("replay", `in the replay, ${fault}`))],
+    causes: [
+      ...verification.causes,
+      ...faults.map((fault) => cause("replay", `in the replay, ${fault}`)),
+    ],
     notes: [...verification.notes, ...notes],
   };
 }

@@ -32,7 +32,9 @@ const RULES = {
   maxProperties: [isObject, (v, most) => keys(v) <= most, "have keys numbering at most"],
   required: [isObject, (v, names) => names.every((name) => Object.hasOwn(v, name)), "have"],
 };
-const NO_RULE = "$schema $defs $ref title description items properties additionalProperties".split(" ");
+const NO_RULE = "$schema $defs $ref title description items properties additionalProperties".split(
+  " ",
+);
 
 /** Where `value` does not fit the schema `root`, or else null. */
 export function schemaFault(value, root, schema = root, place = "") {
@@ -56,11 +58,13 @@ export function schemaFault(value, root, schema = root, place = "") {
 function* parts(value, root, { $ref, items, properties = {}, additionalProperties }, place) {
   if ($ref) yield { value, place, schema: root.$defs[$ref.replace("#/$defs/", "")] ?? false };
   if (items && Array.isArray(value)) {
-    for (const [n, item] of value.entries()) yield { value: item, schema: items, place: `${place}[${n}]` };
+    for (const [n, item] of value.entries())
+      yield { value: item, schema: items, place: `${place}[${n}]` };
   } else if (isObject(value)) {
     for (const [key, item] of Object.entries(value)) {
       const schema = Object.hasOwn(properties, key) ? properties[key] : additionalProperties;
-      if (schema !== undefined) yield { value: item, schema, place: place ? `${place}.${key}` : key };
+      if (schema !== undefined)
+        yield { value: item, schema, place: place ? `${place}.${key}` : key };
     }
   }
 }

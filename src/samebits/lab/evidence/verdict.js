@@ -15,15 +15,19 @@ export function* pinCauses(suites, editions, trusted) {
       const fault = `its built-in pins or plans are of no edition that this verifier knows${where}`;
       yield cause("unknown-pins", `${fault}; a newer samebits may know them`);
     } else {
-      const strays = Object.keys(suite.cases).sort().filter((name) => !name.startsWith(`${suite.suite}:`));
-      if (strays.length) yield cause("unknown-pins", `the suite ${suite.suite} lays claim to ${some(strays)}`);
+      const strays = Object.keys(suite.cases)
+        .sort()
+        .filter((name) => !name.startsWith(`${suite.suite}:`));
+      if (strays.length)
+        yield cause("unknown-pins", `the suite ${suite.suite} lays claim to ${some(strays)}`);
     }
   }
   for (const suite of trusted) {
     const held = suites.find((other) => other.suite === suite.suite);
     const names = held ? changed(held, suite) : [];
     if (!held) yield cause("unknown-pins", `it lacks the suite ${suite.suite}, which --pins names`);
-    if (names.length) yield cause("unknown-pins", `its pins or plans differ from --pins in ${some(names)}`);
+    if (names.length)
+      yield cause("unknown-pins", `its pins or plans differ from --pins in ${some(names)}`);
   }
 }
 
@@ -33,9 +37,13 @@ export function* recordCauses(cases, records, oracles, allowExceptions) {
     const { outcome, reason, compileErrors } = record;
     const where = `${record.kernel} on ${siteName(record)}`;
     if (outcome === "fail") yield cause("fail", `${where} failed: ${reason}`);
-    if (compileErrors.length) yield cause("compile-error", `${where} has a compile error: ${compileErrors[0]}`);
+    if (compileErrors.length)
+      yield cause("compile-error", `${where} has a compile error: ${compileErrors[0]}`);
     if (outcome === "exception" && !allowExceptions) {
-      yield cause("exception", `${where} is a declared exception (${reason}); --allow-exceptions accepts it`);
+      yield cause(
+        "exception",
+        `${where} is a declared exception (${reason}); --allow-exceptions accepts it`,
+      );
     }
   }
   for (const { kernel, host, outcome, engaged } of oracles) {
@@ -44,22 +52,28 @@ export function* recordCauses(cases, records, oracles, allowExceptions) {
   }
   for (const site of sitesOf(records)) {
     const missing = without(cases.keys(), site.records);
-    if (missing.length) yield cause("missing-record", `${siteName(site)} has no record of ${some(missing)}`);
+    if (missing.length)
+      yield cause("missing-record", `${siteName(site)} has no record of ${some(missing)}`);
   }
 }
 
-export const promised = (cases) => [...cases.values()].filter(({ pin }) => pin.contract !== "control");
+export const promised = (cases) =>
+  [...cases.values()].filter(({ pin }) => pin.contract !== "control");
 
-export const passes = (records) => records.filter((record) => record.outcome === "pass" && witnessed(record));
+export const passes = (records) =>
+  records.filter((record) => record.outcome === "pass" && witnessed(record));
 
 /** The cases that gave an output on an adapter that the signer ran. */
-export const ranCases = (records) => kernelsOf(records.filter((r) => witnessed(r) && r.outputSha256));
+export const ranCases = (records) =>
+  kernelsOf(records.filter((r) => witnessed(r) && r.outputSha256));
 
 /** The cases that must pass: all but controls, and those needing a feature that none has. */
 export function dueCases(cases, records) {
   const features = featuresOf(sitesOf(records).filter(witnessed));
   const ran = ranCases(records);
-  const due = promised(cases).filter(({ kernel, plan }) => ran.has(kernel) || plan.features.every((f) => features.has(f)));
+  const due = promised(cases).filter(
+    ({ kernel, plan }) => ran.has(kernel) || plan.features.every((f) => features.has(f)),
+  );
   return due.map(({ kernel }) => kernel);
 }
 
@@ -74,13 +88,18 @@ export function* agreementCauses(cases, records, due, require) {
     yield cause("not-passed", `no hardware or software adapter passed ${some(missing)}`);
   }
   for (const text of require) {
-    const named = sitesOf(records).filter((site) => witnessed(site) && adapterMatches(site.adapter, text));
+    const named = sitesOf(records).filter(
+      (site) => witnessed(site) && adapterMatches(site.adapter, text),
+    );
     const lacks = named.map((site) => without(due, passes(site.records)));
     const least = shortest(lacks);
     if (!least) {
       yield cause("require", `--require ${text}: no hardware or software adapter is so named`);
     } else if (least.length) {
-      yield cause("require", `--require ${text}: ${siteName(named[lacks.indexOf(least)])} did not pass ${some(least)}`);
+      yield cause(
+        "require",
+        `--require ${text}: ${siteName(named[lacks.indexOf(least)])} did not pass ${some(least)}`,
+      );
     }
   }
 }

@@ -45,11 +45,15 @@ function* notes({ manifest, suites, cases }, records, policy, due) {
       yield `The pins of the suite ${name} are the signer's own; --pins checks them.`;
     }
   }
-  if (manifest.oracles.length) yield "The digests of its oracle cases are the signer's own, and cannot be replayed.";
-  const idle = promised(cases).map(({ kernel }) => kernel).filter((kernel) => !due.has(kernel));
+  if (manifest.oracles.length)
+    yield "The digests of its oracle cases are the signer's own, and cannot be replayed.";
+  const idle = promised(cases)
+    .map(({ kernel }) => kernel)
+    .filter((kernel) => !due.has(kernel));
   if (idle.length) yield `No adapter has the features to run ${some(idle)}.`;
   const imported = sitesOf(records).filter(({ substrate }) => substrate === "imported");
-  if (imported.length) yield `The signer imported, and did not see run: ${some(imported.map(siteName))}.`;
+  if (imported.length)
+    yield `The signer imported, and did not see run: ${some(imported.map(siteName))}.`;
   const excepted = records.filter(({ outcome }) => outcome === "exception").length;
   if (excepted && policy.allowExceptions) {
     yield `It has ${counted(excepted, "declared exception")}: wrong bytes, of a known cause.`;
@@ -78,16 +82,19 @@ export function headline(verification) {
   if (causes.length && causes.every(({ code }) => code === "replay")) {
     return `${start}Not confirmed: the bundle shows agreement, but the replay does not.`;
   }
-  if (causes.length) return `${start}Not shown: the bundle is authentic, but does not show agreement.`;
+  if (causes.length)
+    return `${start}Not shown: the bundle is authentic, but does not show agreement.`;
   const passed = passes(records);
   const cases = kernelsOf(passed).size;
-  const end = passed.length === cases * sitesOf(passed).length ? "" : ", though not every case on each";
+  const end =
+    passed.length === cases * sitesOf(passed).length ? "" : ", though not every case on each";
   return `${start}Verified: ${counted(cases, "case")} passed on ${passingAdapters(verification)}${end}.`;
 }
 
 /** What `samebits verify --json` prints. */
 export function summary(verification) {
-  const { causes, notes, signer, time, timeSource, manifestSha256, records, oracles, replayed } = verification;
+  const { causes, notes, signer, time, timeSource, manifestSha256, records, oracles, replayed } =
+    verification;
   return {
     exitCode: causes.length ? 3 : 0,
     causes,

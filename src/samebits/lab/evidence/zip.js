@@ -40,7 +40,9 @@ export async function openZip(file) {
     }
   }
   checkNoHiddenBytes(bytes, entries, offset);
-  const members = entries.filter(({ name, size, packed }) => size || packed > EMPTY_STREAM || !FOLDERS.includes(name));
+  const members = entries.filter(
+    ({ name, size, packed }) => size || packed > EMPTY_STREAM || !FOLDERS.includes(name),
+  );
   return new Archive(members.map((entry) => ({ ...entry, open: () => unpack(bytes, entry) })));
 }
 
@@ -79,7 +81,7 @@ const decodeName = (bytes) => new TextDecoder("utf-8", { ignoreBOM: true }).deco
 
 function listEntries(directory) {
   const entries = [];
-  for (let at = 0; at < directory.length; ) {
+  for (let at = 0; at < directory.length;) {
     const { u16, u32, slice } = fields(directory, at);
     if (at + DIRECTORY_HEADER > directory.length || toBinary(slice(0, 4)) !== "PK\x01\x02") {
       throw damaged("its directory is cut short");
@@ -104,7 +106,7 @@ function listEntries(directory) {
 
 /** A size or an offset of all ones stands for the next number in the zip64 field. */
 function readExtraFields(entry, extra) {
-  for (let at = 0; at + 4 <= extra.length; ) {
+  for (let at = 0; at + 4 <= extra.length;) {
     const { u16, u64 } = fields(extra, at);
     const wide = u16(0) === ZIP64_FIELD ? ["size", "packed", "header"] : [];
     const keys = wide.filter((key) => entry[key] === 0xffffffff);
@@ -121,7 +123,10 @@ function dataStart(bytes, { header }) {
 
 /** A tool that unzips from the front would find a member hidden between the listed ones. */
 function checkNoHiddenBytes(bytes, entries, end) {
-  const hidden = new Rejected("malformed", "the zip has members that overlap, or bytes that are in none");
+  const hidden = new Rejected(
+    "malformed",
+    "the zip has members that overlap, or bytes that are in none",
+  );
   let [at, slack] = [0, 0];
   for (const entry of entries.toSorted((a, b) => a.header - b.header)) {
     if (entry.header < at || entry.header > Math.min(at + slack, end - LOCAL_HEADER)) throw hidden;
@@ -135,7 +140,9 @@ function checkNoHiddenBytes(bytes, entries, end) {
 async function unpack(bytes, entry) {
   const { u16, u32, slice } = fields(bytes, entry.header);
   const [flags, method, name] = [u16(6), u16(8), decodeName(slice(LOCAL_HEADER, u16(26)))];
-  const sizes = flags & HAS_DESCRIPTOR || (u32(14) === entry.crc && u32(18) === entry.packed && u32(22) === entry.size);
+  const sizes =
+    flags & HAS_DESCRIPTOR ||
+    (u32(14) === entry.crc && u32(18) === entry.packed && u32(22) === entry.size);
   const kind = method === entry.method && !((flags ^ entry.flags) & HAS_DESCRIPTOR);
   if (toBinary(slice(0, 4)) !== "PK\x03\x04" || name !== entry.name || !kind || !sizes) {
     throw new Error("its header is not the directory's");

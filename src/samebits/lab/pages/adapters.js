@@ -4,7 +4,13 @@ import { findRunners } from "../../runners/browser/runner.js";
 import { SETUP } from "../evidence/setup.js";
 
 // Each of these browsers claims to be some of those after it too.
-const BROWSERS = { Firefox: "Firefox", Edg: "Edge", OPR: "Opera", Chrome: "Chrome", Version: "Safari" };
+const BROWSERS = {
+  Firefox: "Firefox",
+  Edg: "Edge",
+  OPR: "Opera",
+  Chrome: "Chrome",
+  Version: "Safari",
+};
 
 function browserVersion() {
   for (const [token, name] of Object.entries(BROWSERS)) {
@@ -15,4 +21,5 @@ function browserVersion() {
 }
 
 /** A runner for each, best first. There is none without WebGPU. */
-export const localRunners = () => findRunners(SETUP.runner, "WebGPU", browserVersion()).catch(() => []);
+export const localRunners = () =>
+  findRunners(SETUP.runner, "WebGPU", browserVersion()).catch(() => []);

@@ -36,7 +36,10 @@ export function h(name, ...children) {
 }
 
 export const mark = (outcome) =>
-  h(`span.mark.${outcome}`, { role: "img", "aria-label": outcome === "none" ? "no record" : outcome });
+  h(`span.mark.${outcome}`, {
+    role: "img",
+    "aria-label": outcome === "none" ? "no record" : outcome,
+  });
 
 export const tag = (kind) => h(`span.tag.${kind.split(" ")[0]}`, kind);
 
@@ -44,17 +47,29 @@ export const fact = (name, value, remark, width = "") =>
   h(`div${width}`, h("dt", name), h("dd", value, remark && h("small", remark)));
 
 /** A compile error is a skip in a record, but never a quiet one on a page. */
-export const shownOutcome = (record) => (!record ? "none" : record.compileErrors.length ? "fail" : record.outcome);
+export const shownOutcome = (record) =>
+  !record ? "none" : record.compileErrors.length ? "fail" : record.outcome;
 
 /** A tick for each record. One that is undefined is yet to come. */
 export const strip = (records) =>
-  h("span.strip", { "aria-hidden": true }, records.map((record) => h(`i.${shownOutcome(record)}`)));
+  h(
+    "span.strip",
+    { "aria-hidden": true },
+    records.map((record) => h(`i.${shownOutcome(record)}`)),
+  );
 
 export const groupHeading = (contract, promise, columns) =>
-  h("tr.group", h("th", { scope: "rowgroup", colspan: columns }, h("span", h("b", contract), " ", promise)));
+  h(
+    "tr.group",
+    h("th", { scope: "rowgroup", colspan: columns }, h("span", h("b", contract), " ", promise)),
+  );
 
 export function causeList(causes) {
-  const list = (listed) => h("ul.causes", listed.map(({ code, message }) => h("li", h("span.tag", code), " ", message)));
+  const list = (listed) =>
+    h(
+      "ul.causes",
+      listed.map(({ code, message }) => h("li", h("span.tag", code), " ", message)),
+    );
   const rest = causes.slice(MOST_CAUSES);
   return [
     causes.length > 0 && list(causes.slice(0, MOST_CAUSES)),
@@ -66,6 +81,7 @@ export function causeList(causes) {
 export function explanation({ reason, compileErrors, firstDifference: d }) {
   const distance = d && d.ulps !== null ? `, ${counted(d.ulps, "ulp")} away` : "";
   const where = d && `It first differs in ${d.operation}, dispatch ${d.dispatch} (${d.entry})`;
-  const difference = d && `${where}: ${d.buffer}[${d.index}] is ${d.observed}, not ${d.expected}${distance}`;
+  const difference =
+    d && `${where}: ${d.buffer}[${d.index}] is ${d.observed}, not ${d.expected}${distance}`;
   return [reason, ...compileErrors, difference].filter(Boolean).join("\n");
 }

@@ -7,8 +7,13 @@ import { openZip } from "../evidence/zip.js";
 
 export function fileSource(file) {
   const open = async () => {
-    if (!/\.zip$/i.test(file.name) && (await file.slice(0, 256).text()).trimStart().startsWith("{")) {
-      throw new InputError(`${file.name} is JSON, and a bundle is a zip; \`samebits verify\` checks a receipt`);
+    if (
+      !/\.zip$/i.test(file.name) &&
+      (await file.slice(0, 256).text()).trimStart().startsWith("{")
+    ) {
+      throw new InputError(
+        `${file.name} is JSON, and a bundle is a zip; \`samebits verify\` checks a receipt`,
+      );
     }
     return openZip(file);
   };
@@ -18,14 +23,18 @@ export function fileSource(file) {
 /** From the files that a folder input lists. */
 export function folderSource(files) {
   const [name] = files[0].webkitRelativePath.split("/");
-  const paths = new Map(files.map((file) => [file.webkitRelativePath.slice(name.length + 1), file]));
+  const paths = new Map(
+    files.map((file) => [file.webkitRelativePath.slice(name.length + 1), file]),
+  );
   return { name: `${name}/`, open: async () => openFolder(paths) };
 }
 
 /** Never a key, though it came along with the bundle: only what is put in the key's place is trusted. */
 export function droppedSource({ items, files }) {
   if (files.length > 1) {
-    const error = new InputError("drop one zip or one folder; a key goes in the box for the signer's key");
+    const error = new InputError(
+      "drop one zip or one folder; a key goes in the box for the signer's key",
+    );
     return { name: `${files.length} files`, open: () => Promise.reject(error) };
   }
   const item = [...items].find(({ kind }) => kind === "file");
@@ -33,7 +42,10 @@ export function droppedSource({ items, files }) {
   if (!entry?.isDirectory) return fileSource(files[0]);
   // Chromium cannot list an entry for a page that was opened from a file. Only it has handles.
   const folder = item.getAsFileSystemHandle?.() ?? asHandle(entry);
-  return { name: `${entry.name}/`, open: async () => openFolder(await listFolder(await folder, "", new Map())) };
+  return {
+    name: `${entry.name}/`,
+    open: async () => openFolder(await listFolder(await folder, "", new Map())),
+  };
 }
 
 const asHandle = (entry) => ({
@@ -42,7 +54,7 @@ const asHandle = (entry) => ({
   getFile: () => new Promise((...ends) => entry.file(...ends)),
   async *values() {
     const reader = entry.createReader();
-    for (let batch; (batch = await new Promise((...ends) => reader.readEntries(...ends))).length; ) {
+    for (let batch; (batch = await new Promise((...ends) => reader.readEntries(...ends))).length;) {
       yield* batch.map(asHandle);
     }
   },
@@ -61,8 +73,14 @@ export async function readInputs(files) {
   const inputs = new Map();
   for (const file of files) {
     let data = await readBytes(file);
-    if (/\.npy$/i.test(file.name) && data.length > 12 && toBinary(data.subarray(0, 6)) === "\x93NUMPY") {
-      data = data.subarray(data[6] === 1 ? 10 + view(data).getUint16(8, true) : 12 + view(data).getUint32(8, true));
+    if (
+      /\.npy$/i.test(file.name) &&
+      data.length > 12 &&
+      toBinary(data.subarray(0, 6)) === "\x93NUMPY"
+    ) {
+      data = data.subarray(
+        data[6] === 1 ? 10 + view(data).getUint16(8, true) : 12 + view(data).getUint32(8, true),
+      );
     }
     inputs.set(await sha256Hex(data), data);
   }

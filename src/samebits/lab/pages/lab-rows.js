@@ -5,7 +5,10 @@ import { SETUP } from "../evidence/setup.js";
 import { counted } from "../evidence/words.js";
 import { $, explanation, fill, groupHeading, h, mark, shownOutcome } from "./dom.js";
 
-const OBSERVATIONS = { agreeing: "Both runs gave the same bytes", "run-to-run only": "The two runs gave different bytes" };
+const OBSERVATIONS = {
+  agreeing: "Both runs gave the same bytes",
+  "run-to-run only": "The two runs gave different bytes",
+};
 
 const hash = (sha256) => sha256 && h("code.hash", { title: sha256 }, sha256);
 const breakable = (name) => name.split(/(?<=[/:])/).map((part) => [part, h("wbr")]);
@@ -17,7 +20,8 @@ export function layOut(cases) {
   for (const [contract, promise] of SETUP.promises) {
     const listed = cases.filter(({ pin }) => pin.contract === contract).map((own) => rows.get(own));
     if (contract === "control") $("control-table").append(h("tbody", listed));
-    else if (listed.length) $("case-table").append(h("tbody", groupHeading(contract, promise, 6), listed));
+    else if (listed.length)
+      $("case-table").append(h("tbody", groupHeading(contract, promise, 6), listed));
   }
   $("observations").hidden = !cases.some(isControl);
   $("cases").hidden = cases.every(isControl);
@@ -25,7 +29,10 @@ export function layOut(cases) {
   return (own, record = null, running = false) => {
     const [row, remark] = rows.get(own);
     const cells = isControl(own) ? controlCells(own, record) : caseCells(own, record);
-    fill(row, h("th", { scope: "row" }, breakable(own.kernel)), cells).classList.toggle("running", running);
+    fill(row, h("th", { scope: "row" }, breakable(own.kernel)), cells).classList.toggle(
+      "running",
+      running,
+    );
     const why = record && (record.reason || !isControl(own)) && explanation(record);
     fill(remark, h("td", { colspan: cells.length + 1 }, why)).hidden = !why;
   };
@@ -33,11 +40,16 @@ export function layOut(cases) {
 
 function outcomeCell(record) {
   const outcome = shownOutcome(record);
-  return h(`td.${outcome}`, mark(outcome), record && (hash(record.outputSha256) ?? h("small", outcome)));
+  return h(
+    `td.${outcome}`,
+    mark(outcome),
+    record && (hash(record.outputSha256) ?? h("small", outcome)),
+  );
 }
 
 function caseCells({ pin }, record) {
-  const count = (status) => status && [status.count, status.flags > 0 && h("small", ` flags ${status.flags}`)];
+  const count = (status) =>
+    status && [status.count, status.flags > 0 && h("small", ` flags ${status.flags}`)];
   const ran = record?.outputSha256 && record;
   return [
     outcomeCell(record),
@@ -62,6 +74,11 @@ function observation(record, reference) {
   if (!OBSERVATIONS[kind]) return h("b", kind);
   const { outputSha256, firstDifference: d } = record;
   const extent = d ? ` in ${d.differing} of ${counted(d.of, "word")}` : "";
-  const against = outputSha256 === reference ? "equals the CPU's" : `differs from the CPU's${extent}`;
-  return [h("b", kind), " ", h("small", OBSERVATIONS[kind], reference && `; the first ${against}`, ".")];
+  const against =
+    outputSha256 === reference ? "equals the CPU's" : `differs from the CPU's${extent}`;
+  return [
+    h("b", kind),
+    " ",
+    h("small", OBSERVATIONS[kind], reference && `; the first ${against}`, "."),
+  ];
 }

@@ -15,7 +15,9 @@ import { layOut } from "./lab-rows.js";
 
 const pins = new Map(SETUP.suites.flatMap((suite) => entries(suite.cases)));
 const listed = SETUP.cases.map((own) => ({ ...own, pin: pins.get(own.kernel) }));
-const cases = SETUP.promises.flatMap(([contract]) => listed.filter(({ pin }) => pin.contract === contract));
+const cases = SETUP.promises.flatMap(([contract]) =>
+  listed.filter(({ pin }) => pin.contract === contract),
+);
 const showRow = layOut(cases);
 let running = null;
 
@@ -83,7 +85,10 @@ function say(tone, headline, detail, causes = []) {
 function showProgress(records, next = null) {
   fill($("strip"), strip(cases.map((_, index) => records[index])));
   const done = `${records.length} of ${counted(cases.length, "case")}`;
-  fill($("progress"), [done, tally(records), next && `running ${next}`].filter(Boolean).join(" · "));
+  fill(
+    $("progress"),
+    [done, tally(records), next && `running ${next}`].filter(Boolean).join(" · "),
+  );
   $("progress").setAttribute("aria-valuenow", records.length);
   $("progress").setAttribute("aria-valuemax", cases.length);
 }
@@ -93,7 +98,12 @@ function showVerdict({ substrate }, records) {
   const byName = new Map(cases.map((own) => [own.kernel, own]));
   const wrong = records
     .filter((record) => shownOutcome(record) === "fail")
-    .map((r) => cause(r.outcome === "fail" ? "fail" : "compile-error", `${r.kernel}: ${r.compileErrors[0] ?? r.reason}`));
+    .map((r) =>
+      cause(
+        r.outcome === "fail" ? "fail" : "compile-error",
+        `${r.kernel}: ${r.compileErrors[0] ?? r.reason}`,
+      ),
+    );
   const lacking = [...agreementCauses(byName, records, dueCases(byName, records), [])];
   const passed = counted(passes(records).length, "case");
   const summary = `Of the ${counted(records.length, "case")} tried: ${tally(records) || "none"}.`;
@@ -106,7 +116,8 @@ function showVerdict({ substrate }, records) {
   } else if (substrate === "hardware") {
     say("good", `Same bytes: ${passed} matched the pins on this GPU.`, summary);
   } else {
-    const caveat = "This adapter runs on a CPU, so the run tests a compiler and says nothing of any GPU.";
+    const caveat =
+      "This adapter runs on a CPU, so the run tests a compiler and says nothing of any GPU.";
     say("partial", `Same bytes: ${passed} matched the pins on a software adapter.`, caveat);
   }
 }
@@ -145,9 +156,17 @@ function showAdapter({ adapter, substrate }) {
   const memory = `${Math.floor(limits.maxComputeWorkgroupStorageSize / 2 ** 10)} KiB`;
   fill(
     $("adapter"),
-    fact("Adapter", [adapter.device, " ", tag(substrate)], [vendor, architecture].filter(Boolean).join(" · ")),
+    fact(
+      "Adapter",
+      [adapter.device, " ", tag(substrate)],
+      [vendor, architecture].filter(Boolean).join(" · "),
+    ),
     fact("Through", description || "WebGPU", `features: ${features.join(", ") || "none"}`),
-    fact("Limits", binding, `${limits.maxComputeInvocationsPerWorkgroup} invocations and ${memory} a workgroup`),
+    fact(
+      "Limits",
+      binding,
+      `${limits.maxComputeInvocationsPerWorkgroup} invocations and ${memory} a workgroup`,
+    ),
   ).hidden = false;
 }
 
@@ -156,7 +175,11 @@ async function main() {
   const runners = await localRunners();
   if (!runners.length) {
     const why = navigator.gpu ? "has WebGPU, but offers no adapter" : "offers this page no WebGPU";
-    say("undecided", `This browser ${why}.`, "The lab needs an adapter to run on. Try these, then reload the page.");
+    say(
+      "undecided",
+      `This browser ${why}.`,
+      "The lab needs an adapter to run on. Try these, then reload the page.",
+    );
     $("controls").hidden = true;
     $("no-webgpu").hidden = false;
     return;
@@ -169,7 +192,10 @@ async function main() {
     showAdapter(chosen());
     fill($("run"), `Run ${counted(cases.length, "case")}`).disabled = false;
   };
-  fill($("choice"), runners.map(({ adapter }) => h("option", adapterName(adapter)))).hidden = runners.length < 2;
+  fill(
+    $("choice"),
+    runners.map(({ adapter }) => h("option", adapterName(adapter))),
+  ).hidden = runners.length < 2;
   $("choice").onchange = ready;
   $("run").onclick = () => (running ? stop() : start(chosen()));
   $("copy").onclick = copyManifest;

@@ -5,22 +5,46 @@ import { adapterName, sitesOf } from "../evidence/records.js";
 import { SETUP } from "../evidence/setup.js";
 import { hasHardware, headline, passingAdapters, summary } from "../evidence/verification.js";
 import { some, tally } from "../evidence/words.js";
-import { $, causeList, explanation, fact, groupHeading, h, mark, shownOutcome, strip, tag } from "./dom.js";
+import {
+  $,
+  causeList,
+  explanation,
+  fact,
+  groupHeading,
+  h,
+  mark,
+  shownOutcome,
+  strip,
+  tag,
+} from "./dom.js";
 
 const SUBSTRATES = ["hardware", "software", "imported", "emulated", "reference"];
 
-export const verdictCard = (tone, words, ...rest) => h(`section.verdict.${tone}`, { id: "verdict" }, h("h2", words), rest);
+export const verdictCard = (tone, words, ...rest) =>
+  h(`section.verdict.${tone}`, { id: "verdict" }, h("h2", words), rest);
 
-const asJson = (value) => h("details", h("summary", "This verdict as JSON"), h("pre", { id: "json", tabindex: 0 }, json(value)));
+const asJson = (value) =>
+  h(
+    "details",
+    h("summary", "This verdict as JSON"),
+    h("pre", { id: "json", tabindex: 0 }, json(value)),
+  );
 
 /** In ASCII, so that spelling out invisible characters leaves it valid JSON. */
 const json = (value) =>
-  JSON.stringify(value, null, 2).replace(/[^\n -~]/g, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  JSON.stringify(value, null, 2).replace(
+    /[^\n -~]/g,
+    (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
 
 export function rejection({ code, message, exitCode }) {
   const causes = [{ code, message }];
-  const words = exitCode === 2 ? "Not verified: this cannot be read as a bundle." : "Refused: do not rely on this bundle.";
-  const card = code === "no-key" ? ["undecided", "Not verified yet: give the signer's key."] : ["bad", words];
+  const words =
+    exitCode === 2
+      ? "Not verified: this cannot be read as a bundle."
+      : "Refused: do not rely on this bundle.";
+  const card =
+    code === "no-key" ? ["undecided", "Not verified yet: give the signer's key."] : ["bad", words];
   return verdictCard(...card, causeList(causes), asJson({ exitCode, causes }));
 }
 
@@ -30,10 +54,16 @@ export function report(verification, meter = null) {
   const hardware = hasHardware(verification);
   const tone = causes.length ? "bad" : meter ? "busy" : hardware ? "good" : "partial";
   const where = some(sitesOf(replayed).map(({ adapter }) => adapterName(adapter)));
-  const replay = replayed.length ? [tally(replayed), `on ${where}`] : [meter ? "Running" : "Not replayed", "the hashes are the signer's"];
+  const replay = replayed.length
+    ? [tally(replayed), `on ${where}`]
+    : [meter ? "Running" : "Not replayed", "the hashes are the signer's"];
   const facts = h(
     "dl.facts",
-    fact("Rests on", passingAdapters(verification), hardware ? "as the signer describes them" : "no GPU, so it says nothing of one"),
+    fact(
+      "Rests on",
+      passingAdapters(verification),
+      hardware ? "as the signer describes them" : "no GPU, so it says nothing of one",
+    ),
     fact("Signed at", time, SETUP.timeSources[timeSource]),
     fact("Replay", ...replay),
     fact("Signer", h("code", signer), null, ".wide"),
@@ -41,18 +71,26 @@ export function report(verification, meter = null) {
   );
   const card = verdictCard(
     tone,
-    tone === "busy" ? "The bundle is authentic and shows agreement. Replaying it here…" : headline(verification),
+    tone === "busy"
+      ? "The bundle is authentic and shows agreement. Replaying it here…"
+      : headline(verification),
     causeList(causes),
     meter,
     facts,
-    notes.length > 0 && h("ul.notes", notes.map((note) => h("li", note))),
+    notes.length > 0 &&
+      h(
+        "ul.notes",
+        notes.map((note) => h("li", note)),
+      ),
     !meter && asJson(summary(verification)),
   );
   return [card, verification.records.length > 0 && details(verification)];
 }
 
 function details({ bundle, records, oracles, replayed }) {
-  const signed = sitesOf(records).sort((a, b) => SUBSTRATES.indexOf(a.substrate) - SUBSTRATES.indexOf(b.substrate));
+  const signed = sitesOf(records).sort(
+    (a, b) => SUBSTRATES.indexOf(a.substrate) - SUBSTRATES.indexOf(b.substrate),
+  );
   const here = sitesOf(replayed).map((site) => ({ ...site, substrate: "replayed here" }));
   const columns = [...signed, ...here].map((site, index) => ({
     ...site,
@@ -67,13 +105,30 @@ function details({ bundle, records, oracles, replayed }) {
   const kernels = groups.flatMap(({ cases }) => cases.map(({ kernel }) => kernel));
   const reasons = [...columns.flatMap(reasonItems), ...oracles.map(oracleItem)];
   return [
-    h("section", h("h2", "Adapters"), h("ul.adapters", columns.map((column) => adapterItem(column, kernels)))),
-    h("section", h("h2", "Cases by adapters"), $("legend").content.cloneNode(true), grid(groups, columns, classifyControls(records))),
+    h(
+      "section",
+      h("h2", "Adapters"),
+      h(
+        "ul.adapters",
+        columns.map((column) => adapterItem(column, kernels)),
+      ),
+    ),
+    h(
+      "section",
+      h("h2", "Cases by adapters"),
+      $("legend").content.cloneNode(true),
+      grid(groups, columns, classifyControls(records)),
+    ),
     reasons.length > 0 && h("section", h("h2", "Reasons"), h("ul.reasons", reasons)),
   ];
 }
 
-const title = ({ number, adapter }) => [h("span.number", number), " ", h("span.name", adapterName(adapter)), " "];
+const title = ({ number, adapter }) => [
+  h("span.number", number),
+  " ",
+  h("span.name", adapterName(adapter)),
+  " ",
+];
 
 function adapterItem(column, kernels) {
   const { vendor, architecture, description } = column.adapter;
@@ -81,13 +136,24 @@ function adapterItem(column, kernels) {
   return h(
     "li",
     h("div", title(column), tag(column.substrate), h("small", said)),
-    h("div", strip(kernels.map((kernel) => column.byCase.get(kernel))), h("small", tally(column.records))),
+    h(
+      "div",
+      strip(kernels.map((kernel) => column.byCase.get(kernel))),
+      h("small", tally(column.records)),
+    ),
   );
 }
 
 function grid(groups, columns, controls) {
-  const headings = columns.map((column) => h("th", { scope: "col" }, title(column), tag(column.substrate)));
-  const head = h("tr", h("th", { scope: "col" }, "Case"), h("th.pin", { scope: "col" }, "Pin"), headings);
+  const headings = columns.map((column) =>
+    h("th", { scope: "col" }, title(column), tag(column.substrate)),
+  );
+  const head = h(
+    "tr",
+    h("th", { scope: "col" }, "Case"),
+    h("th.pin", { scope: "col" }, "Pin"),
+    headings,
+  );
   const bodies = groups.map(({ contract, promise, cases }) => {
     const rows = cases.map((own) => row(own, columns, controls.get(own.kernel)));
     return rows.length > 0 && h("tbody", groupHeading(contract, promise, columns.length + 2), rows);
@@ -97,12 +163,17 @@ function grid(groups, columns, controls) {
 }
 
 const short = (sha256) => h("code", { title: sha256 }, sha256.slice(0, 8));
-const hashesOf = (record) => [...new Set([record?.outputSha256, record?.rerunSha256])].filter(Boolean);
+const hashesOf = (record) =>
+  [...new Set([record?.outputSha256, record?.rerunSha256])].filter(Boolean);
 const letter = (n) => String.fromCharCode(65 + (n % 26)) + (n > 25 ? Math.floor(n / 26) + 1 : "");
 
 function row({ kernel, pin }, columns, classification) {
   const records = columns.map(({ byCase }) => byCase.get(kernel));
-  const hashes = [...new Set([...records.filter((record) => record?.outcome === "pass"), ...records].flatMap(hashesOf))];
+  const hashes = [
+    ...new Set(
+      [...records.filter((record) => record?.outcome === "pass"), ...records].flatMap(hashesOf),
+    ),
+  ];
   const lettered = hashes.length > 1 || pin.contract === "control";
   const cells = records.map((record) => {
     const [outcome, own] = [shownOutcome(record), hashesOf(record)];
@@ -110,22 +181,38 @@ function row({ kernel, pin }, columns, classification) {
     return h(
       shaded ? `td.observed.shade-${hashes.indexOf(own[0]) % 4}` : `td.${outcome}`,
       !shaded && mark(outcome),
-      own.map((sha256) => [lettered && h("b.letter", letter(hashes.indexOf(sha256))), short(sha256)]),
+      own.map((sha256) => [
+        lettered && h("b.letter", letter(hashes.indexOf(sha256))),
+        short(sha256),
+      ]),
       record && !own.length && h("small", outcome),
     );
   });
-  const label = h("th", { scope: "row" }, kernel, classification && [" ", h("small", classification)]);
+  const label = h(
+    "th",
+    { scope: "row" },
+    kernel,
+    classification && [" ", h("small", classification)],
+  );
   return h("tr", label, h("td.pin", pin.output ? short(pin.output.sha256) : "none"), cells);
 }
 
 /** The cases of one adapter that share an outcome and a reason. */
 function reasonItems(column) {
   const explained = column.records.filter(({ reason }) => reason);
-  return Array.from(Map.groupBy(explained, (record) => record.outcome + explanation(record)).values(), (same) => {
-    const outcome = shownOutcome(same[0]);
-    const kernels = same.map(({ kernel }) => kernel).join(", ");
-    return h("li", h("div", mark(outcome), h("b", outcome), " ", title(column)), h("p", explanation(same[0])), h("small", kernels));
-  });
+  return Array.from(
+    Map.groupBy(explained, (record) => record.outcome + explanation(record)).values(),
+    (same) => {
+      const outcome = shownOutcome(same[0]);
+      const kernels = same.map(({ kernel }) => kernel).join(", ");
+      return h(
+        "li",
+        h("div", mark(outcome), h("b", outcome), " ", title(column)),
+        h("p", explanation(same[0])),
+        h("small", kernels),
+      );
+    },
+  );
 }
 
 function oracleItem({ outcome, kernel, provider, host, reason }) {

@@ -50,7 +50,8 @@ async function check(step = () => {}) {
     show(report(wanted ? await replayed(verification, show, signal) : verification));
   } catch (error) {
     if (error instanceof Rejected) return show(rejection(error));
-    const words = error instanceof InputError ? error.message : `The check could not be made: ${error}`;
+    const words =
+      error instanceof InputError ? error.message : `The check could not be made: ${error}`;
     show(verdictCard("bad", "Not verified.", h("p.pointer", words)));
   }
 }
@@ -58,20 +59,27 @@ async function check(step = () => {}) {
 async function readPolicy() {
   const ed25519 = await crypto.subtle?.generateKey("Ed25519", false, ["sign"]).catch(() => null);
   if (!ed25519 || !Map.groupBy) {
-    const cure = "open this page from a file or over HTTPS, in a current browser; or run `samebits verify`";
+    const cure =
+      "open this page from a file or over HTTPS, in a current browser; or run `samebits verify`";
     throw new InputError(`the browser cannot check an Ed25519 signature here; ${cure}`);
   }
   return {
     keys: await trustedFingerprints($("key").value),
     suites: await Promise.all(Array.from($("pins").files, (file) => readDocument(file, "pins"))),
-    require: $("require").value.split("\n").map((line) => line.trim()).filter(Boolean),
+    require: $("require")
+      .value.split("\n")
+      .map((line) => line.trim())
+      .filter(Boolean),
     allowExceptions: $("allow").checked,
   };
 }
 
 function replayed(verification, show, signal) {
   const total = promised(verification.bundle.cases).length;
-  const [bar, words] = [h("progress", { max: total, value: 0, "aria-label": "Cases replayed" }), h("small")];
+  const [bar, words] = [
+    h("progress", { max: total, value: 0, "aria-label": "Cases replayed" }),
+    h("small"),
+  ];
   const stop = h("button", "Stop the replay");
   stop.onclick = () => $("replay").click();
   show(report(verification, h("div.actions", stop, h("div.meter", bar, words))));
@@ -79,7 +87,11 @@ function replayed(verification, show, signal) {
   const run = async () => {
     const records = [];
     signal.throwIfAborted();
-    for await (const record of replay(verification.bundle, await runners, await readInputs($("inputs").files))) {
+    for await (const record of replay(
+      verification.bundle,
+      await runners,
+      await readInputs($("inputs").files),
+    )) {
       signal.throwIfAborted();
       bar.value = records.push(record);
       fill(words, `${records.length} of ${total} · ${tally(records)}`);
@@ -123,15 +135,20 @@ $("form").onchange = () => edited && check();
 $("form").onsubmit = (event) => {
   event.preventDefault();
   check(() => {
-    if (!source) throw new InputError("there is no bundle yet; drop one on this page, or choose one");
+    if (!source)
+      throw new InputError("there is no bundle yet; drop one on this page, or choose one");
   });
 };
 
 // A file may be dropped anywhere but on an input that takes files itself.
-const isOurs = ({ dataTransfer, target }) => dataTransfer.types.includes("Files") && target.type !== "file";
+const isOurs = ({ dataTransfer, target }) =>
+  dataTransfer.types.includes("Files") && target.type !== "file";
 document.ondragover = (event) => {
   if (isOurs(event)) event.preventDefault();
-  document.body.classList.toggle("dragging", isOurs(event) && !$("key-step").contains(event.target));
+  document.body.classList.toggle(
+    "dragging",
+    isOurs(event) && !$("key-step").contains(event.target),
+  );
 };
 document.ondragleave = () => document.body.classList.remove("dragging");
 document.ondrop = (event) => {

@@ -55,7 +55,8 @@ export async function inflate(packed, most) {
   };
   // A browser inflates all of a piece at once, to as much as 1032 times its size.
   const write = async () => {
-    for (let at = 0; at < packed.length; at += 2 ** 15) await writer.write(packed.subarray(at, at + 2 ** 15));
+    for (let at = 0; at < packed.length; at += 2 ** 15)
+      await writer.write(packed.subarray(at, at + 2 ** 15));
     await writer.close();
   };
   await Promise.all([read(), write()]);

@@ -152,12 +152,16 @@ function requireLimits(plan, limits) {
     maxBufferSize: plan.buffers.map((buffer) => buffer.size),
     maxStorageBufferBindingSize: plan.dispatches.flatMap((d) => d.bindings.map((b) => b.size)),
     maxComputeWorkgroupsPerDimension: plan.dispatches.flatMap((d) => d.workgroups),
-    maxComputeInvocationsPerWorkgroup: plan.dispatches.map(({ workgroupSize: [x, y, z] }) => x * y * z),
+    maxComputeInvocationsPerWorkgroup: plan.dispatches.map(
+      ({ workgroupSize: [x, y, z] }) => x * y * z,
+    ),
   };
   for (const [limit, sizes] of Object.entries(needs)) {
     const most = sizes.reduce((a, b) => Math.max(a, b), 0);
     if (most > limits[limit]) {
-      throw new Unsupported(`the plan needs a ${limit} of ${most}; the adapter's is ${limits[limit]}`);
+      throw new Unsupported(
+        `the plan needs a ${limit} of ${most}; the adapter's is ${limits[limit]}`,
+      );
     }
   }
 }
@@ -235,8 +239,15 @@ class Session {
 
   #upload({ size, sha256, fill }, blob) {
     const { STORAGE, UNIFORM, COPY_SRC, COPY_DST } = GPUBufferUsage;
-    const buffer = this.device.createBuffer({ size, usage: STORAGE | UNIFORM | COPY_SRC | COPY_DST });
-    this.device.queue.writeBuffer(buffer, 0, sha256 ? blob(sha256) : new Uint32Array(size / 4).fill(fill));
+    const buffer = this.device.createBuffer({
+      size,
+      usage: STORAGE | UNIFORM | COPY_SRC | COPY_DST,
+    });
+    this.device.queue.writeBuffer(
+      buffer,
+      0,
+      sha256 ? blob(sha256) : new Uint32Array(size / 4).fill(fill),
+    );
     return buffer;
   }
 
@@ -280,12 +291,15 @@ class Session {
   }
 
   async #shader(name, code) {
-    const { value: shader, error } = await this.#scoped(() => this.device.createShaderModule({ code }));
+    const { value: shader, error } = await this.#scoped(() =>
+      this.device.createShaderModule({ code }),
+    );
     const { messages } = await shader.getCompilationInfo();
     const errors = messages
       .filter((message) => message.type === "error")
       .map((message) => `${name}:${message.lineNum}:${message.linePos}: ${message.message}`);
-    if (errors.length || error) throw new CompileError(errors.join("\n") || `${name}: ${error.message}`);
+    if (errors.length || error)
+      throw new CompileError(errors.join("\n") || `${name}: ${error.message}`);
     return shader;
   }
 
@@ -293,7 +307,9 @@ class Session {
     const groups = dispatch.bindings.reduce((most, { group }) => Math.max(most, group + 1), 0);
     const offered = this.device.limits.maxBindGroups;
     if (groups > offered) {
-      throw new Unsupported(`the plan needs a maxBindGroups of ${groups}; the adapter's is ${offered}`);
+      throw new Unsupported(
+        `the plan needs a maxBindGroups of ${groups}; the adapter's is ${offered}`,
+      );
     }
     // Layouts are declared, because an automatic one drops the bindings that go unused.
     const { value, error } = await this.#scoped(() => {
@@ -311,7 +327,10 @@ class Session {
     if (error) throw new CompileError(`${name}: ${error.message.trim()}`);
     const compute = { module, entryPoint: dispatch.entry, constants: dispatch.constants };
     try {
-      const handle = await this.device.createComputePipelineAsync({ layout: value.layout, compute });
+      const handle = await this.device.createComputePipelineAsync({
+        layout: value.layout,
+        compute,
+      });
       return { handle, layouts: value.layouts };
     } catch (failure) {
       if (!(failure instanceof GPUPipelineError)) throw failure;
