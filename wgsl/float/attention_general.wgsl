@@ -2,6 +2,7 @@
 // first an invocation for each key, and then one for each column.
 
 // @include "attention.wgsl"
+// @include "chain.wgsl"
 
 const KEYS = 256u;
 const SLICE = 32u;
@@ -30,23 +31,39 @@ fn score_of(query_at: u32, key_at: u32) -> u32 {
   return f_mul(sum, params.scale);
 }
 
-// The greatest height before this invocation's, and the greatest of all.
-fn running_top(before: u32, mine: u32, thread: u32) -> vec2u {
+// The greatest height before this invocation's. Each run of 16 leaves its own in `peaks`.
+fn running_top(before: u32, mine: u32, thread: u32) -> u32 {
   heights[thread] = mine;
   workgroupBarrier();
-  var tops = vec2u(before);
+  var top = before;
   for (var other = thread - thread % 16u; other < thread; other++) {
-    tops.x = max(tops.x, heights[other]);
+    top = max(top, heights[other]);
   }
   if thread % 16u == 15u {
-    peaks[thread / 16u] = max(tops.x, mine);
+    peaks[thread / 16u] = max(top, mine);
   }
   workgroupBarrier();
-  // @unroll
-  for (var run = 0u; run < 16u; run++) {
-    tops = max(tops, vec2u(select(0u, peaks[run], run < thread / 16u), peaks[run]));
+  for (var run = 0u; run < thread / 16u; run++) {
+    top = max(top, peaks[run]);
   }
-  return tops;
+  return top;
+}
+
+// Adds a slice's terms to one accumulator. Where nothing fades they are a plain chain, unless it
+// would start at −0.
+fn absorb(before: u32, slice: u32, filled: u32, fades: bool, thread: u32) -> u32 {
+  if FAST & !fades & (before != F_SIGN) {
+    return chain(before, thread, PITCH, filled * PITCH);
+  }
+  var sum = before;
+  for (var key = 0u; key < filled; key++) {
+    let fade = weights[slice + key].y;
+    if fade != F_ONE {
+      sum = f_mul(sum, fade);
+    }
+    sum = f_add(sum, terms[key * PITCH + thread]);
+  }
+  return sum;
 }
 
 @compute @workgroup_size(256)
@@ -87,41 +104,39 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
       let key_at = params.k_at + at.group + (start + thread) * key_stride;
       score = score_of(params.q_at + at.head, key_at);
     }
-    let tops = running_top(top, f_height(score), thread);
+    let before = running_top(top, f_height(score), thread);
     if thread < count {
-      weights[thread] = weigh(score, f_of_height(tops.x));
+      weights[thread] = weigh(score, f_of_height(before));
     }
-    top = tops.y;
 
-    let values = params.v_at + at.group + min(column, params.width - 1u);
-    for (var slice = 0u; slice < count; slice += SLICE) {
-      let filled = min(count - slice, SLICE);
-      // @unroll
-      for (var i = 0u; i < 8u; i++) {
-        let key = thread / BLOCK + 4u * i;
-        let value_at = values + (start + slice + min(key, filled - 1u)) * key_stride;
-        terms[key * PITCH + thread % BLOCK] = v[value_at];
-      }
+    // A slice's values are loaded while the one before it is added up.
+    let values = params.v_at + at.group + min(column, params.width - 1u) + start * key_stride;
+    var held = array<u32, 8>();
+    for (var next = 0u; next < count + SLICE; next += SLICE) {
+      let slice = next - SLICE;
+      let filled = select(min(count - slice, SLICE), 0u, next == 0u);
       workgroupBarrier();
       for (var key = thread / BLOCK; key < filled; key += 4u) {
-        let term = key * PITCH + thread % BLOCK;
-        terms[term] = f_mul(weights[slice + key].x, terms[term]);
+        terms[key * PITCH + thread % BLOCK] = f_mul(weights[slice + key].x, held[0]);
+        held = array(held[1], held[2], held[3], held[4], held[5], held[6], held[7], 0u);
       }
       if thread < filled {
         terms[thread * PITCH + BLOCK] = weights[slice + thread].x;
       }
-      workgroupBarrier();
-      if owns | (thread == BLOCK) {
-        for (var key = 0u; key < filled; key++) {
-          let fade = weights[slice + key].y;
-          if fade != F_ONE {
-            sum = f_mul(sum, fade);
-          }
-          sum = f_add(sum, terms[key * PITCH + thread]);
-        }
+      // @unroll
+      for (var i = 0u; i < 8u; i++) {
+        held[i] = v[values + min(next + thread / BLOCK + 4u * i, count - 1u) * key_stride];
       }
       workgroupBarrier();
+      if filled != 0u {
+        let peak = max(peaks[slice / 16u], peaks[slice / 16u + 1u]);
+        if owns | (thread == BLOCK) {
+          sum = absorb(sum, slice, filled, peak > top, thread);
+        }
+        top = max(top, peak);
+      }
     }
+    workgroupBarrier();
   }
 
   if span.suspended {

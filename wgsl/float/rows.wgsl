@@ -131,7 +131,10 @@ fn finish(row_at: u32, out_at: u32, start: u32, thread: u32) {
   }
   if one_by_one() {
     for (var at = thread; at < min(params.width - start, CHUNK); at += THREADS) {
-      let value = select(x[row_at + start + at], terms[at], SOFTMAX);
+      var value = x[row_at + start + at];
+      if SOFTMAX {
+        value = terms[at];
+      }
       out[out_at + start + at] = row_finish(value, start + at);
     }
   }
@@ -146,8 +149,12 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
   let lanes = select(64u, 1u, params.order == CHAIN);
   var lane = 0u;
   if segmented {
-    shift = state[saved + 64u];
-    scale = state[saved + 65u];
+    if (params.stages > SHIFT) & (SOFTMAX | (params.centred != 0u)) {
+      shift = state[saved + 64u];
+    }
+    if params.stages == FINISH {
+      scale = state[saved + 65u];
+    }
     if (params.first != 0u) & (thread < 64u) {
       lane = state[saved + thread];
     }
@@ -195,7 +202,10 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
       shift = f_of_height(lane);
     } else {
       // The lanes meet in the first words of `terms`, which softmax wants back.
-      let kept = terms[thread];
+      var kept = 0u;
+      if SOFTMAX & (thread < params.width) {
+        kept = terms[thread];
+      }
       let total = join_lanes(lane, thread);
       if stage == SHIFT {
         shift = row_mean(total);

@@ -62,8 +62,8 @@ def attention(
         name: View(t, (0, width, 0, groups * width), width) for name, t in (("k", k), ("v", v))
     }
     views["spans"] = View(spans, (2, 0, 0, 0), 2) if spans else None
-    # The general kernel loops about this many times for each 256 keys.
-    stretch = 256 * max(LOOP_BUDGET // (width + width // 4 + 512), 1)
+    # The general kernel loops at most this many times for each 256 keys.
+    stretch = 256 * max(LOOP_BUDGET // (width + width // 4 + 768), 1)
     most = (MAX_WORKGROUPS, 255, 255, stretch)
     steps = box_extents(program, list(map(min, shape, most)), list(views.values()))
     if stateful := len(passes) > 1 or steps[3] < keys:

@@ -85,7 +85,7 @@ _FACTORS = (
 def _matmul(twin: Twin, variant: str) -> Outputs:
     how = {"variant": variant}
     products = [
-        twin("matmul", spread(1, (9, 19), *left), spread(2, (19, 11), *right), how=how)
+        twin("matmul", spread(1, (9, 24), *left), spread(2, (24, 11), *right), how=how)
         for left, right in _FACTORS
     ]
     zeros = np.array([[0, -0.0, 1], [-0.0, -0.0, -0.0]], np.float32)
@@ -106,7 +106,7 @@ def _matmul_tiles(twin: Twin, variant: str) -> Value:
 
 def _attention(twin: Twin, variant: str) -> Outputs:
     """Each group of heads is hard in one way, and the first is ordinary."""
-    keys, groups, width = 21, 9, 24
+    keys, groups, width = 21, 11, 24
     q, k, v = (spread(seed, (keys, groups, width), 122, 126) for seed in (1, 2, 3))
     q[:, 1] *= 64  # peaked
     q[:, 2], k[:, 2] = spread(4, (2, keys, width), 188, 192)  # scores overflow
@@ -115,11 +115,16 @@ def _attention(twin: Twin, variant: str) -> Outputs:
     k[:3, 5, 0], q[:, 5, 0] = -np.inf, 1  # masked keys
     # No input is small, but a weight is. It meets an accumulator of 0, or fades one to a subnormal.
     q[:, 6:], k[:, 6:] = 0, 0
-    q[:, 6:, 0], v[:, 6:] = np.sqrt(np.float32(width)), spread(6, (keys, 3, width), 100, 104)
+    q[:, 6:, 0], v[:, 6:] = np.sqrt(np.float32(width)), spread(6, (keys, 5, width), 100, 104)
     k[1:, 6, 0], v[0, 6] = -80, 0
     k[1:, 7, 0], v[1:, 7] = 80, 0
     # And one that is no subnormal until it is divided by the total weight.
     k[0, 8, 0], v[1:, 8] = -69, 0
+    # Subnormal addends, as values or by their weights, that only tip the rounding of a normal sum.
+    v[:, 9], v[-1, 9] = abs(spread(7, (keys, width), *SUBNORMAL)), abs(spread(8, (width,), 32, 32))
+    k[1:, 10, 0], k[-2:, 10, 0] = -69.4, (-63.8, -47.1)
+    v[:, 10], v[0, 10] = abs(spread(9, (keys, width), 100, 100)), 0
+    v[-2, 9], v[-2, 10] = 2.0**-119, 2.0**-27
     how = {"variant": variant}
     causal = twin("attention", q[1:], k, v, how=how)
 
@@ -156,6 +161,7 @@ def _split(twin: Twin) -> Outputs:
     q, k, v = (twin.given(spread(n, (size, 2, 20))) for n, size in enumerate((5, 30, 30)))
     return numbered(
         twin("softmax", x),
+        twin("rmsnorm", x, weight),
         twin("layernorm", x, weight, weight),
         twin("sum", x),
         *(twin("matmul", a, b, how={"variant": variant}) for variant in ("thin", "small")),

@@ -83,7 +83,11 @@ def _moves(twin: Twin) -> Outputs:
         changed[indices] = new
         return changed
 
-    return numbered(rows, twin("put", copy, order[::-1].copy(), rows, expect=put))
+    def columns(x: NDArray[Any], start: int, stop: int) -> NDArray[Any]:
+        return x[:, start:stop]
+
+    part = twin("columns", rows, start=3, stop=40, expect=columns)
+    return numbered(part, twin("put", copy, order[::-1].copy(), rows, expect=put))
 
 
 def published_rows() -> Iterator[Row]:

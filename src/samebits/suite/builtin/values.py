@@ -35,7 +35,8 @@ def spread(seed: int, shape: Shape, low: int = 123, high: int = 127, bits: int =
     """Either sign, an exponent field from `low` to `high`, and a significand of `bits` bits."""
     fractions, fields = words(seed, (2, *shape))
     kept = 0x80000000 | (0x7FFFFF >> 24 - bits << 24 - bits)
-    return (fractions & kept | (low + fields % (high - low + 1)) << 23).view(np.float32)
+    made: Words = fractions & kept | (low + fields % (high - low + 1)) << 23
+    return made.view(np.float32)
 
 
 @cache
