@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from samebits.plan import BindingType, Module, Triple
 from samebits.subset import syntax as s
-from samebits.subset.findings import Place, invalid, unsupported
+from samebits.subset.findings import Place, invalid, rejection
 from samebits.subset.limits import deep_recursion
 from samebits.subset.parser import Unit, parse
 from samebits.subset.semantics.constants import unify
@@ -108,7 +108,8 @@ def _resources(unit: Unit, entry: str, declarations: Declarations) -> dict[Slot,
         check_attributes(node)
         if not node.template:
             if used:
-                raise unsupported(node.at, f"`{node.name}`, a texture or sampler")
+                message = f"`{node.name}` is a texture or sampler, which samebits cannot yet bind."
+                raise rejection(node.at, "unsupported", f"{message} Use a buffer.")
             continue
         space, writable = address_space(node.at, node.template)
         slot = binding_slot(node, declarations.expressions(item))
