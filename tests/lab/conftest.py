@@ -6,6 +6,7 @@ from playwright.sync_api import sync_playwright
 from samebits.runners.browser import launch_chromium
 
 SECONDS = 30
+VIEWPORT = {"width": 800, "height": 600}
 
 
 @pytest.fixture(scope="module")
@@ -36,6 +37,7 @@ def tab(chromium):
 @pytest.fixture
 def page(tab):
     tab.problems.clear()
+    tab.set_viewport_size(VIEWPORT)
     yield tab
     assert tab.problems == []
 

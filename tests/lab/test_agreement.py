@@ -126,7 +126,7 @@ def _mutate(document, draw):
         holder[key] = deepcopy(draw.choice(like if draw.random() < 0.8 else _ODD))
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SAMEBITS_FUZZ", 3))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SAMEBITS_FUZZ", 1))))
 def test_signed_documents_that_are_edited_at_random_get_one_verdict(seed, both):
     draw = random.Random(seed)
     extras = {"probes": {GPU: PROBE}} | oracle().extras

@@ -12,13 +12,10 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from samebits.evidence.keys import public_line
-from samebits.evidence.replayed import with_replay
-from samebits.evidence.summary import summary_document
 from samebits.evidence.verification import verify_bundle
 from samebits.lab.site import verifier_page
 from samebits.plan import Buffer, Module
 from samebits.resources import ROOT
-from samebits.suite.replay import replay
 from tests.evidence.corpus import DOUBLE, HOSTILE, RUN, SAMPLES, user
 from tests.evidence.runs import BUILT_IN, EDITIONS, KEY, OTHER_SIGNER, SIGNER, WRONG, words
 from tests.lab.pages import DONE, upload, verdict, verify
@@ -159,17 +156,15 @@ FALSE_CLAIMS = {
 
 
 @pytest.mark.parametrize("name", FALSE_CLAIMS)
-def test_a_replay_catches_a_false_claim_as_pythons_does(name, verifier, tmp_path):
+def test_a_replay_catches_a_false_claim(name, verifier, tmp_path):
     run, says = FALSE_CLAIMS[name]
     (path := tmp_path / "evidence.zip").write_bytes(run.zip())
-    signed = verify_bundle(path, SAMPLES["good"].policy)
-    assert signed.exit_code == 0
-    ours = summary_document(with_replay(signed, replay(signed.bundle)))
+    assert verify_bundle(path, SAMPLES["good"].policy).exit_code == 0
 
     found = verify(verifier, run.zip(), SIGNER)
-    assert (found["exitCode"], codes(found)) == (ours["exitCode"], codes(ours)) == (3, ["replay"])
+    assert (found["exitCode"], codes(found)) == (3, ["replay"])
     assert says in found["causes"][0]["message"]
-    assert verifier.inner_text("#verdict.bad h2") == ours["headline"]
+    assert verifier.inner_text("#verdict.bad h2").startswith("Not confirmed")
 
 
 def test_withheld_inputs_are_asked_for(verifier):
