@@ -157,7 +157,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
       reach = vec2u(min(reach.x, span.start), max(reach.y, span.end));
     }
   }
-  // Pairs of invocations share their quads, for the reason that `tile.wgsl` gives.
+  // NVIDIA's GPUs serve a quad faster if each invocation shares it with one that is 1 or 2 away.
   let mine = vec2u(thread, thread / 2u) % 2u + 2u * vec2u((thread / 4u) % 8u, thread / 32u);
   let columns = four_from(group.z * BLOCK + mine.y, 16u, params.width);
   let corner = places(0u, group.x, group.z);

@@ -83,11 +83,10 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
   if !takes_tile(corner) {
     return;
   }
-  // Thirty-two neighbours cover 4 by 8 quads. NVIDIA's GPUs serve a quad at twice the rate if each
-  // invocation shares it with the one that is 1 away, or with the one that is 2 away.
+  // Thirty-two neighbours cover 4 by 8 quads, the shape that reads the fewest.
   let mine = vec2u(
-    thread % 2u + 2u * ((thread / 16u) % 2u) + 4u * (thread / (4u * SIDE)),
-    (thread / 2u) % 8u + 8u * ((thread / 32u) % (SIDE / 8u)),
+    (thread / 8u) % 4u + 4u * (thread / (4u * SIDE)),
+    thread % 8u + 8u * ((thread / 32u) % (SIDE / 8u)),
   );
   let first = corner + mine;
   if params.resumed != 0u {
