@@ -201,6 +201,7 @@ class _Writer:
         if calls and self.rng.random() < 0.2:
             name, given, pointed, _ = self.pick(calls)
             own = [t for t, k, writable in self.scope if writable and k == pointed]
+            own = [text for text in own if not text.startswith("(*n")]  # wgpu would crash.
             if own or not pointed:
                 pointer = f", &{self.pick(own)}" if pointed else ""
                 return f"{name}({self.value(given, depth - 1)}{pointer})"

@@ -51,6 +51,11 @@ HAZARDS = {
         "dst[i] = src.s.a;",
         ("@align(8) a: u32", "a: u32"),
     ),
+    "pointer": (
+        *("#5158", None, "fn bump(p: ptr<function, u32>) { *p += 1; }"),
+        "var a = array(i); var b = i; let p = &a[0]; bump(&*p); dst[i] = *p;",
+        ("&a[0]", "&b"),
+    ),
     "pack": (
         *("drivers.md", "llvmpipe", ""),
         "dst[i] = 2 * pack4xU8(vec4(src[i]));",

@@ -10,7 +10,7 @@ from samebits.subset import ir
 from samebits.subset.findings import Finding, Place
 from samebits.subset.operations import ONES, SIGN, Rule, signed
 from samebits.subset.pipeline import Pipeline
-from samebits.subset.types import I32, U32, Struct, nested_types, round_up
+from samebits.subset.types import I32, U32, Pointer, Struct, nested_types, round_up
 
 MESA_LOOP_PASSES = 65535
 _WORKGROUP_BYTES = 16384
@@ -71,6 +71,12 @@ _HAZARDS = {
         "wgpu's OpenGL back end ignores `@size` and `@align`, and so moves the members",
         "Pad with explicit members",
         "gfx-rs/wgpu#4374",
+    ),
+    "pointer": (
+        "wgpu rejects, or crashes on, an argument that points to part of a variable, to a buffer "
+        "or to workgroup memory",
+        "Pass an index, or a pointer to a whole `var` of the function",
+        "gfx-rs/wgpu#5158",
     ),
     "remainder": (
         "OpenGL, and Vulkan on some drivers, get `%` of an i32 wrong when an operand is negative",
@@ -164,6 +170,9 @@ def _in_function(function: ir.Function) -> Iterator[Finding]:
             for operand in () if node.name[-1].isalnum() else node.operands:
                 if isinstance(operand, ir.Operation) and operand.name.startswith("pack4x"):
                     yield warning(operand.at, "pack")
+        elif isinstance(node, ir.Invoke):
+            if any(_is_unrestricted(argument, values) for argument in node.arguments):
+                yield warning(node.at, "pointer")
         elif isinstance(node, ir.Declare) and not node.value and node in looped:
             yield warning(node.at, "loop variable")
         elif isinstance(node, ir.Loop):
@@ -172,6 +181,20 @@ def _in_function(function: ir.Function) -> Iterator[Finding]:
             for use in node.break_if.walk() if node.break_if else ():
                 if isinstance(use, ir.Use) and values.get(use.named) in inside:
                     yield warning(use.at, "break if")
+
+
+def _is_unrestricted(argument: ir.Expression, values: dict[ir.Named, ir.Expression]) -> bool:
+    """Whether to pass it takes the language extension `unrestricted_pointer_parameters`."""
+    if not isinstance(kind := argument.type, Pointer):
+        return False
+    while True:
+        if isinstance(argument, ir.Use) and argument.named in values:
+            argument = values[argument.named]
+        elif isinstance(argument, ir.Address) and isinstance(argument.view, ir.Dereference):
+            argument = argument.view.pointer
+        else:
+            part = isinstance(argument, ir.Address) and not isinstance(argument.view, ir.Root)
+            return part or kind.space not in ("function", "private")
 
 
 def _in_buffer(variable: ir.Variable) -> Iterator[Finding]:
