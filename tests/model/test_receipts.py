@@ -16,6 +16,7 @@ from benchmarks.seeded_model import write_model
 from samebits.evidence.envelope import Envelope, Statement
 from samebits.evidence.keys import default_key_path, fingerprint, signing_key
 from samebits.model.receipt import LARGEST_RECEIPT, PREDICATE_TYPE
+from samebits.resources import ROOT
 
 STORED = Path(__file__).with_name("fixtures")
 SETTINGS = ("--max-tokens", 6, "--temperature", 1.5, "--seed", 11)
@@ -213,3 +214,10 @@ def test_a_stored_receipt_still_replays(cli, seeded, path):
     key = path.with_suffix(".pub")
     code, out, _ = cli("verify", path, "--key", key, "--replay", "--model", seeded)
     assert code == 0 and out.startswith("VERIFIED")
+
+
+@pytest.mark.parametrize("name", ["smollm2-lavapipe", "seeded-h100"])
+def test_the_examples_are_authentic(cli, name):
+    path = ROOT / "examples/receipts" / f"{name}.json"
+    code, out, _ = cli("verify", path, "--key", path.with_suffix(".pub"))
+    assert code == 0 and out.startswith("AUTHENTIC")
