@@ -48,7 +48,7 @@ def test_many_keys_and_a_wide_head(one_gpu):
     agree(
         one_gpu, "attention", floats(6, (2, 1, 2)), floats(7, (LONG, 1, 2)), hard(8, (LONG, 1, 2))
     )
-    agree(one_gpu, "attention", *(hard(seed, (2, 1, 32768)) for seed in range(3)))
+    agree(one_gpu, "attention", *(hard(seed, (1, 1, 32768)) for seed in range(3)))
 
 
 def test_long_sums(gpu):

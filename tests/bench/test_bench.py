@@ -26,7 +26,11 @@ def _brief(monkeypatch):
     monkeypatch.setattr(timing, "_ROUNDS", 1)
 
 
-def test_a_run_writes_tables_json_and_a_chart(cli, tmp_path):
+def test_a_run_writes_tables_json_and_a_chart(cli, tmp_path, monkeypatch):
+    # A price row ignores --scale, so this one is given less work of its own.
+    (price,) = select(["price-rmsnorm"])
+    lighter = replace(price, work=lambda fraction, work=price.work: work(fraction / 64))
+    monkeypatch.setattr("samebits.bench.rows.ROWS", [lighter if r is price else r for r in ROWS])
     rows = ["softmax*", "sum", "philox", "matmul-vector", "sha256", "price-rmsnorm"]
     code, out, _ = cli("bench", *rows, *LAVAPIPE, "--profile", "--out", tmp_path / "é x")
     assert code == 0
@@ -42,9 +46,9 @@ def test_a_run_writes_tables_json_and_a_chart(cli, tmp_path):
     assert (price["arithmetic"], price["baseline"], price["work"]) == (
         "pinned",
         "native",
-        "512×4096",
+        "8×4096",
     )
-    assert price["dataBytes"] == 4 * 4096 * 1025 <= price["peakBytes"]
+    assert price["dataBytes"] == 4 * 4096 * 17 <= price["peakBytes"]
     picture = "".join(ElementTree.parse(tmp_path / "é x/bench.svg").getroot().itertext())
     for name, row in found.items():
         assert row["bits"]["same"] and row["profile"]
