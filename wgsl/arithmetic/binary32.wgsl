@@ -112,12 +112,15 @@ fn soft_sqrt(a: u32) -> u32 {
   var radicand = (x.significand << 7u) * (1u + (biased & 1u));
   var rest = 0u;
   var root = 0u;
-  for (var bit = 0u; bit < 25u; bit++) {
-    rest = (rest << 2u) | (radicand >> 30u);
-    radicand <<= 2u;
-    let trial = (root << 2u) | 1u;
-    root = (root << 1u) | u32(rest >= trial);
-    rest -= select(0u, trial, rest >= trial);
+  for (var round = 0u; round < 5u; round++) {
+    // @unroll
+    for (var bit = 0u; bit < 5u; bit++) {
+      rest = (rest << 2u) | (radicand >> 30u);
+      radicand <<= 2u;
+      let trial = (root << 2u) | 1u;
+      root = (root << 1u) | u32(rest >= trial);
+      rest = min(rest, rest - trial);
+    }
   }
   let result = soft_round((biased >> 1u) - 1u, (root << 6u) | min(rest, 1u));
   return select(select(result, F_NAN, a > F_INF), a, (a == F_INF) | ((a << 1u) == 0u));

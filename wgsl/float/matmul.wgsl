@@ -5,6 +5,10 @@
 
 var<private> sums: array<vec4u, CELLS>;
 
+fn walks_again(thread: u32) -> bool {
+  return false;
+}
+
 fn rotate() {
   let before = sums;
   // @unroll

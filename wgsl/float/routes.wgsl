@@ -31,6 +31,9 @@ fn records(corner: u32, first: u32, count: u32) -> vec2u {
   return vec2u((first + start) / BAND, (first + last) / BAND + 1u) * params.slots;
 }
 
+// The greatest exponent field in the factors of the tile that was taken.
+var<private> greatest_field: u32;
+
 fn takes_tile(corner: vec2u) -> bool {
   if params.routes == 0u {
     return true;
@@ -46,5 +49,6 @@ fn takes_tile(corner: vec2u) -> bool {
       y = survey_join(y, survey_b[min(columns.x + first + i, columns.y - 1u)]);
     }
   }
+  greatest_field = max(survey_most(x), survey_most(y));
   return ((params.routes >> (route(x, y) & 31u)) & 1u) != 0u;
 }

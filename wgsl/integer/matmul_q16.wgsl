@@ -16,6 +16,10 @@ fn takes_tile(corner: vec2u) -> bool {
   return true;
 }
 
+fn walks_again(thread: u32) -> bool {
+  return false;
+}
+
 fn rotate() {
   wholes = array(wholes[1], wholes[2], wholes[3], wholes[0]);
   fractions = array(fractions[1], fractions[2], fractions[3], fractions[0]);

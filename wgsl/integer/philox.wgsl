@@ -15,11 +15,12 @@ struct Params {
 // partial ones can be three. The carry out of lower·(x mod 2^16) is below 2^16, and bits 16 to 31
 // of the whole product are known, which leaves only one value for the middle sum's upper half.
 // `bias` keeps that sum, negated, within a word, which needs |upper| + lower < 2^16.
-fn multiply(x: u32, upper: u32, lower: u32, bias: u32) -> vec2u {
+// `plus` is added to the high word.
+fn multiply(x: u32, upper: u32, lower: u32, bias: u32, plus: u32) -> vec2u {
   let low = x * ((upper << 16u) + lower);
   let half = x >> 16u;
   let middle = half * ((upper << 16u) - lower) + (x * (0u - upper) + (bias << 16u));
-  return vec2u(low, ~((half * (0u - upper) + ~bias) + ((middle + (low >> 16u)) >> 16u)));
+  return vec2u(low, ~((half * (0u - upper) + (~bias - plus)) + ((middle + (low >> 16u)) >> 16u)));
 }
 
 fn philox(index: u32) -> vec4u {
@@ -33,10 +34,10 @@ fn philox(index: u32) -> vec4u {
   var key = params.key;
   // @unroll
   for (var round = 0u; round < 10u; round++) {
-    let first = multiply(c.x, 0xD251u, 0x1F53u, 0xFFFFu);
+    let first = multiply(c.x, 0xD251u, 0x1F53u, 0xFFFFu, 0u);
     // The second multiplier, 0xCD9E8D57, is taken as that less 2^32.
-    let second = multiply(c.z, 0xFFFFCD9Eu, 0x8D57u, 0x8D58u);
-    c = vec4u((second.y + c.z) ^ c.y ^ key.x, second.x, first.y ^ c.w ^ key.y, first.x);
+    let second = multiply(c.z, 0xFFFFCD9Eu, 0x8D57u, 0x8D58u, c.z);
+    c = vec4u(second.y ^ c.y ^ key.x, second.x, first.y ^ c.w ^ key.y, first.x);
     key += vec2u(0x9E3779B9u, 0xBB67AE85u);
   }
   if params.as_floats != 0u {

@@ -3,8 +3,8 @@
 // chain by rising k in one invocation, so the tile's size cannot show in the result.
 //
 // A "line" is a row of A or a column of B, and a "cell" is four outputs of one row. The including
-// file defines `takes_tile`, `accumulate`, and `resume` and `finish` for the first cell. Its
-// `rotate` brings the next cell there, so that cells stay in registers through a loop.
+// file defines `takes_tile`, `accumulate` and `walks_again`, and `resume` and `finish` for the
+// first cell. Its `rotate` brings the next there, so that cells stay in registers through a loop.
 //
 // `resume` must compute on what it loads. A load that is still open when the main loop begins makes
 // NVIDIA's compiler wait there for every later one, which costs a tenth of the speed.
@@ -77,17 +77,7 @@ fn cell_column(cell: u32, first: u32) -> u32 {
   return first + SIDE * (cell % QUADS);
 }
 
-@compute @workgroup_size(THREADS)
-fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
-  let corner = group.yx * TILE;
-  if !takes_tile(corner) {
-    return;
-  }
-  // Thirty-two neighbours cover 4 by 8 quads, the shape that reads the fewest.
-  let mine = vec2u(
-    (thread / 8u) % 4u + 4u * (thread / (4u * SIDE)),
-    thread % 8u + 8u * ((thread / 32u) % (SIDE / 8u)),
-  );
+fn walk(corner: vec2u, mine: vec2u, thread: u32) {
   let first = corner + mine;
   if params.resumed != 0u {
     for (var cell = 0u; cell < CELLS; cell++) {
@@ -150,7 +140,26 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     slabs_a[slab + to_a.x][to_a.y][to_a.z] = next_a;
     slabs_b[slab + to_b.x][to_b.y][to_b.z] = next_b;
   }
+}
 
+@compute @workgroup_size(THREADS)
+fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
+  let corner = group.yx * TILE;
+  if !takes_tile(corner) {
+    return;
+  }
+  // Thirty-two neighbours cover 4 by 8 quads, the shape that reads the fewest.
+  let mine = vec2u(
+    (thread / 8u) % 4u + 4u * (thread / (4u * SIDE)),
+    thread % 8u + 8u * ((thread / 32u) % (SIDE / 8u)),
+  );
+  let first = corner + mine;
+  loop {
+    walk(corner, mine, thread);
+    if !walks_again(thread) {
+      break;
+    }
+  }
   for (var cell = 0u; cell < CELLS; cell++) {
     let row = cell_row(cell, first.x);
     // @unroll

@@ -73,7 +73,7 @@ def matmul(
         passes = [_float_pass("fused", variant, _EXACT), _float_pass("pinned", variant, _TAME)]
     else:
         passes = [_float_pass("pinned", variant, _TAME | _EXACT)]
-    passes.append(_float_pass("soft", variant, _WILD))
+    passes.append(_pass(("float/matmul_wild.wgsl",), "medium", 1, _WILD))
     left = surveys[0] or survey(program, a)
     right = surveys[1] or survey(program, b, columns=not transposed)
     _tiles(program, passes, a, b, out, transposed, (left, right))

@@ -7,8 +7,8 @@ from samebits.kernels.kernel import kernel
 from samebits.kernels.program import Program, Tensor, Window
 from samebits.reference import shapes
 
-# The blocks that an invocation makes. Two hide the wait for a store.
-_EACH = 2
+# The blocks that an invocation makes. Several hide the wait for a store.
+_EACH = 4
 
 
 def philox(program: Program, blocks: int, *, key: tuple[int, int], counter: int = 0) -> Tensor:

@@ -16,7 +16,7 @@ _BATCH = 24
 
 # The items that an invocation takes: at most what its digits hold, and at least enough to pay for
 # joining a team. Records are few, so they are spread more thinly.
-_WORDS_EACH = (32, 168)
+_WORDS_EACH = (72, 168)
 _RECORDS_EACH = (1, 2)
 
 

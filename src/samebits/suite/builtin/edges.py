@@ -90,6 +90,11 @@ def _matmul(twin: Twin, variant: str) -> Outputs:
     ]
     zeros = np.array([[0, -0.0, 1], [-0.0, -0.0, -0.0]], np.float32)
     products.append(twin("matmul", zeros, zeros.T.copy(), how=how))
+    # Subnormal products beside large ones. In the second pair they tip a tie, and so do show.
+    peaked = spread(5, (9, 24), 0, 127)
+    products.append(twin("matmul", peaked, spread(6, (24, 11)), how=how))
+    tie = np.array([[2.0**-127, 2.0**-104, 2.0**-80, 0]], np.float32)
+    products.append(twin("matmul", tie, np.ones((4, 1), np.float32), how=how))
     # A depth of several slabs, and a right factor that is laid out by rows.
     a, b = spread(4, (6, 300)), spread(3, (10, 300))
     how_by_rows = {"variant": variant, "transposed": True}
@@ -165,6 +170,7 @@ def _split(twin: Twin) -> Outputs:
         twin("layernorm", x, weight, weight),
         twin("sum", x),
         *(twin("matmul", a, b, how={"variant": variant}) for variant in ("thin", "small")),
+        twin("matmul", spread(3, (10, 150), 0, 127), b),
         twin("matmul_q16", *(words(3, t.tensor.shape).view(np.int32) for t in (a, b))),
         *(twin("attention", q, k, v, how={"variant": variant}) for variant in ("general", "wide")),
     )
