@@ -292,3 +292,14 @@ def test_the_page_has_the_grid_the_signers_the_refusals_and_the_changes(compare,
     page = (tmp_path / "page.html").read_text()
     facts = "2 of 4", SIGNER, OTHER_SIGNER, "Other GPU", "triple", "is missing", "1.0 -&gt; 2.0"
     assert [fact for fact in facts if fact not in page] == []
+
+
+@pytest.mark.parametrize("name", ["changed manifest", "plan that copies the answer"])
+def test_a_grid_of_passes_is_not_the_last_word_after_a_bad_bundle(name, compare):
+    *_, headline, cause = compare(THEIRS, SAMPLES[name].build())[1].splitlines()
+    assert headline == "Not shown: 1 of 2 bundles did not verify."
+    assert "run 1" in cause
+
+
+def test_nothing_is_said_of_the_hardware_in_bundles_that_were_not_read(result):
+    assert result(Run().zip()[:-9])["headline"] == "Not shown: 1 of 1 bundle did not verify."

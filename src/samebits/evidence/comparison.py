@@ -137,8 +137,8 @@ class Comparison:
     @property
     def headline(self) -> str:
         """The result in a sentence. Where no hardware adapter ran, it says that first."""
-        hardware = any(e.verification.has_hardware for e in self.entries if in_grid(e))
-        start = "" if hardware else "No hardware adapter ran. "
+        hardware = [e.verification.has_hardware for e in self.entries if in_grid(e)]
+        start = "No hardware adapter ran. " if hardware and not any(hardware) else ""
         total = counted(len(self.entries) + len(self.refused), "bundle")
         if bad := len(self.refused) + sum(bool(e.verification.causes) for e in self.entries):
             return f"{start}Not shown: {bad} of {total} did not verify."

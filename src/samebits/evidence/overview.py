@@ -62,10 +62,14 @@ def standing(entry: Entry) -> str:
     return "no agreement" if in_grid(entry) else "left out of the grid"
 
 
-def _lines(comparison: Comparison) -> Iterator[str]:
+def _result(comparison: Comparison) -> Iterator[str]:
     yield comparison.headline
     yield from (f"  {error.code}: {error}" for error in comparison.refused)
     yield from cause_lines(comparison.conflicts)
+
+
+def _lines(comparison: Comparison) -> Iterator[str]:
+    yield from _result(comparison)
     if comparison.entries:
         yield from ("", "Bundles, oldest first")
     for entry in comparison.entries:
@@ -88,3 +92,7 @@ def _lines(comparison: Comparison) -> Iterator[str]:
         yield from grid_lines(comparison.rows)
     for change in find_changes(comparison.runs):
         yield from ("", f"Changed: {change.title}", *(f"  {line}" for line in change.lines))
+    if comparison.rows:  # The grid is longer than a screen, and can be all passes after a refusal.
+        yield from ("", *_result(comparison))
+        faulty = (entry for entry in comparison.entries if entry.verification.causes)
+        yield from (f"  bundle {e.number}, {e.path}: {standing(e)}" for e in faulty)
