@@ -264,3 +264,10 @@ def test_the_verdict_on_a_replay(name, save):
 def test_a_good_replay_does_not_mend_a_bad_bundle(save):
     before = verify_bundle(save(DIVERGED.zip()), SAMPLES["good"].policy)
     assert with_replay(before, here()).causes == before.causes != ()
+
+
+@pytest.mark.parametrize("member", ["manifest.json", "envelope.json"])
+def test_a_member_is_not_taken_for_a_forged_receipt(member, cli, save, tmp_path):
+    zipfile.ZipFile(save(Run().zip())).extractall(tmp_path / "unzipped")
+    code, _, err = cli("verify", tmp_path / "unzipped" / member, "--key", SIGNER)
+    assert code == 2 and "give the folder that it is in" in err

@@ -9,13 +9,16 @@ from typer import Argument, Exit, Option
 
 from samebits.cli import trust
 from samebits.errors import InputError, SamebitsError
-from samebits.evidence.atomic import write_atomically
+from samebits.evidence.atomic import write_output
+from samebits.evidence.bundle import ENVELOPE, MANIFEST, PINS
 from samebits.evidence.causes import Rejected
 from samebits.evidence.display import print_verification
 from samebits.evidence.replayed import with_failed_replay, with_replay
 from samebits.evidence.summary import rejection_document, summary_document
 from samebits.evidence.verification import Verification, verify_bundle
 from samebits.terminal import progress
+
+_MEMBERS = (ENVELOPE, MANIFEST, PINS)
 
 
 def command(
@@ -53,6 +56,8 @@ def command(
     if not replay:
         _refuse({"--adapter": adapter, "--inputs": inputs, "--model": model}, "needs --replay")
     policy = trust.make_policy(key, pins, allow_exceptions, tsa_root, require)
+    if path.name in _MEMBERS and all(path.with_name(name).is_file() for name in _MEMBERS):
+        raise InputError(f"{path}: this is one member of a bundle; give the folder that it is in")
     if _is_receipt(path):
         from samebits.cli.receipt import verify_receipt
 
@@ -84,7 +89,7 @@ def command(
     if report:
         from samebits.evidence.report import render_report
 
-        write_atomically(report, render_report(verification).encode())
+        write_output(report, render_report(verification).encode())
         progress(f"wrote {report}")
     if as_json:
         print(json.dumps(summary_document(verification), indent=2))

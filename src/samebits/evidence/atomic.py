@@ -24,6 +24,14 @@ def write_atomically(path: Path, data: bytes, *, replace: bool = True, mode: int
         partial.unlink(missing_ok=True)
 
 
+def write_output(path: Path, data: bytes) -> None:
+    """For a path that the user typed. A link, a pipe or a device is written to, not replaced."""
+    if path.exists() and not path.is_file():
+        path.write_bytes(data)
+    else:
+        write_atomically(Path(os.path.realpath(path)) if path.is_symlink() else path, data)
+
+
 def _claim(partial: Path, path: Path) -> None:
     try:
         os.link(partial, path)
