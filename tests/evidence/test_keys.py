@@ -34,8 +34,9 @@ def test_the_fingerprint_is_that_of_ssh_keygen(tmp_path):
     )
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("form", ["OpenSSH", "PEM"])
-def test_a_bom_and_crlf_change_nothing(form, tmp_path):
+def test_a_bom_and_crlf_change_nothing(form, encoding, tmp_path):
     private, public = tmp_path / "clé 1", tmp_path / "clé 1.pub"
     if form == "PEM":
         openssl_key(private, "-algorithm", "ed25519")
@@ -44,7 +45,7 @@ def test_a_bom_and_crlf_change_nothing(form, tmp_path):
         ssh_key(private)
     expected = keys.trusted_fingerprint(public)
     for path in private, public:
-        path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
+        path.write_text(path.read_text("utf-8"), encoding, newline="\r\n")
     assert keys.trusted_fingerprint(public) == expected
     assert keys.fingerprint(keys.load_private_key(private).public_key()) == expected
 
@@ -80,6 +81,7 @@ def test_an_unfit_trusted_key_is_named(tmp_path, save):
         tmp_path / "absent": "cannot read",
         SIGNER[:-1]: "43 characters",
         "SHA256:": "43 characters",
+        "": "--key is empty",
     }
     for key, cause in unfit.items():
         with pytest.raises(InputError, match=cause):

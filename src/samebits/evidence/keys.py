@@ -1,6 +1,7 @@
 """Ed25519 keys in OpenSSH or PEM files, and the fingerprints that name them."""
 
 import base64
+import codecs
 import contextlib
 import hashlib
 import os
@@ -33,6 +34,8 @@ def fingerprint(key: Ed25519PublicKey) -> str:
 
 def trusted_fingerprint(key: str | Path) -> str:
     """What `--key` names: a `SHA256:` fingerprint itself, or that of a public key's file."""
+    if key == "":
+        raise InputError("--key is empty; give a public key's file, or its fingerprint")
     if not str(key).startswith("SHA256:"):
         data = _read(Path(key))
         if len(re.findall(rb"^(?:ssh-|ecdsa-|-----BEGIN)", data, re.MULTILINE)) > 1:
@@ -101,7 +104,11 @@ def signing_key(path: Path | None) -> Ed25519PrivateKey:
 
 def _read(path: Path) -> bytes:
     try:
-        with path.expanduser().open(encoding="utf-8-sig", errors="replace") as file:
-            return file.read(_LARGEST_KEY_FILE).strip().encode() + b"\n"
+        with path.expanduser().open("rb") as file:
+            data = file.read(_LARGEST_KEY_FILE)
     except OSError as error:
         raise InputError(f"{path}: cannot read the key: {error.strerror}") from error
+    # Windows PowerShell's `>` writes UTF-16.
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    text = data.decode("utf-16" if wide else "utf-8-sig", errors="replace")
+    return "\n".join(text.strip().splitlines()).encode() + b"\n"
