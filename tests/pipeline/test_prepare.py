@@ -4,7 +4,7 @@ import zipfile
 
 import pytest
 
-from samebits.errors import InputError
+from samebits.errors import InputError, explained
 from samebits.evidence.bundle import TIMESTAMP, blob_member
 from samebits.plan import sha256_hex
 from samebits.suite.folder import RunFolder
@@ -67,3 +67,10 @@ def test_what_can_refuse_a_run_does_so_in_its_first_job(project, bundle_of, conf
     with pytest.raises(InputError, match=message):
         bundle_of(**config)
     assert not (project / "results").exists()
+
+
+@pytest.mark.parametrize("config", [{"cpus": "mistyped"}, {"imports": "mistyped.json"}])
+def test_a_mistyped_name_does_not_wait_for_the_gate(bundle_of, capsys, config):
+    with pytest.raises(InputError, match="mistyped"), explained():
+        bundle_of(suites="builtin", **config)
+    assert "gate:" not in capsys.readouterr().err

@@ -1,6 +1,7 @@
 """Config files and keys: a wrong one is refused by name, before any work."""
 
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -82,4 +83,11 @@ def test_a_key_that_cannot_sign_is_refused_before_anything_runs(tmp_path, cli, o
         subprocess.run(["openssl", "genpkey", *openssl.split(), "-out", key], check=True)
     code, out, err = cli("run", "--key", key, "--results", tmp_path / "results")
     assert (code, out) == (2, "") and err.startswith(f"error: {key}: {message}")
+    assert not (tmp_path / "results").exists()
+
+
+def test_the_slurm_profile_names_the_extra_that_it_lacks(tmp_path, cli, monkeypatch):
+    monkeypatch.setitem(sys.modules, "snakemake_executor_plugin_slurm", None)
+    code, _, err = cli("run", "--profile", "slurm", "--results", tmp_path / "results")
+    assert code == 2 and err.endswith("install samebits with its `slurm` extra\n")
     assert not (tmp_path / "results").exists()

@@ -7,22 +7,27 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Mapping
+from importlib.util import find_spec
 from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import Any
 
-from samebits.errors import SamebitsError
+from samebits.errors import InputError, SamebitsError
 from samebits.evidence.keys import signing_key
 from samebits.resources import ROOT
 from samebits.suite.settings import load_settings
 from samebits.suite.workflow import ORIGIN, Ended
 
 PROFILES = ROOT / "workflow" / "profiles"
+_SLURM_PLUGIN = "snakemake_executor_plugin_slurm"
 
 
 def launch(config: Mapping[str, Any], profile: str | None = None) -> None:
     """Returns if the run passed. Else it raises `Ended`, or an error of Snakemake's own."""
     settings = load_settings(config, "the settings")
+    if profile == "slurm" and not find_spec(_SLURM_PLUGIN):
+        cure = "install samebits with its `slurm` extra"
+        raise InputError(f"--profile slurm needs the package {_SLURM_PLUGIN}; {cure}")
     signing_key(settings.key)
     settings.results.mkdir(parents=True, exist_ok=True)
     os.environ[ORIGIN] = str(Path.cwd())

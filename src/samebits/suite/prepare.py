@@ -25,6 +25,13 @@ def prepare(settings: Settings, folder: RunFolder) -> None:
         from samebits.oracle.checking import require_checkable
 
         require_checkable(model)
+    # The gate takes seconds, and a mistyped name need not wait for it.
+    for path in settings.imports:
+        path.stat()
+    for cpu in settings.cpus if BUILTIN in settings.suites else ():
+        from samebits.suite.emulation import guests
+
+        guests.prepare(cpu)
     suites = load_suites(settings.suites)
     cases = tuple(case for suite in suites for case in suite.cases)
     pins = pins_of(suite.pins for suite in suites)
