@@ -69,6 +69,36 @@ def test_an_adapter_that_is_wrong_in_integers_is_refused_every_time(bent):
             run(device, "multiply", np.float32([2]), np.float32([3]))
 
 
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [
+        ("tame_mul4(vec4u(x), y);", "tame_mul4(vec4u(x), y) & vec4u(~1u);"),
+        ("soft_mul(x, y[lane])", "soft_mul(x, y[lane]) & ~1u"),
+        ("if again {", "if false {"),
+    ],
+    ids=["bounded in hardware", "in integers", "where the bounds part"],
+)
+def test_each_path_of_a_product_with_subnormals_is_tried(lavapipe, monkeypatch, right, wrong):
+    def pipeline(module, dispatch, compile=lavapipe.pipeline):
+        if module.name.startswith("matmul_wild"):
+            assert right in module.source
+            module = replace(module, source=module.source.replace(right, wrong))
+        return compile(module, dispatch)
+
+    monkeypatch.setattr(lavapipe, "pipeline", pipeline)
+    device, x = GpuDevice(Stream(lavapipe), "auto"), floats(1, (9, 9))
+    with pytest.warns(RuntimeWarning, match=r"failed the self-test.*matmul gave other bits"):
+        agree(device, "matmul", x, x)
+
+
+def test_no_two_trials_run_the_same_modules_in_the_same_way():
+    ways = [
+        (t.name, selftest.modules_of(t, "auto"), dict(t.options).get("order", "tree"))
+        for t in selftest.TRIALS
+    ]
+    assert len(set(ways)) == len(ways)
+
+
 def has_floats(module):
     return re.search(r"\b(f32|vec[234]f)\b", module.source)
 

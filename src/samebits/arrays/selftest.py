@@ -55,6 +55,10 @@ class Trial:
         yield values
         yield [(x.view(np.uint32) & 0xFFFF0000).view(np.float32) for x in values]
         yield [x * np.float32(2.0**-64) for x in values]
+        # Subnormals among ordinary values: only here is the bounded sum of `matmul_wild` kept.
+        peaked = values[0].copy()
+        peaked[..., ::3] *= np.float32(2.0**-130)
+        yield [peaked, *values[1:]]
         first = values[0].copy()
         first.flat[rng.choice(first.size, len(_EDGES), replace=False)] = _EDGES
         yield [first, *values[1:]]
@@ -70,7 +74,6 @@ def _trials() -> Iterator[Trial]:
         # Wide rows have a kernel of their own.
         for order, width in itertools.product(ORDERS, (200, 2100)):
             yield Trial(name, ((8, width), *[(width,)] * vectors), (("order", order),))
-        yield Trial(name, ((3, 2100), *[(2100,)] * vectors))
     yield Trial("rope", ((8, 3, 32),), (("offset", 1000),))
     for variant in get_args(matmul.Variant):
         yield Trial("matmul", ((8, 48), (48, 40)), (("variant", variant),))
