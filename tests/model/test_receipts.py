@@ -133,8 +133,8 @@ def test_a_file_that_only_one_side_has_is_caught(replay, made, edit):
 
 
 def test_a_replay_that_cannot_run_is_never_a_pass(replay, made):
-    for claim, more in ((replace(made, model="gone"), ()), (made, ("--device", "no such"))):
-        code, result = replay(claim, *more)
+    for model, more in (("gone", ()), ("x" * 300, ()), (made.model, ("--device", "no such"))):
+        code, result = replay(replace(made, model=model), *more)
         assert code == 3 and "cannot be replayed" in result["causes"][0]["message"]
 
 
@@ -149,8 +149,34 @@ def test_a_folder_cannot_pose_as_a_published_model(replay, made, seeded, tmp_pat
         assert sb.Model(f"./{name}", device="cpu").name == f"./{name}"
     code, result = replay(replace(made, model=pinned))
     assert code == 3 and "the hub was asked" in result["causes"][0]["message"]
-    code, result = replay(replace(made, model="owner/name"))
+    for claimed, more in (("owner/name", ()), (pinned, ("--model", "owner/name"))):
+        code, result = replay(replace(made, model=claimed), *more)
+        assert code == 3 and "say ./owner/name" in result["causes"][0]["message"]
+    code, result = replay(replace(made, model="./owner/name"))
     assert (code, result["replay"]["source"]) == (0, "the folder ./owner/name")
+    monkeypatch.chdir("owner")
+    code, result = replay(replace(made, model="owner/name"))
+    assert code == 3 and "the hub was asked" in result["causes"][0]["message"]
+
+
+def test_a_folder_cannot_pose_in_python_either(receipt, key, made, seeded, monkeypatch):
+    monkeypatch.chdir(receipt.parent)
+    shutil.copytree(seeded, "owner/name")
+    read, model = sb.read_receipt(receipt, key=key), sb.Model("owner/name", device="cpu")
+    with pytest.raises(sb.SamebitsError, match="name of a Hugging Face model"):
+        model.replay(read)
+    assert model.replay(made) is None
+    assert sb.Model("./owner/name", device="cpu").replay(read) is None
+    with pytest.raises(sb.SamebitsError, match="read_receipt"):
+        model.replay(receipt)
+
+
+def test_a_replay_from_a_copy_does_not_vouch_for_the_published_name(cli, key, cpu, seeded, receipt):
+    one = cpu.generate("Hello", max_tokens=1)
+    replace(one, model=f"owner/name@{'c' * 40}").write_receipt(receipt)
+    code, out, err = cli("verify", receipt, "--key", key, "--replay", "--model", seeded)
+    assert code == 0 and "not checked by this replay" in out and "1 token of" in err
+    assert out.splitlines()[0].endswith(f"its logits, are the same here, with the folder {seeded}")
 
 
 def test_an_edit_or_another_key_or_no_key_is_refused(cli, receipt, key):

@@ -71,9 +71,17 @@ def test_a_stream_never_splits_a_character(seeded):
         ([5, 331], "331 is not a token"),
         ([-1], "-1 is not a token"),
         ([1.5], "1.5 is not a token"),
+        (None, "not None"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_wrong_prompt_is_refused(cpu, prompt, said):
     with pytest.raises(sb.SamebitsError, match=said):
         cpu.generate(prompt, raw=True)
+
+
+@pytest.mark.parametrize("tokens", [[331], [-1], "a", 5])
+def test_only_the_models_tokens_are_decoded_or_scored(cpu, tokens):
+    for call in (cpu.decode, cpu.logits):
+        with pytest.raises(sb.SamebitsError, match=r"is not a token|a list of tokens is needed"):
+            call(tokens)

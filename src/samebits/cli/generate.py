@@ -10,6 +10,7 @@ from typer import Argument, Option
 
 from samebits.errors import InputError
 from samebits.evidence.keys import fingerprint, signing_key
+from samebits.evidence.verification import counted
 from samebits.model.api import Model, Settings, check_settings
 from samebits.model.receipt import check_destination, write_receipt
 from samebits.terminal import printable, progress
@@ -67,7 +68,8 @@ def command(
         _write(piece)
     _write("\n")
     generation, seconds = stream.result(), time.perf_counter() - started
-    progress(f"{len(generation.tokens)} tokens in {seconds:.1f} s; {_STOPS[generation.stop]}")
+    count = counted(len(generation.tokens), "token")
+    progress(f"{count} in {seconds:.1f} s; {_STOPS[generation.stop]}")
     if receipt:
         write_receipt(receipt, generation, signer)
         progress(f"wrote {receipt}, signed by {fingerprint(signer.public_key())}")

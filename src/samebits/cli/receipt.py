@@ -7,7 +7,8 @@ from pathlib import Path
 
 from samebits.errors import SamebitsError
 from samebits.evidence.causes import Rejected
-from samebits.model.files import names_hub_commit
+from samebits.evidence.verification import counted
+from samebits.model.files import is_hub_name
 from samebits.model.receipt import Receipt, open_receipt, receipt_bytes
 from samebits.terminal import printable, progress
 
@@ -41,7 +42,7 @@ def verify_receipt(
             cause = {"code": error.code, "message": error.message}
             print(json.dumps({"exitCode": error.exit_code, "causes": [cause]}, indent=2))
         raise Rejected(error.code, f"{path}: {error}") from error
-    again = _replay(receipt, model or _find(receipt, path), device or "auto") if replay else None
+    again = _replay(receipt, path, model, device or "auto") if replay else None
     code = 3 if again and again.fault else 0
     print(_document(receipt, again, code) if as_json else _summary(receipt, again))
     return code
@@ -49,21 +50,22 @@ def verify_receipt(
 
 def _find(receipt: Receipt, path: Path) -> str | Path:
     """A folder that the receipt names is looked for from here, and then from beside the receipt."""
-    if names_hub_commit(receipt.model):
+    if is_hub_name(receipt.model):
         return receipt.model
     here, beside = Path(receipt.model), path.parent / receipt.model
     return beside if beside.is_dir() and not here.is_dir() else here
 
 
 def _source(name: str) -> str:
-    return f"{name} on Hugging Face" if names_hub_commit(name) else f"the folder {name}"
+    return f"{name} on Hugging Face" if is_hub_name(name) else f"the folder {name}"
 
 
-def _replay(receipt: Receipt, name: str | Path, device: str) -> _Replay:
+def _replay(receipt: Receipt, path: Path, copy: str | None, device: str) -> _Replay:
     from samebits.model.api import Model
 
-    progress(f"replaying {len(receipt.tokens)} tokens of {name}")
     try:
+        name = copy or _find(receipt, path)
+        progress(f"replaying {counted(len(receipt.tokens), 'token')} of {name}")
         model = Model(name, device=device)
         difference = model.replay(receipt)
     except (SamebitsError, OSError) as error:
@@ -83,12 +85,16 @@ def _summary(receipt: Receipt, replay: _Replay | None) -> str:
     elif replay.fault:
         verdict = f"NOT CONFIRMED: the signature is good, but {replay.fault}"
     else:
-        verdict = f"VERIFIED: all {count} tokens, and their logits, are the same here"
+        tokens = f"all {count} tokens, and their" if count > 1 else "the token, and its"
+        verdict = f"VERIFIED: {tokens} logits, are the same here, with {replay.source}"
+    model, doubt = _source(receipt.model), ""
+    if is_hub_name(receipt.model) and replay and replay.source != model:
+        doubt = ", and not checked by this replay"
     weights = ", ".join(h for name, h in receipt.files.items() if name.endswith(".safetensors"))
     facts = {
         "signer": receipt.signer,
         "time": f"{receipt.time} (the signer's own claim)",
-        "model": f"{_source(receipt.model)} (self-reported)",
+        "model": f"{model} (self-reported{doubt})",
         "weights": weights and f"SHA-256 {weights}",
         "made on": f"{receipt.device} (self-reported)",
         "replayed from": replay and replay.source,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,11 +15,11 @@ from samebits.errors import InputError
 from samebits.evidence.keys import signing_key
 from samebits.model.config import Architecture
 from samebits.model.cpu import CpuEngine
-from samebits.model.files import CONFIG, GENERATION_CONFIG, ModelFiles
+from samebits.model.files import CONFIG, GENERATION_CONFIG, ModelFiles, is_hub_name
 from samebits.model.forward import Engine, Logits
 from samebits.model.passes import DEFAULT_CHUNK, Passes
 from samebits.model.predictor import Predictor, Step, Stop
-from samebits.model.receipt import write_receipt
+from samebits.model.receipt import Receipt, write_receipt
 from samebits.model.sampling import Sampling, model_defaults
 from samebits.model.text import Messages, Tokenizer
 from samebits.model.transcript import Difference, Transcript, file_difference
@@ -120,6 +120,7 @@ class Model:
         self._predictor = Predictor(
             shape, Passes(engine, shape, chunk), end_tokens or shape.end_tokens
         )
+        self._hides_hub = isinstance(name, str) and is_hub_name(name) and not files.hub
         self.name = files.name
         self.files: Mapping[str, str] = dict(sorted(files.sha256.items()))
         self.device = chosen.name
@@ -136,7 +137,7 @@ class Model:
 
     def decode(self, tokens: Sequence[int]) -> str:
         """The text of these tokens, special ones included."""
-        return self._tokenizer.decode(tokens, special=True)
+        return self._tokenizer.decode(self._predictor.known(tokens), special=True)
 
     def logits(self, tokens: Sequence[int]) -> Logits:
         """The logits after each token: float32, (tokens, vocabulary)."""
@@ -167,11 +168,21 @@ class Model:
 
     def replay(self, transcript: Transcript) -> Difference | None:
         """The first token at which this model parts from a generation or receipt, if any does."""
+        if not isinstance(transcript, Transcript):
+            raise InputError("replay takes a generation, or a receipt from read_receipt")
+        # Whoever sent the receipt may have sent the folder too.
+        if self._hides_hub and isinstance(transcript, Receipt):
+            raise InputError(
+                f"a folder here has the name of a Hugging Face model: say {self.name} for the "
+                "folder, or OWNER/NAME@COMMIT for the published model"
+            )
         return file_difference(transcript.files, self.files) or self._predictor.replay(transcript)
 
     def _prompt(self, prompt: Prompt, raw: bool) -> tuple[int, ...]:
         if isinstance(prompt, bytes):
             raise InputError("a prompt is text, messages or tokens, not bytes; decode it first")
+        if not isinstance(prompt, Iterable):
+            raise InputError(f"a prompt is text, messages or tokens, not {prompt!r}")
         if isinstance(prompt, str) or any(isinstance(item, Mapping) for item in prompt):
             prompt = self.encode(cast(str | Messages, prompt), raw=raw)
         return self._predictor.checked(prompt, room=1)

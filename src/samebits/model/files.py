@@ -28,6 +28,11 @@ _SMALL_FILES = (CONFIG, GENERATION_CONFIG, TOKENIZER, TOKENIZER_CONFIG, CHAT_TEM
 _HUB_NAME = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*)(@(?P<revision>[\w./-]+))?", re.ASCII)
 
 
+def is_hub_name(name: str) -> bool:
+    """A loaded folder's name never has this form: it gets `./` in front."""
+    return bool(_HUB_NAME.fullmatch(name))
+
+
 def names_hub_commit(name: str) -> bool:
     """`owner/name@commit` always means Hugging Face, so no folder can pose as a published model."""
     match = _HUB_NAME.fullmatch(name)
@@ -61,7 +66,7 @@ class ModelFiles:
         local = Path(name).exists() and not (match and names_hub_commit(name))
         if local and Path(name).is_dir():
             plain = Path(name).as_posix()
-            return cls(f"./{plain}" if _HUB_NAME.fullmatch(plain) else plain, Path(name))
+            return cls(f"./{plain}" if is_hub_name(plain) else plain, Path(name))
         if local or not match:
             raise InputError(
                 f"{name}: not a folder. Give the folder that holds {CONFIG}, "

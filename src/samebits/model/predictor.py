@@ -32,14 +32,21 @@ class Predictor:
     passes: Passes
     end_tokens: frozenset[int]
 
-    def checked(self, tokens: Iterable[object], *, room: int) -> tuple[int, ...]:
-        """The tokens, if the model knows them and its context has `room` for that many more."""
-        checked = []
+    def known(self, tokens: object) -> tuple[int, ...]:
+        """The tokens, if they are all the model's."""
+        if isinstance(tokens, str) or not isinstance(tokens, Iterable):
+            raise InputError(f"a list of tokens is needed, not this {type(tokens).__name__}")
+        known = []
         for token in tokens:
             if not isinstance(token, Integral) or not 0 <= int(token) < self.shape.vocabulary:
                 last = self.shape.vocabulary - 1
                 raise InputError(f"{token!r} is not a token of this model, which has 0 to {last}")
-            checked.append(int(token))
+            known.append(int(token))
+        return tuple(known)
+
+    def checked(self, tokens: object, *, room: int) -> tuple[int, ...]:
+        """The tokens, if the model knows them and its context has `room` for that many more."""
+        checked = self.known(tokens)
         if not checked:
             raise InputError("the prompt has no tokens; give it some text")
         if len(checked) > (most := self.shape.context - room):
@@ -47,7 +54,7 @@ class Predictor:
                 f"the prompt has {len(checked)} tokens, and this model takes at most {most} "
                 "(max_position_embeddings); shorten it"
             )
-        return tuple(checked)
+        return checked
 
     def logits(self, sequences: Sequence[Sequence[int]]) -> list[Logits]:
         """For each sequence, the logits after each of its tokens."""
