@@ -2,11 +2,14 @@
 
 import os
 import signal
+from types import SimpleNamespace
 
 import pytest
 
 from samebits.resources import ROOT
+from samebits.suite import workflow
 from samebits.suite.gate import PASSED
+from samebits.suite.settings import load_settings
 from tests.pipeline.cases import adapter_records, verified
 from tests.pipeline.commands import (
     SAMEBITS,
@@ -126,6 +129,20 @@ def test_a_run_that_is_stopped_signs_nothing(project, fault, name):
     fault("open", "host-here.partial", f"os.killpg(0, signal.{name})")
     out, err = run(*RUN, code=128 + signal.SIGINT, cwd=project)
     assert not out and not bundles(project) and "Traceback" not in err
+
+
+def test_a_second_interrupt_is_heeded_only_after_time_to_clean_up(monkeypatch):
+    handlers, now = {}, 100
+    monkeypatch.setattr(workflow, "time", SimpleNamespace(monotonic=lambda: now))
+    monkeypatch.setattr(signal, "signal", handlers.__setitem__)
+    workflow.Run(load_settings({}), None).watch()
+    with pytest.raises(KeyboardInterrupt):
+        handlers[signal.SIGINT]()
+    handlers[signal.SIGINT]()
+    handlers[signal.SIGTERM]()
+    now += 60
+    with pytest.raises(KeyboardInterrupt):
+        handlers[signal.SIGINT]()
 
 
 @pytest.mark.parametrize(

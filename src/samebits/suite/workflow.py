@@ -1,6 +1,7 @@
 """What the Snakefile and its scripts call: a run's start, a job's frame, and how a run ends."""
 
 import json
+import math
 import os
 import shlex
 import shutil
@@ -14,7 +15,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import chdir, contextmanager, redirect_stderr
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NoReturn, TextIO
+from typing import Any, TextIO
 
 from samebits.errors import InputError, Refused, SamebitsError, explained
 from samebits.evidence.atomic import write_atomically
@@ -25,6 +26,10 @@ from samebits.terminal import printable, progress, report_error
 # `samebits run` keeps Snakemake's own files out of the user's folder by starting it in another.
 # This names the folder that the user's paths are relative to.
 ORIGIN = "SAMEBITS_ORIGIN"
+
+# A second interrupt would break Snakemake's clean-up, and `timeout` sends two at once. A later one
+# is heeded, in case that clean-up hangs.
+_SECONDS_TO_STOP = 5
 
 
 class Ended(SystemExit):
@@ -58,8 +63,13 @@ class Run:
 
     def watch(self) -> None:
         """Snakemake calls `onerror` when it is stopped too, which is not a host that died."""
+        heeded = -math.inf
 
-        def interrupt(*_: object) -> NoReturn:
+        def interrupt(*_: object) -> None:
+            nonlocal heeded
+            if time.monotonic() < heeded + _SECONDS_TO_STOP:
+                return
+            heeded = time.monotonic()
             self._interrupted = not self._out_of_time
             raise KeyboardInterrupt
 
