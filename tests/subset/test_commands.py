@@ -82,6 +82,7 @@ def test_only_locked_and_run_need_a_pin_and_only_pin_writes_one(cli, starter):
         ("suite.yaml", "[2, 0x", "[1, 0x", "its output is"),
         ("suite.yaml", "name: crc32", "name: crc", "no longer a case"),
         ("suite.yaml", "workgroups:", "contract: control\n    workgroups:", "its contract is"),
+        ("suite.yaml", "suite: checksums", "suite: sums", "named sums, and was checksums"),
         ("suite.pins.json", '"count": 3', '"count": 2', "has been edited"),
     ],
 )
@@ -156,6 +157,67 @@ def test_work_that_an_idle_adapter_would_match_is_never_pinned(cli, tmp_path):
     assert cli("pin", path)[1].split()[0] == sha256([5, 2])
 
 
+def test_a_moved_suite_keeps_the_pins_that_its_verifiers_hold(cli, tmp_path):
+    (first := tmp_path / "first").mkdir()
+    edit(path := suite_of(first, kernel("dst[i] = src[i];", size=2)), "suite: s\n", "")
+    pins = pin_suite(path).read_bytes()
+    moved = first.rename(tmp_path / "second") / path.name
+    assert cli("check", moved, "--locked")[::2] == (0, "")
+    assert check_suite(moved).pins.document() == json.loads(pins)
+    assert pin_suite(moved).read_bytes() == pins
+
+
+@pytest.mark.parametrize(
+    ("body", "start", "warned"),
+    [
+        ("dst[i] += src[i];", "output", True),
+        ("if i == 0 { dst[0] = src[0]; dst[1] = dst[1] | 16; }", "output", True),
+        ("dst[i] = 0; dst[i] += src[i];", "output", False),
+        ("dst[i] = src[i]; storageBarrier(); _ = dst[1 - i];", "output", False),
+        ("dst[i] += src[i];", "zeros", False),
+    ],
+)
+def test_reading_an_output_before_writing_it_is_a_warning(cli, tmp_path, body, start, warned):
+    buffers = f"[{{u32: [1, 2]}}, {{{start}: 8}}]"
+    code, _, err = cli("check", suite_of(tmp_path, kernel(body, size=2), buffers, "outputs: [1]"))
+    assert (code, "k.wgsl:7: unwritten: this reads" in err) == (0, warned)
+
+
+def test_an_output_that_is_bound_read_only_is_refused_as_that(cli, tmp_path):
+    source = kernel("dst[i] = src[i];", size=2)
+    code, _, err = cli("check", suite_of(tmp_path, source, "[{output: 8}, {u32: [1, 2]}]"))
+    assert (code, "k.wgsl:2: unwritten: " in err, "No pass can write it" in err) == (1, True, True)
+
+
+@pytest.mark.parametrize(
+    ("more", "warned"),
+    [("", True), (", offset: 4", False), (", expect: {u32: [1]}", False)],
+)
+def test_a_shape_that_cuts_an_output_short_is_a_warning(cli, tmp_path, more, warned):
+    outputs = f"outputs: [{{buffer: 1, shape: [1]{more}}}]"
+    code, _, err = cli(
+        "check", suite_of(tmp_path, kernel("dst[i] = src[i];", size=2), more=outputs)
+    )
+    assert (code, "leaves the last 4 bytes" in err) == (0, warned)
+
+
+@pytest.mark.parametrize(
+    ("line", "refused"),
+    [
+        ("// @include 'integer/wide.wgsl'", True),
+        ("// @include <integer/wide.wgsl>", True),
+        ("/// @include integer/wide.wgsl", True),
+        ('// @include "integer/wide.wgsl" // 64 bits', True),
+        ('// @include "integer/wide.wgsl";', True),
+        ('// // @include "integer/wide.wgsl"', False),
+        ("// @include is not needed for k.wgsl", False),
+    ],
+)
+def test_a_mistyped_include_is_refused_at_its_line(cli, tmp_path, line, refused):
+    code, _, err = cli("check", suite_of(tmp_path, kernel("dst[i] = src[i];", line, size=2)))
+    assert (code, "k.wgsl:1: this includes nothing" in err) == (2 * refused, refused)
+
+
 def test_a_kernel_can_include_our_soft_floats_and_wide_integers(cli, tmp_path):
     before = '// @include "arithmetic/soft.wgsl"\n// @include "integer/wide.wgsl"'
     source = kernel("dst[0] = f_add(src[0], src[1]); dst[1] = mul_wide(src[0], src[1]).y;", before)
@@ -193,6 +255,14 @@ def test_a_pinned_case_without_expect_takes_its_pin_from_an_adapter(cli, tmp_pat
     del pins["cases"]["s:c"]["pinnedBy"]
     path.with_suffix(".pins.json").write_text(json.dumps(pins))
     assert cli("check", path)[0] == 1
+
+
+def test_an_adapter_pins_no_output_that_it_left_partly_unwritten(cli, tmp_path):
+    source = kernel("dst[0] = bitcast<u32>(f32(src[0]));")
+    path = suite_of(tmp_path, source, more="contract: pinned")
+    code, _, err = cli("pin", path, "--adapter", "lavapipe")
+    assert (code, "leaves word 1 of the output '1' as 0xDEADBEEF" in err) == (1, True)
+    assert not path.with_suffix(".pins.json").exists()
 
 
 def test_a_written_suite_is_the_same_work_and_replaces_only_a_recording(tmp_path):

@@ -82,10 +82,11 @@ def test_numbers_are_read_as_yaml_1_2_reads_them(folder, sixteen):
     check_suite(folder)
 
 
-def test_the_suite_is_named_for_its_folder_by_default_and_keeps_its_pins(folder, capsys):
+def test_a_suite_is_named_for_its_folder_until_it_is_pinned(folder):
     edit(folder / "suite.yaml", "suite: stored\n", "")
-    assert "Zoë's suite (2):short" in check_suite(folder).pins.cases
-    assert "Add `suite: stored`" in capsys.readouterr().err
+    assert check_suite(folder).pins == check_suite(STORED).pins
+    (folder / "suite.pins.json").unlink()
+    assert "Zoë's suite (2):short" in load_suite(folder).cases
 
 
 @pytest.mark.parametrize(
@@ -116,6 +117,7 @@ def test_the_suite_is_named_for_its_folder_by_default_and_keeps_its_pins(folder,
         ("output: 16,", "output: 14,", "a multiple of 4"),
         ("output: 16,", "output: 20,", "`expect` has 16 bytes"),
         ("output: 16,", "output: 16, zeros: 16,", "exactly one of"),
+        ("expect: scaled.bin", "expect: [1, 2]", "the numbers' type"),
         ("zeros: 512", "zeros: 0x100000000", "to 1073741824"),
         ("{u32: [3]}", "{u32: [3], expect: scaled.bin}", "only an output is compared"),
         ("name: general", "name: short", "another case has this name"),

@@ -50,9 +50,10 @@ class InterpreterRunner:
                 resource = shape.resources.get((binding.group, binding.binding))
                 if resource and (binding.type == "storage" or binding.buffer not in declared):
                     declared[binding.buffer] = resource.at
+        writable = {b.buffer for d in plan.dispatches for b in d.bindings if b.type == "storage"}
         for output in plan.outputs:
             at = declared.get(output.buffer) or Place(plan.modules[-1].name, 1)
-            _check_written(output, buffers[output.buffer], at)
+            _check_written(output, buffers[output.buffer], at, output.buffer in writable)
         return {name: buffers[name].data.astype("<u4").tobytes() for name in read}
 
     def _compile(self, module: Module, dispatch: Dispatch) -> Executable:
@@ -95,14 +96,15 @@ def _check_bindings(pipeline: Pipeline, dispatch: Dispatch) -> None:
             raise invalid(at, f"`{first}` and `{second}` are writable, and overlap. Bind one.")
 
 
-def _check_written(output: Output, buffer: Bound, at: Place) -> None:
+def _check_written(output: Output, buffer: Bound, at: Place, writable: bool) -> None:
     missing = np.flatnonzero(~buffer.written[output.offset // 4 :][: output.size // 4])
     if len(missing):
         more = f" (nor are {len(missing) - 1} more)" if len(missing) > 1 else ""
-        raise rejection(
-            at,
-            "unwritten",
-            f"word {missing[0]} of the output {output.name!r} is never written{more}. Write every "
-            "word, or make the output shorter. For one with padding, start it as `zeros` and name "
-            "it under `outputs`.",
+        fault = f"word {missing[0]} of the output {output.name!r} is never written{more}"
+        cure = (
+            "Write every word, or make the output shorter. For one with padding, start it as "
+            "`zeros` and name it under `outputs`"
+            if writable
+            else "No pass can write it: bind it to a `read_write` variable, and assign to that"
         )
+        raise rejection(at, "unwritten", f"{fault}. {cure}.")

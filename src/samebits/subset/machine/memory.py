@@ -9,12 +9,17 @@ from typing import Any
 import numpy as np
 
 from samebits.subset.drivers import warning
-from samebits.subset.findings import Place
+from samebits.subset.findings import Finding, Place
 from samebits.subset.machine.races import History
 from samebits.subset.machine.state import State
 from samebits.subset.operations import Value, select
 
 Array = np.ndarray[Any, Any]
+
+_EARLY_READ = (
+    "this reads a word of an `output` buffer that nothing has written, and so gets 0xDEADBEEF. "
+    "Write it first, or start the buffer as `zeros` and name it under `outputs`."
+)
 
 
 class Site:
@@ -87,7 +92,7 @@ class Shared:
         self._written = written
         self._history = history
         self._starts = starts
-        self._watched = self._zeroed
+        self._watched = self._zeroed or not written.all()
         self.words = len(data)
 
     def read(self, offset: Value, site: Site) -> Value:
@@ -95,7 +100,11 @@ class Shared:
         if self._history:
             self._history.read(self._active(address), self._state.active, site.number)
         if self._watched and not self._written[self._state.active.of(address)].all():
-            self._state.warnings.add(warning(site.at, "workgroup zero"))
+            self._state.warnings.add(
+                warning(site.at, "workgroup zero")
+                if self._zeroed
+                else Finding(site.at, "unwritten", _EARLY_READ)
+            )
             self._watched = False
         return self._data.item(address) if address.__class__ is int else self._data.take(address)
 

@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 
 from samebits.errors import Refused
-from samebits.evidence.documents import read_document
 from samebits.pins import CasePin, OutputPin, SuitePins
 from samebits.plan import Result, written_words
 from samebits.runners.interpreter import InterpreterRunner
@@ -44,8 +43,10 @@ def check_suite(
     Without `locked`, a case may have no pin yet. `report` is given each case that holds.
     """
     suite = load_suite(path)
-    recorded, faults, passed = read_pins(suite), list[str](), []
+    recorded, faults, passed = recorded_pins(suite), list[str](), []
     cure = f"if that is meant, run `samebits pin {path}`"
+    if suite.recorded and (old := suite.recorded.suite) != suite.name:
+        faults.append(f"{suite.pins_path}: the suite is named {suite.name}, and was {old}; {cure}")
     for checked in examine(suite, faults, strict=locked):
         name, pin = checked.name, recorded.get(checked.name)
         if pin is None and locked:
@@ -88,16 +89,10 @@ def refuse(faults: Iterable[str]) -> None:
         raise Refused("\n".join(lines))
 
 
-def read_pins(suite: UserSuite) -> dict[str, CasePin]:
-    """By the cases' present names: a suite named for its folder keeps its pins when that moves."""
-    if not suite.pins_path.exists():
+def recorded_pins(suite: UserSuite) -> dict[str, CasePin]:
+    """By the cases' present names, so that a new `suite:` line loses no pin from an adapter."""
+    if not (pins := suite.recorded):
         return {}
-    pins = SuitePins.from_document(read_document(suite.pins_path, "pins"))
-    if pins.suite != suite.name:
-        progress(
-            f"warning: {suite.pins_path} is for a suite named {pins.suite}, which `verify --pins` "
-            f"will expect. Add `suite: {pins.suite}` to {suite.path}, or pin it again."
-        )
     return {f"{suite.name}:{n.removeprefix(f'{pins.suite}:')}": p for n, p in pins.cases.items()}
 
 
@@ -146,6 +141,7 @@ def idleness(name: str, case: UserCase, result: Result) -> str | None:
 def _examine(name: str, case: UserCase, warnings: list[object], strict: bool) -> Checked:
     plan, result, answer = case.plan, None, None
     warnings += [f"{case.at}: {name} {excess}. Split the work." for excess in beyond_defaults(plan)]
+    warnings += _unhashed(case)
     if case.contract == "integer":
         runner = InterpreterRunner(case.max_steps)
         try:
@@ -162,6 +158,21 @@ def _examine(name: str, case: UserCase, warnings: list[object], strict: bool) ->
         warnings.append(fault)
     pin = CasePin(case.contract, plan.sha256, OutputPin.of(answer) if answer else None)
     return Checked(name, case, pin, result)
+
+
+def _unhashed(case: UserCase) -> Iterator[str]:
+    """A mistyped `shape` cuts an output short. With an `expect`, the sizes would not agree."""
+    pairs = list(zip(case.plan.outputs, case.expected, strict=True))
+    ends: dict[str, int] = {}
+    for output, _ in pairs:
+        ends[output.buffer] = max(ends.get(output.buffer, 0), output.offset + output.size)
+    unconfirmed = {output.buffer for output, expected in pairs if not expected}
+    for buffer in case.plan.buffers:
+        if buffer.name in unconfirmed and (left := buffer.size - ends[buffer.name]):
+            yield (
+                f"{case.at}: `shape` leaves the last {left} bytes of the buffer {buffer.name!r} "
+                "out of the hash; if that is not meant, mend it"
+            )
 
 
 def _abridged(lines: Sequence[object]) -> list[str]:

@@ -65,6 +65,8 @@ class Data:
         return data
 
     def expected(self, node: Node) -> bytes:
+        if node.is_list:
+            raise node.fault("`expect` needs the numbers' type; write it as `{u32: [1, 2]}`")
         if not node.is_map:
             return self._read("file", node)
         fields = node.fields("`expect`", "data")

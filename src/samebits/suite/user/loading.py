@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import cast
 
 from samebits.errors import InputError, explained
+from samebits.evidence.documents import read_document
+from samebits.pins import SuitePins
 from samebits.plan import Buffer, Contract, Output, Plan, WordType
 from samebits.subset import Rejected
 from samebits.subset.limits import DEFAULT_MAX_STEPS
@@ -43,17 +45,16 @@ class UserCase:
 class UserSuite:
     """`cases` are by the names that their records carry, and hold the fault if the WGSL has one.
 
-    `files` has each file that a plan reads, with the SHA-256 of the data in it.
+    `files` has each file that a plan reads, with the SHA-256 of the data in it. `recorded` is
+    what its pins file holds, if it has one.
     """
 
     path: Path
     name: str
     cases: Mapping[str, UserCase | Rejected]
     files: Mapping[str, str]
-
-    @property
-    def pins_path(self) -> Path:
-        return self.path.with_suffix(".pins.json")
+    pins_path: Path
+    recorded: SuitePins | None
 
 
 def load_suite(path: Path) -> UserSuite:
@@ -68,7 +69,8 @@ def load_suite(path: Path) -> UserSuite:
         if key.value == "version" and value.integer("`version`", 1, 2**32) > SUITE_VERSION:
             raise value.fault(f"this samebits reads version {SUITE_VERSION}; upgrade it")
     fields = root.fields("a suite", "suite")
-    name = fields["suite"].name("`suite`") if "suite" in fields else _folder_name(path)
+    recorded = _read_pins(pins_path := path.with_suffix(".pins.json"))
+    name = fields["suite"].name("`suite`") if "suite" in fields else _default_name(path, recorded)
     data, sources = Data(), Sources()
     cases: dict[str, UserCase | Rejected] = {}
     for node in fields["cases"].items("`cases`"):
@@ -81,11 +83,19 @@ def load_suite(path: Path) -> UserSuite:
             cases[kernel] = _case(node, case, data, sources)
         except Rejected as error:
             cases[kernel] = error
-    return UserSuite(path, name, cases, sources.files | data.inputs)
+    return UserSuite(path, name, cases, sources.files | data.inputs, pins_path, recorded)
 
 
-def _folder_name(path: Path) -> str:
-    name = unicodedata.normalize("NFC", path.parent.resolve().name)
+def _read_pins(path: Path) -> SuitePins | None:
+    try:
+        return SuitePins.from_document(read_document(path, "pins")) if path.exists() else None
+    except InputError as error:
+        raise InputError(f"{error}; restore the file, or delete it and pin again") from None
+
+
+def _default_name(path: Path, recorded: SuitePins | None) -> str:
+    """Once pinned, a suite keeps its name wherever it is moved or cloned to, as `--pins` needs."""
+    name = (recorded and recorded.suite) or unicodedata.normalize("NFC", path.parent.resolve().name)
     return CONTROL.sub("_", name) or "suite"
 
 

@@ -15,6 +15,8 @@ from samebits.subset.rules import require_subset
 from samebits.suite.user.document import Node
 
 _SLOT = re.compile(r"(?:([0-9]{1,4})\.)?([0-9]{1,4})")
+# Assembly removes each include that it understands.
+_STRAY_INCLUDE = re.compile(r"""\s*//+\s*@\s*include[\s("'<“]+[^\s("'<“]+\.wgsl""")
 _TRUTHS = {"true": 1, "false": 0}
 
 
@@ -34,10 +36,19 @@ class Sources:
         relative = Path(os.path.relpath(path, node.file.parent)).as_posix()
         if (name := unicodedata.normalize("NFC", relative)) not in self.modules:
             try:
-                self.modules[name] = assemble(path, name)
+                self.modules[name] = _require_included(assemble(path, name))
             except InputError as error:
                 raise node.fault(str(error)) from None
         return self.modules[name]
+
+
+def _require_included(module: Module) -> Module:
+    """A mistyped include is only a comment, and would surface as some name that is not declared."""
+    for text, (file, line) in zip(module.source.split("\n"), module.origins, strict=False):
+        if _STRAY_INCLUDE.match(text):
+            form = '`// @include "FILE"`, with nothing else on its line'
+            raise InputError(f"{file}:{line}: this includes nothing; write {form}")
+    return module
 
 
 def dispatch(

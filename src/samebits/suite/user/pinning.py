@@ -6,9 +6,12 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from samebits.errors import CompileError, DeviceError, InputError, Refused
+import numpy as np
+
+from samebits.errors import CompileError, DeviceError, Refused
 from samebits.evidence.atomic import write_atomically
 from samebits.pins import CasePin, OutputPin, SuitePins
+from samebits.plan import SENTINEL, Result
 from samebits.runners.isolated import NO_ADAPTER, IsolatedRunner, list_adapters, matching
 from samebits.suite.execution import run_plan
 from samebits.suite.user.checking import (
@@ -17,10 +20,10 @@ from samebits.suite.user.checking import (
     difference,
     examine,
     idleness,
-    read_pins,
+    recorded_pins,
     refuse,
 )
-from samebits.suite.user.loading import load_suite
+from samebits.suite.user.loading import UserCase, load_suite
 
 
 def pin_suite(
@@ -34,10 +37,7 @@ def pin_suite(
     A pin that came from an adapter stays while its plan does, unless `adapter` names one.
     """
     suite = load_suite(path)
-    try:
-        recorded = read_pins(suite)
-    except InputError as error:
-        raise InputError(f"{error}; restore the file, or delete it and pin again") from None
+    recorded = recorded_pins(suite)
     faults: list[str] = []
     cases = list(examine(suite, faults, strict=True))
     refuse(faults)
@@ -78,4 +78,18 @@ def _measure(checked: Checked, text: str | None) -> CasePin:
     if fault := idleness(name, case, result):
         raise Refused(fault)
     compare_expected(case, result, adapter.name)
+    _require_written(case, result, adapter.name)
     return replace(checked.pin, output=OutputPin.of(result), pinned_by=adapter.key)
+
+
+def _require_written(case: UserCase, result: Result, who: str) -> None:
+    """An adapter shows only values, so a word that ends as the sentinel is taken as unwritten."""
+    blank = {b.name for b in case.plan.buffers if b.contents is None and b.fill == SENTINEL}
+    for output, data, known in zip(case.plan.outputs, result.outputs, case.expected, strict=True):
+        left = np.flatnonzero(np.frombuffer(data, "<u4") == SENTINEL)
+        if len(left) and output.buffer in blank and not known:
+            raise Refused(
+                f"{case.at}: {who} leaves word {left[0]} of the output {output.name!r} as "
+                f"0xDEADBEEF ({len(left)} of {len(data) // 4} words); write every word, or start "
+                "the buffer as `zeros` and name it under `outputs`"
+            )
