@@ -92,6 +92,7 @@ def test_it_is_read_as_people_save_it(bring):
         (records(), {"contract": "control"}, "contradicts itself"),
         (records(), {"userAgent": "\ud800"}, "no canonical form"),
         (records(), {"outcome": "fine"}, "outcome"),
+        (records(), {"save": lambda _: b"PK\5\6" + bytes(18)}, "this is a zip"),
         (records(), {"save": lambda data: data[:-1]}, "not valid JSON"),
         (records(), {"save": lambda data: data + b" " * 2**23}, "past the limit"),
         ([r for n in range(17) for r in records(site(str(n), "hardware"))], {}, "16 adapters"),

@@ -145,10 +145,27 @@ def test_an_adapter_that_keeps_losing_its_device_is_given_up(lab):
     assert "not run after 3 losses" in records["tiny:squares"]["reason"]
 
 
-def test_a_failed_width_probe_fails_the_subgroup_case(lab):
-    before = _LOSE_THE_DEVICE.replace("// fatal", "subgroup_size")
-    records = records_of(run_lab(lab(case(features=("subgroups-32",)), before=before)))
-    assert records["tiny:squares"]["outcome"] == "fail"
+_REFUSE_DEVICES = """
+  const request = GPUAdapter.prototype.requestDevice;
+  let refusals = %d;
+  GPUAdapter.prototype.requestDevice = function (wanted) {
+    return refusals-- > 0 ? Promise.reject(new Error("busy")) : request.call(this, wanted);
+  };"""
+
+
+@pytest.mark.parametrize(
+    ("before", "outcome", "says"),
+    [
+        (_LOSE_THE_DEVICE.replace("// fatal", "subgroup_size"), "fail", "width failed"),
+        (_REFUSE_DEVICES % 1, "fail", "width failed"),
+        (_REFUSE_DEVICES % 9, "skip", "gives no device"),
+    ],
+    ids=["lost", "no device for the probe", "never a device"],
+)
+def test_a_failed_width_probe_never_passes_for_a_missing_feature(lab, before, outcome, says):
+    (record,) = records_of(run_lab(lab(case(features=("subgroups-32",)), before=before))).values()
+    assert record["outcome"] == outcome
+    assert says in record["reason"]
 
 
 def test_a_run_that_is_stopped_has_no_verdict(lab):

@@ -102,7 +102,9 @@ def test_it_says_why(report, show):
 
 def test_equal_hashes_and_outcomes_are_told_without_colour(either, show):
     page = show(either(EVENTFUL.zip()))
-    cells = page.locator('xpath=//table[@class="grid"]//tr[th = "double"]/td').all_text_contents()
+    cells = page.locator(
+        'xpath=//table[@class="grid"]//tr[th = "double integer"]/td'
+    ).all_text_contents()
     right, wrong = sha256_hex(DOUBLE.data)[:8], sha256_hex(WRONG)[:8]
     assert cells == [right, f"B{wrong}", f"A{right}", f"A{right}"]
     signs = page.locator(".grid .mark").evaluate_all(
@@ -127,3 +129,25 @@ def test_a_signers_text_stays_text(either, show):
     page = show(either(SAMPLES["markup in names"].build()))
     assert "<script>alert(1)</script>\\x1b[2J [Vulkan]" in page.inner_text(".adapters")
     assert page.locator("script").count() == 0
+
+
+def test_the_grid_opens_with_what_went_wrong(either, show):
+    page = show(either(EVENTFUL.zip()))
+    assert page.locator(".grid .group b").first.inner_text() == "wrong"
+    assert page.locator(".grid tbody:first-of-type th[scope=row]").all_text_contents() == [
+        "double integer",
+        "triple pinned",
+    ]
+    assert page.locator(".grid tbody ~ tbody :is(.fail, .exception)").count() == 0
+    page = show(either(SAMPLES["good"].build()))
+    assert page.locator(".grid .group b").first.inner_text() == "integer"
+
+
+def test_a_table_says_when_it_has_more_below(report, show):
+    page = show(report(EVENTFUL.zip()))
+    shows = "(n) => getComputedStyle(document.querySelector('.scroll'), '::after').opacity == n"
+    page.wait_for_function(shows, arg=0)
+    page.set_viewport_size({"width": 800, "height": 200})
+    page.wait_for_function(shows, arg=1)
+    page.eval_on_selector(".scroll", "(table) => table.scrollTo(0, table.scrollHeight)")
+    page.wait_for_function(shows, arg=0)

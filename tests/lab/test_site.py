@@ -57,6 +57,8 @@ def test_an_export_replaces_only_an_export(tmp_path):
     (tmp_path / "verify.html").write_text("mine")
     with pytest.raises(InputError, match="did not write this file"):
         export_site(SITE, tmp_path)
+    with pytest.raises(InputError, match="name a folder"):
+        export_site(SITE, tmp_path / "verify.html")
     assert (tmp_path / "verify.html").read_text() == "mine"
     assert not (tmp_path / "index.html").exists()
 

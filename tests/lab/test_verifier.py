@@ -109,6 +109,7 @@ def test_no_verdict_outlives_an_edit_of_the_form(checker):
     assert verify(checker, RUN.zip(), SIGNER)["exitCode"] == 0
     checker.fill("#key", OTHER_SIGNER)
     assert checker.locator("#verdict").count() == 0
+    assert "Verified" not in checker.text_content("main")  # A screen reader's copy goes too.
     checker.click("#verify")
     assert codes(verdict(checker)) == ["other-key"]
 
@@ -223,3 +224,9 @@ def test_a_replay_that_has_not_ended_is_no_verdict_and_can_be_stopped(show):
     page.click("text=Stop the replay")
     assert verdict(page)["replay"] is None
     assert "Not replayed" in page.inner_text("#verdict")
+
+
+def test_the_grid_opens_with_what_the_replay_got_wrong(verifier):
+    verify(verifier, FALSE_CLAIMS["other bytes"][0].zip(), SIGNER)
+    assert verifier.locator(".grid .group b").all_text_contents() == ["wrong"]
+    assert verifier.locator(".grid tbody:first-of-type td.fail").count() == 1

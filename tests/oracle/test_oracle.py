@@ -136,7 +136,7 @@ def test_an_equal_digest_under_another_key_is_no_oracle(model, cli, field, value
 def test_a_missing_provider_is_never_answered_by_the_cpu(model, cli):
     units = ["--provider", "coreml", "--option", "MLComputeUnits=CPUAndNeuralEngine"]
     code, _, err = cli("oracle", "record", model, *units)
-    assert code == 2 and "no provider coreml here" in err
+    assert code == 2 and "no provider coreml here" in err and "finds a device" in err
     code, out, _ = cli("oracle", "check", model, *units, "--json")
     assert code == 3 and json.loads(out)[0]["outputSha256"] is None
 

@@ -49,7 +49,10 @@ def record(
     timeout: _Timeout = DEFAULT_SECONDS,
     as_json: _Json = False,
 ) -> None:
-    """Store the output's digest, if it is stable and the provider ran every node."""
+    """Store the digest of a model's output.
+
+    It must be stable, and the provider must have run every node.
+    """
     chosen = _provider(provider, option or [])
     made = record_oracle(model, chosen, inputs, overwrite=replace, seconds=timeout)
     recorded = made.outcome == "pass"
@@ -68,8 +71,9 @@ def check(
     timeout: _Timeout = DEFAULT_SECONDS,
     as_json: _Json = False,
 ) -> None:
-    """Hold one provider, or else every stored case, to the oracle of this machine's family.
+    """Hold a model to the oracles of this machine's family.
 
+    It checks one provider, or else every stored case.
     Exits 0 if all pass, 1 if any fails, and else 3: some case has no oracle here.
     """
     if provider:

@@ -37,6 +37,8 @@ def build_site(suites: Sequence[Suite]) -> dict[str, bytes]:
 
 def export_site(site: Mapping[str, bytes], folder: Path) -> None:
     """Replaces the pages of an earlier export, and no other file."""
+    if folder.is_file():
+        raise InputError(f"{folder}: this is a file; name a folder for the pages")
     for path in (folder / name for name in site):
         if path.exists() and GENERATOR.encode() not in path.read_bytes():
             raise InputError(f"{path}: samebits did not write this file; name another folder")
@@ -80,6 +82,7 @@ def verifier_page(editions: Iterable[SuitePins]) -> bytes:
         "largestText": archive.LARGEST_TEXT,
         "unreadable": UNREADABLE,
         "timeSources": TIME_SOURCES,
+        "wrong": grid.WRONG,
     }
     return _page("verify", setup)
 

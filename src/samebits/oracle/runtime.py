@@ -105,7 +105,8 @@ def _full_name(provider: Provider) -> str:
     if provider.name not in names:
         raise Unsupported(
             f"ONNX Runtime has no provider {provider.name} here, only {', '.join(sorted(names))}; "
-            "install its plug-in package, or a build of onnxruntime that has it"
+            "install its plug-in package, or a build of onnxruntime that has it. "
+            "A plug-in that is installed is offered only where it finds a device"
         )
     return names[provider.name]
 

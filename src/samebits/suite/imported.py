@@ -4,6 +4,7 @@ The signer did not see it run. So only its hashes and counts are taken: each out
 again from the run's own pins, and each adapter is labelled `imported`, which never counts.
 """
 
+import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -45,6 +46,11 @@ def _read(path: Path) -> tuple[str, Manifest]:
     """The manifest, and the host to list it under: the `manifestSha256` that its lab showed."""
     if path.stat().st_size > _LARGEST_MANIFEST:
         raise InputError(f"{path}: past the limit of {_LARGEST_MANIFEST >> 20} MiB for an import")
+    if zipfile.is_zipfile(path):
+        raise InputError(
+            f"{path}: this is a zip, not the manifest.json that a lab downloads; "
+            "`samebits compare` sets bundles side by side"
+        )
     manifest = Manifest.from_document(read_document(path, "manifest"))
     try:
         name = sha256_hex(manifest.to_bytes())[:12]

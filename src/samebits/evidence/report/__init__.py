@@ -72,7 +72,8 @@ def _environment(*folders: Path) -> Environment:
         keep_trailing_newline=True,
     )
     environment.globals.update(counted=counted, tally=tally, version=VERSION)
-    environment.globals.update(promises=grid.PROMISES, time_sources=TIME_SOURCES)
+    groups = [grid.WRONG, *grid.PROMISES.items()]
+    environment.globals.update(promises=grid.PROMISES, groups=groups, time_sources=TIME_SOURCES)
     return environment
 
 

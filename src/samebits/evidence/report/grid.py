@@ -15,6 +15,9 @@ PROMISES = {
     "control": "No promise. These are observed, and can neither pass nor fail by their hash.",
 }
 
+# The heading of the rows that go first: the grid scrolls, and its top must not hide a failure.
+WRONG = ("wrong", "These failed, or are declared exceptions, on some adapter.")
+
 _WORST_FIRST = ("fail", "exception", "pass", "observed", "skip")
 
 
@@ -46,6 +49,11 @@ class Row:
     classification: str | None
     cells: tuple[Cell, ...]
     letters: Mapping[str, str] = field(hash=False)
+
+    @property
+    def group(self) -> str:
+        is_wrong = any(cell.outcome in ("fail", "exception") for cell in self.cells)
+        return WRONG[0] if is_wrong else self.contract
 
 
 def make_row(

@@ -63,7 +63,7 @@ function caseCells({ pin }, record) {
 function controlCells({ reference }, record) {
   return [
     outcomeCell(record),
-    h("td", hash(record?.rerunSha256)),
+    h("td.spare", hash(record?.rerunSha256)),
     h("td.spare", hash(reference) ?? "none"),
     h("td.words", record && observation(record, reference)),
   ];

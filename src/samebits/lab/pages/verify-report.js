@@ -97,12 +97,10 @@ function details({ bundle, records, oracles, replayed }) {
     number: index + 1,
     byCase: new Map(site.records.map((record) => [record.kernel, record])),
   }));
-  const groups = SETUP.promises.map(([contract, promise]) => ({
-    contract,
-    promise,
-    cases: [...bundle.cases.values()].filter(({ pin }) => pin.contract === contract),
-  }));
-  const kernels = groups.flatMap(({ cases }) => cases.map(({ kernel }) => kernel));
+  const cases = SETUP.promises.flatMap(([contract]) =>
+    [...bundle.cases.values()].filter(({ pin }) => pin.contract === contract),
+  );
+  const kernels = cases.map(({ kernel }) => kernel);
   const reasons = [...columns.flatMap(reasonItems), ...oracles.map(oracleItem)];
   return [
     h(
@@ -117,7 +115,7 @@ function details({ bundle, records, oracles, replayed }) {
       "section",
       h("h2", "Cases by adapters"),
       $("legend").content.cloneNode(true),
-      grid(groups, columns, classifyControls(records)),
+      grid(cases, columns, classifyControls(records)),
     ),
     reasons.length > 0 && h("section", h("h2", "Reasons"), h("ul.reasons", reasons)),
   ];
@@ -144,7 +142,7 @@ function adapterItem(column, kernels) {
   );
 }
 
-function grid(groups, columns, controls) {
+function grid(cases, columns, controls) {
   const headings = columns.map((column) =>
     h("th", { scope: "col" }, title(column), tag(column.substrate)),
   );
@@ -154,9 +152,15 @@ function grid(groups, columns, controls) {
     h("th.pin", { scope: "col" }, "Pin"),
     headings,
   );
-  const bodies = groups.map(({ contract, promise, cases }) => {
-    const rows = cases.map((own) => row(own, columns, controls.get(own.kernel)));
-    return rows.length > 0 && h("tbody", groupHeading(contract, promise, columns.length + 2), rows);
+  const isWrong = ({ kernel }) =>
+    columns.some(({ byCase }) => ["fail", "exception"].includes(shownOutcome(byCase.get(kernel))));
+  const grouped = Map.groupBy(cases, (own) => (isWrong(own) ? SETUP.wrong[0] : own.pin.contract));
+  const bodies = [SETUP.wrong, ...SETUP.promises].map(([group, meaning]) => {
+    const rows = grouped.get(group)?.map((own) => {
+      const remarks = [own.pin.contract !== group && own.pin.contract, controls.get(own.kernel)];
+      return row(own, columns, remarks.filter(Boolean));
+    });
+    return rows && h("tbody", groupHeading(group, meaning, columns.length + 2), rows);
   });
   const region = { role: "region", "aria-label": "Cases by adapters", tabindex: 0 };
   return h("div.scroll", region, h("table.grid", h("thead", head), bodies));
@@ -167,7 +171,7 @@ const hashesOf = (record) =>
   [...new Set([record?.outputSha256, record?.rerunSha256])].filter(Boolean);
 const letter = (n) => String.fromCharCode(65 + (n % 26)) + (n > 25 ? Math.floor(n / 26) + 1 : "");
 
-function row({ kernel, pin }, columns, classification) {
+function row({ kernel, pin }, columns, remarks) {
   const records = columns.map(({ byCase }) => byCase.get(kernel));
   const hashes = [
     ...new Set(
@@ -192,7 +196,7 @@ function row({ kernel, pin }, columns, classification) {
     "th",
     { scope: "row" },
     kernel,
-    classification && [" ", h("small", classification)],
+    remarks.map((remark) => [" ", h("small", remark)]),
   );
   return h("tr", label, h("td.pin", pin.output ? short(pin.output.sha256) : "none"), cells);
 }

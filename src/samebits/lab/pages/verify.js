@@ -27,6 +27,7 @@ function forget() {
   current = new AbortController();
   edited = true;
   fill($("result"));
+  fill($("said"));
 }
 
 /** `step` comes first, and may fail as the check may. */

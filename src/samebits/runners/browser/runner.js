@@ -89,7 +89,10 @@ class Runner {
   /** Runs the plan on fresh buffers, and gives a map of the last contents of those in `read`. */
   async run(plan, blob, read, seconds = null) {
     const lacking = plan.features.find((name) => !this.adapter.features.includes(name));
-    if (lacking === WIDE_SUBGROUPS && this.#widthError) throw this.#widthError;
+    if (lacking === WIDE_SUBGROUPS && this.#widthError) {
+      await this.#open(); // An adapter that never gives a device skips this plan with the rest.
+      throw this.#widthError;
+    }
     if (lacking) throw new Unsupported(`the adapter lacks the feature ${lacking}`);
     const session = await this.#open();
     requireLimits(plan, session.device.limits);
@@ -110,12 +113,14 @@ class Runner {
 
   /** Adds `subgroups-32` if a shader sees it. If that shader fails, so do the plans that need it. */
   async probeWidth({ plan, source, expected }) {
+    if (!plan.features.every((feature) => this.adapter.features.includes(feature))) return;
     const { name } = plan.buffers[0];
     try {
       const seen = (await this.run(plan, () => utf8(source), [name], PROBE_SECONDS)).get(name);
       if (toBase64(seen) === expected) this.adapter.features.push(WIDE_SUBGROUPS);
     } catch (error) {
-      if (!(error instanceof Unsupported)) this.#widthError = error;
+      const Kind = error instanceof CompileError ? CompileError : DeviceError;
+      this.#widthError = new Kind(`the probe of the subgroups' width failed: ${error.message}`);
     }
   }
 
