@@ -88,7 +88,8 @@ def _read(path: Path) -> str:
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
-        raise InputError(f"{path}: this is not UTF-8 text; save it as UTF-8") from error
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}:{line}: this is not UTF-8 text; save it as UTF-8") from error
 
 
 def _unroll(lines: Iterable[_Line], constants: Mapping[str, int]) -> Iterator[_Line]:
