@@ -396,6 +396,11 @@ ALTERED = {
         f"missing {kind}": refused(after_signing(name, None), "missing-member", name)
         for kind, name in (_MEMBERS | {"envelope": "envelope.json"}).items()
     },
+    "zipped with its folder": refused(
+        lambda: zipped([(f"evidence/{name}", data) for name, data in RUN.signed().items()]),
+        "missing-member",
+        "at the top",
+    ),
     "added file": refused(with_entries(("report.html", b"ok")), "added-member", "report.html"),
     "added blob": refused(with_entries((blob_member(sha256_hex(b"")), b"")), "added-member", "e3"),
     "added path outside": refused(with_entries(("../evil", b"")), "added-member", "../evil"),

@@ -122,7 +122,7 @@ def test_a_bad_bundle_is_named_and_left_out(name, result, compare):
     assert document["exitCode"] == sample.exit_code
     assert [a["name"] for a in document["adapters"]] == [APPLE.adapter.name, SOFT.adapter.name]
     out = compare(THEIRS, sample.build())[1]
-    assert "1 of 2 bundles did not verify" in out.splitlines()[0]
+    assert "1 of 2 bundles failed" in out.splitlines()[0]
     assert sample.says in out
 
 
@@ -297,9 +297,9 @@ def test_the_page_has_the_grid_the_signers_the_refusals_and_the_changes(compare,
 @pytest.mark.parametrize("name", ["changed manifest", "plan that copies the answer"])
 def test_a_grid_of_passes_is_not_the_last_word_after_a_bad_bundle(name, compare):
     *_, headline, cause = compare(THEIRS, SAMPLES[name].build())[1].splitlines()
-    assert headline == "Not shown: 1 of 2 bundles did not verify."
+    assert headline == "Not verified: 1 of 2 bundles failed."
     assert "run 1" in cause
 
 
 def test_nothing_is_said_of_the_hardware_in_bundles_that_were_not_read(result):
-    assert result(Run().zip()[:-9])["headline"] == "Not shown: 1 of 1 bundle did not verify."
+    assert result(Run().zip()[:-9])["headline"] == "Not verified: 1 of 1 bundle failed."

@@ -90,7 +90,7 @@ def test_a_divergence_is_signed_and_exits_3(project, cli):
     before = set(project.iterdir())
     out, err = run(*RUN, "--results", "the results", code=3, cwd=project)
     assert "embedding crc32.wgsl" in err and "checksums:crc32 failed: its output differs" in err
-    assert "FAIL" in out and "Not shown" in out
+    assert "FAIL" in out and "Not verified" in out
     assert verified(project / last_line(out)).exit_code == 3
     assert set(project.iterdir()) - before == {project / "the results"}
     assert len(list((project / "the results").iterdir())) == 1

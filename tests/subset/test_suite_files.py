@@ -192,6 +192,12 @@ def test_a_list_binds_in_binding_order(tmp_path, declared, used, given, bound):
     assert {b.binding: b.buffer for b in case.plan.dispatches[0].bindings} == bound
 
 
+def test_wgsl_that_is_not_utf8_is_refused_at_its_line(folder):
+    (folder / "kernels.wgsl").write_bytes(b"\xef\xbb\xbf\n\n// caf\xe9")
+    with pytest.raises(InputError, match=r"kernels\.wgsl:3: this is not UTF-8"):
+        load_suite(folder)
+
+
 WORDS = np.arange(1, 7, dtype="<u4").reshape(2, 3)
 
 

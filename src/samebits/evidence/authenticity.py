@@ -59,7 +59,9 @@ def authenticate(archive: Archive, trusted: Collection[str]) -> Authentic:
 
 def _read_early(archive: Archive, name: str) -> bytes:
     if name not in archive.sizes:
-        raise Rejected("missing-member", f"the member {name} is missing")
+        nested = any(other.endswith(f"/{name}") for other in archive.sizes)
+        hint = "; there is one in a folder, but a bundle has it at the top" if nested else ""
+        raise Rejected("missing-member", f"the member {name} is missing{hint}")
     if archive.sizes[name] > _LARGEST[name]:
         raise Rejected("over-limit", f"{name} is past its size limit of {_LARGEST[name]} bytes")
     return archive.read(name)

@@ -141,9 +141,9 @@ class Comparison:
         start = "No hardware adapter ran. " if hardware and not any(hardware) else ""
         total = counted(len(self.entries) + len(self.refused), "bundle")
         if bad := len(self.refused) + sum(bool(e.verification.causes) for e in self.entries):
-            return f"{start}Not shown: {bad} of {total} did not verify."
+            return f"{start}Not verified: {bad} of {total} failed."
         if self.conflicts:
-            return f"{start}Not shown: each bundle verifies, but they disagree with one another."
+            return f"{start}Not verified: each bundle verifies, but they disagree with one another."
         signers = counted(len({entry.verification.signer for entry in self.entries}), "signer")
         keys = {site.adapter.key for e in self.entries for site in e.verification.passing_sites}
         return f"{start}Verified: {total} from {signers}, on {counted(len(keys), 'adapter')}."

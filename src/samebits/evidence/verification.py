@@ -89,7 +89,7 @@ class Verification:
         if self.causes and all(cause.code == "replay" for cause in self.causes):
             return f"{start}Not confirmed: the bundle shows agreement, but the replay does not."
         if self.causes:
-            return f"{start}Not shown: the bundle is authentic, but does not show agreement."
+            return f"{start}Not verified: the bundle is authentic, but does not show agreement."
         cases = {
             r.kernel for r in self.manifest.records if r.outcome == "pass" and r.site.witnessed
         }

@@ -29,7 +29,8 @@ def first_difference(runner: Runner, case: Case, result: Result) -> Difference |
     for output, expected, observed in zip(
         plan.outputs, answer.result.outputs, result.outputs, strict=True
     ):
-        at = Checkpoint(output.name, _last_writer(plan, output.buffer), output.buffer, output.type)
+        writer = _last_writer(plan, output.buffer)
+        at = Checkpoint(f"the output {output.name}", writer, output.buffer, output.type)
         if found := _compare(plan, at, expected, observed, output.offset // 4):
             return found
     return None

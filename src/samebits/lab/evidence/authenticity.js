@@ -47,10 +47,14 @@ export async function authenticate(archive, trusted) {
   return { signer: envelope.keyId, time: predicate.time, stamped, subjects, members };
 }
 
-const missing = (name) => new Rejected("missing-member", `the member ${name} is missing`);
+const missing = (name, hint = "") =>
+  new Rejected("missing-member", `the member ${name} is missing${hint}`);
 
 function readEarly(archive, name) {
-  if (!archive.members.has(name)) throw missing(name);
+  if (!archive.members.has(name)) {
+    const nested = [...archive.members.keys()].some((other) => other.endsWith(`/${name}`));
+    throw missing(name, nested ? "; there is one in a folder, but a bundle has it at the top" : "");
+  }
   if (archive.members.get(name).size > LARGEST[name]) {
     throw new Rejected("over-limit", `${name} is past its size limit of ${LARGEST[name]} bytes`);
   }

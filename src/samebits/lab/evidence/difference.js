@@ -16,7 +16,7 @@ export function firstDifference(plan, expected, observed) {
       bindings.some((b) => b.buffer === buffer && b.type === "storage");
     const dispatch = Math.max(0, plan.dispatches.findLastIndex(writes));
     return {
-      operation: name,
+      operation: `the output ${name}`,
       dispatch,
       entry: plan.dispatches[dispatch].entry,
       buffer,

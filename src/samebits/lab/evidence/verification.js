@@ -83,7 +83,7 @@ export function headline(verification) {
     return `${start}Not confirmed: the bundle shows agreement, but the replay does not.`;
   }
   if (causes.length)
-    return `${start}Not shown: the bundle is authentic, but does not show agreement.`;
+    return `${start}Not verified: the bundle is authentic, but does not show agreement.`;
   const passed = passes(records);
   const cases = kernelsOf(passed).size;
   const end =
