@@ -4,14 +4,14 @@ import os
 
 import pytest
 
-from samebits.evidence.atomic import write_atomically
+from samebits.evidence.atomic import write_atomically, write_output
 from tests.evidence.runs import SIGNER, Run
 
 
 def test_a_pipe_is_written_to_and_kept(tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe")
     with os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
-        write_atomically(pipe, b"page")
+        write_output(pipe, b"page")
         assert (reader.read(), pipe.is_fifo()) == (b"page", True)
 
 

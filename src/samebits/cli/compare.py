@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from samebits.cli import trust
-from samebits.evidence.atomic import write_atomically
+from samebits.evidence.atomic import write_output
 from samebits.evidence.comparison import compare_bundles, in_grid
 from samebits.evidence.hardware import write_table
 from samebits.evidence.overview import overview_document, overview_lines
@@ -44,7 +44,7 @@ def command(
     if report:
         from samebits.evidence.report.overview import render_overview
 
-        write_atomically(report, render_overview(comparison).encode())
+        write_output(report, render_overview(comparison).encode())
         progress(f"wrote {report}")
     if readme and (comparison.refused or not all(map(in_grid, comparison.entries))):
         progress(f"{readme} is left as it was, since its table would lack a bundle")

@@ -9,7 +9,7 @@ from typer import Argument, Exit, Option
 
 from samebits.cli import trust
 from samebits.errors import InputError, SamebitsError
-from samebits.evidence.atomic import write_atomically
+from samebits.evidence.atomic import write_output
 from samebits.evidence.bundle import ENVELOPE, MANIFEST, PINS
 from samebits.evidence.causes import Rejected
 from samebits.evidence.display import print_verification
@@ -89,7 +89,7 @@ def command(
     if report:
         from samebits.evidence.report import render_report
 
-        write_atomically(report, render_report(verification).encode())
+        write_output(report, render_report(verification).encode())
         progress(f"wrote {report}")
     if as_json:
         print(json.dumps(summary_document(verification), indent=2))

@@ -6,29 +6,30 @@ from pathlib import Path
 
 
 def write_atomically(path: Path, data: bytes, *, replace: bool = True, mode: int = 0o666) -> None:
-    """A link, a pipe or a device is written to, and stays what it is.
-
-    Without `replace`, raises `FileExistsError` rather than touch anything that is there.
-    """
-    if replace and path.exists() and not path.is_file():
-        path.write_bytes(data)
-        return
-    target = Path(os.path.realpath(path)) if replace else path
-    target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_name(f".{os.urandom(8).hex()}.partial")
+    """Without `replace`, raises `FileExistsError` rather than touch a file that is there."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{os.urandom(8).hex()}.partial")
     try:
         with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
         if replace:
-            partial.replace(target)
+            partial.replace(path)
         else:
             _claim(partial, path)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_output(path: Path, data: bytes) -> None:
+    """For a path that the user typed. A link, a pipe or a device is written to, not replaced."""
+    if path.exists() and not path.is_file():
+        path.write_bytes(data)
+    else:
+        write_atomically(Path(os.path.realpath(path)) if path.is_symlink() else path, data)
 
 
 def _claim(partial: Path, path: Path) -> None:

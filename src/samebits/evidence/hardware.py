@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from samebits.errors import InputError
-from samebits.evidence.atomic import write_atomically
+from samebits.evidence.atomic import write_output
 from samebits.evidence.comparison import Column, Comparison
 from samebits.evidence.display import worst_outcome
 from samebits.evidence.records import Record
@@ -65,7 +65,7 @@ def with_table(readme: Path, comparison: Comparison) -> bytes:
 
 
 def write_table(readme: Path, comparison: Comparison) -> None:
-    write_atomically(readme, with_table(readme, comparison))
+    write_output(readme, with_table(readme, comparison))
 
 
 def _counts(cells: Iterable[Sequence[Record]], contract: str) -> str:
