@@ -2,16 +2,15 @@
 
 import threading
 from functools import cache
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import TYPE_CHECKING, get_args
 
 from samebits.adapter import Adapter
 from samebits.arrays.base import CpuDevice, Device
 from samebits.errors import DeviceError, InputError, Unsupported
+from samebits.kernels.kernel import Arithmetic
 
 if TYPE_CHECKING:
     from samebits.arrays.stream import Stream
-
-Arithmetic = Literal["auto", "soft", "pinned", "native"]
 
 _CPU = CpuDevice()
 _lock = threading.RLock()

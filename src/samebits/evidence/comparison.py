@@ -15,10 +15,9 @@ from pathlib import Path
 from samebits.adapter import Adapter
 from samebits.evidence.causes import Cause, Rejected
 from samebits.evidence.outcomes import Classification, classify
-from samebits.evidence.records import Record, Site
+from samebits.evidence.records import SUBSTRATES, Record, Site
 from samebits.evidence.verification import Policy, Verification, counted, verify_bundle
 
-_SUBSTRATES = ("hardware", "software", "imported", "emulated", "reference")
 _BUNDLES_WORTH_A_PROCESS = 8
 
 
@@ -80,7 +79,7 @@ class Comparison:
         groups = defaultdict(list)
         for run in self.runs:
             adapter = run.site.adapter
-            groups[_SUBSTRATES.index(adapter.substrate), adapter.name, adapter.key].append(run)
+            groups[SUBSTRATES.index(adapter.substrate), adapter.name, adapter.key].append(run)
         return tuple(Column(g[-1].site.adapter, tuple(g)) for _, g in sorted(groups.items()))
 
     @cached_property

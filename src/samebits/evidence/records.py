@@ -12,6 +12,9 @@ from samebits.plan import Contract, Triple, WordType
 
 Outcome = Literal["pass", "fail", "exception", "skip", "observed"]
 
+# The order of the columns in a report or a comparison.
+SUBSTRATES = ("hardware", "software", "imported", "emulated", "reference")
+
 
 @dataclass(frozen=True)
 class Site:

@@ -12,9 +12,8 @@ from samebits.evidence.records import Probe
 from samebits.kernels.assembly import LIBRARY, assemble
 from samebits.plan import Binding, Buffer, Dispatch, Plan
 from samebits.reference.inputs import lcg
+from samebits.reference.words import Floats
 from samebits.runners import Runner
-
-Floats = NDArray[np.float32]
 
 SAMPLES = 4096
 RUNGS = {

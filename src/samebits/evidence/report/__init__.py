@@ -8,7 +8,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from samebits.evidence.outcomes import excuse_for
-from samebits.evidence.records import Record, Site
+from samebits.evidence.records import SUBSTRATES, Record, Site
 from samebits.evidence.report import grid
 from samebits.evidence.summary import tally
 from samebits.evidence.verification import TIME_SOURCES, Verification, counted
@@ -20,12 +20,10 @@ FOLDER = Path(__file__).parent
 # In page.html, and so in every page that we write.
 GENERATOR = '<meta name="generator" content="samebits">'
 
-_SUBSTRATES = ("hardware", "software", "imported", "emulated", "reference")
-
 
 def render_report(verification: Verification) -> str:
     bundle, manifest = verification.bundle, verification.manifest
-    sites = sorted(manifest.sites, key=lambda site: _SUBSTRATES.index(site.adapter.substrate))
+    sites = sorted(manifest.sites, key=lambda site: SUBSTRATES.index(site.adapter.substrate))
     columns = _columns(sites, manifest.records)
     replay_sites = dict.fromkeys(record.site for record in verification.replayed)
     columns += _columns(replay_sites, verification.replayed, first=len(columns) + 1, replay=True)

@@ -69,7 +69,7 @@ class State:
 
     def begin(self, width: int) -> None:
         self.width = width
-        self.everyone = self.active = Lanes(True, width)
+        self.active = Lanes(True, width)
         self.steps_left = self.max_steps // (1 if width == 1 else 8 + width // 256)
         self.passes = 0
 

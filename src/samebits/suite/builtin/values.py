@@ -6,9 +6,9 @@ from functools import cache
 import numpy as np
 
 from samebits.reference import ops
+from samebits.reference.shapes import Shape
 from samebits.reference.words import Floats, Words
 
-Shape = tuple[int, ...]
 Fields = tuple[int, int]
 
 # Ranges of the exponent field, in which 127 stands for 1.
