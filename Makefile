@@ -1,9 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 APT := tools/apt-install
+LOWEST := .venv/lowest
+INSTALL_LOWEST := $(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct
+TESTS ?= -n auto --dist loadfile
 
 .PHONY: evidence gate test lint drivers repin lock hardware-table
-.PHONY: slurm test-slurm slurm-daemons test-cpus
+.PHONY: slurm test-slurm slurm-daemons test-cpus test-lowest test-long
 
 # The whole pipeline, on every adapter of this machine.
 evidence: drivers .venv/.installed
@@ -54,6 +57,21 @@ test-cpus: .venv/.installed
 	command -v npm >/dev/null || $(APT) nodejs npm
 	$(APT) qemu-user
 	$(BIN)/pytest -m emulated tests/emulation
+
+# The tests on the oldest release of each dependency that pyproject.toml allows. The Slurm plugin
+# comes last, because it needs a newer NumPy than we do. TESTS narrows what pytest runs.
+test-lowest: drivers .venv/.installed
+	$(APT) git openssh-client openssl
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(INSTALL_LOWEST) --editable '.[browser,model,oracle,timestamp]'
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --group dev uv
+	$(LOWEST)/bin/pytest $(TESTS)
+	$(INSTALL_LOWEST) --editable '.[slurm]'
+	$(LOWEST)/bin/snakemake --profile workflow/profiles/slurm --list-rules
+
+# All that takes too long for every commit. pytest exits 5 if no test has the marker.
+test-long: drivers test-cpus test-lowest
+	$(BIN)/pytest -m long || test $$? = 5
 
 slurm-daemons:
 	$(APT) slurmctld slurmd slurm-client munge iproute2
