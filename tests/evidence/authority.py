@@ -33,18 +33,22 @@ class Authority:
         (folder / "openssl.cnf").write_text(_CONFIG)
         new = "req -config openssl.cnf -x509 -noenc -newkey ec -pkeyopt ec_paramgen_curve:P-256"
         self.openssl(f"{new} -subj /CN=root -extensions root -keyout root.key -out root.pem")
-        self.openssl(
-            f"{new} -subj /CN=leaf -extensions leaf -keyout leaf.key -out leaf.pem"
-            " -CA root.pem -CAkey root.key"
-        )
+        for name, kind, issuer in ("middle", "root", "root"), ("leaf", "leaf", "middle"):
+            self.openssl(
+                f"{new} -subj /CN={name} -extensions {kind} -keyout {name}.key -out {name}.pem"
+                f" -CA {issuer}.pem -CAkey {issuer}.key"
+            )
 
     def openssl(self, arguments):
         command = ["openssl", *arguments.split()]
         return subprocess.run(command, cwd=self.folder, capture_output=True, check=True).stdout
 
-    def reply(self, query):
+    def reply(self, query, chain=("middle",)):
+        """The token lists the leaf's certificate, and then those of `chain`."""
+        pems = [(self.folder / f"{name}.pem").read_bytes() for name in chain]
+        (self.folder / "chain.pem").write_bytes(b"".join(pems))
         (self.folder / "query.tsq").write_bytes(query)
-        return self.openssl("ts -reply -config openssl.cnf -queryfile query.tsq")
+        return self.openssl("ts -reply -config openssl.cnf -queryfile query.tsq -chain chain.pem")
 
 
 @contextmanager

@@ -13,13 +13,16 @@ import zipfile
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from types import SimpleNamespace
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from samebits.evidence.archive import LARGEST_BUNDLE, LARGEST_TEXT, MOST_MEMBERS
 from samebits.evidence.bundle import PREDICATE_TYPE, blob_member, plan_member, wgsl_member
 from samebits.evidence.documents import canonical
 from samebits.evidence.envelope import Envelope, Statement, signed_bytes
 from samebits.evidence.exceptions import Excuse
-from samebits.evidence.keys import public_line
+from samebits.evidence.keys import fingerprint, public_line
 from samebits.evidence.oracles import OracleRecord
 from samebits.evidence.records import Probe
 from samebits.evidence.signing import sign_members, zip_members
@@ -239,6 +242,44 @@ def _forged_key_id():
     return zip_members(_changed(Run(key=OTHER_KEY).signed(), "envelope.json", forged))
 
 
+def encoded(encode):
+    """A bundle whose envelope is spelt by another base64 encoder."""
+
+    def edit(envelope):
+        for holder, key in (envelope, "payload"), (envelope["signatures"][0], "sig"):
+            holder[key] = encode(base64.b64decode(holder[key])).decode()
+
+    def build():
+        """It tries times of signing until the signature has both of the symbols that differ."""
+        for second in range(60):
+            members = Run(time=f"2026-01-02T03:04:{second:02}Z").signed()
+            if {"+", "/"} <= set(json.loads(members["envelope.json"])["signatures"][0]["sig"]):
+                return zip_members(_changed(members, "envelope.json", edited(edit)))
+        raise AssertionError("no signature tells the alphabets apart")
+
+    return build
+
+
+def _spare_bit_set(data):
+    text = base64.b64encode(data)
+    return text[:-3] + bytes([text[-3] + 1]) + b"==" if text.endswith(b"==") else text
+
+
+# The y of each point of small order, and the two that also fit in 255 bits with the prime added.
+_PRIME, _EIGHTH = 2**255 - 19, 0x05FC536D880238B13933C6D305ACDFD5F098EFF289F4C345B027B2C28F95E826
+SMALL_KEYS = [
+    Ed25519PublicKey.from_public_bytes((y | sign << 255).to_bytes(32, "little"))
+    for y in (1, _PRIME - 1, 0, _EIGHTH, _PRIME - _EIGHTH, _PRIME, _PRIME + 1)
+    for sign in (0, 1)
+]
+
+
+def _with_small_key(public):
+    """R is the neutral point and S is 0. Under the first of the keys, that signs every message."""
+    key = SimpleNamespace(public_key=lambda: public, sign=lambda _: b"\1" + bytes(63))
+    return refused(Run(key=key).zip, "bad-signature", "small order", keys=(fingerprint(public),))
+
+
 def _manifest_not_a_subject():
     members = RUN.signed()
     subjects = {n: sha256_hex(members[n]) for n in members.keys() - {"envelope.json"}}
@@ -333,6 +374,8 @@ GOOD = {
     "withheld input": good(replace(OWN, extras={"withhold": {sha256_hex(words(4, 3, 2, 1))}}).zip),
     "markup in names": good(HOSTILE.zip),
     "names beyond the basic plane": good(ASTRAL.zip),
+    "URL-safe base64": good(encoded(base64.urlsafe_b64encode)),
+    "base64 with no padding": good(encoded(lambda d: base64.urlsafe_b64encode(d).rstrip(b"="))),
     "fractional duration": good(record("double", GPU, durationMs=0.5)),
     "zipped again, stored": good(lambda: zipped(RUN.signed().items(), zipfile.ZIP_STORED)),
     "zipped again, with folders": good(with_entries(("blobs/", b""), ("plans/", b""))),
@@ -428,6 +471,16 @@ UNTRUSTED = {
     ),
     "empty signature": refused(signature(sig=""), "bad-signature", SIGNER),
     "signature not in base64": refused(signature(sig="!"), "malformed", "base64"),
+    **{
+        f"base64 {name}": refused(encoded(encode), "malformed", "base64")
+        for name, encode in {
+            "of two alphabets": lambda data: base64.b64encode(data, b"-/"),
+            "with a spare bit set": _spare_bit_set,
+            "with more padding": lambda data: base64.b64encode(data) + b"=",
+            "in lines": base64.encodebytes,
+        }.items()
+    },
+    **{f"key {n} of small order": _with_small_key(key) for n, key in enumerate(SMALL_KEYS)},
     "no signature": refused(
         after_signing("envelope.json", edited(lambda e: e.update(signatures=[]))),
         "malformed",

@@ -7,7 +7,8 @@ import pytest
 
 from samebits.errors import InputError
 from samebits.evidence import keys
-from tests.evidence.runs import SIGNER
+from tests.evidence.corpus import SMALL_KEYS
+from tests.evidence.runs import SIGNER, key_of
 
 
 def run(*command):
@@ -97,3 +98,22 @@ def test_the_first_use_makes_a_private_key_and_says_where(tmp_path, monkeypatch,
     assert keys.trusted_fingerprint(path.with_suffix(".pub")) == first
     assert keys.fingerprint(keys.signing_key(None).public_key()) == first
     assert not capsys.readouterr().err
+
+
+def test_a_key_of_small_order_cannot_be_trusted(save):
+    for key in SMALL_KEYS:
+        with pytest.raises(InputError, match=r"weak\.pub: this key is of small order"):
+            keys.trusted_fingerprint(save(keys.public_line(key), "weak.pub"))
+    assert not any(keys.has_small_order(key_of(str(n)).public_key()) for n in range(200))
+
+
+def test_on_windows_the_key_is_under_dot_config_unless_it_has_one_already(tmp_path, monkeypatch):
+    monkeypatch.delenv("XDG_CONFIG_HOME")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("APPDATA", str(tmp_path / "Roaming"))
+    made = keys.fingerprint(keys.signing_key(None).public_key())
+    assert keys.trusted_fingerprint("~/.config/samebits/key.pub") == made
+
+    (tmp_path / "Roaming").mkdir()
+    (tmp_path / ".config/samebits").rename(tmp_path / "Roaming/samebits")
+    assert keys.fingerprint(keys.signing_key(None).public_key()) == made

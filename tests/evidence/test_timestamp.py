@@ -50,6 +50,22 @@ def test_the_authority_gives_the_time_only_under_its_root(verify, stamped, autho
     assert (code, verdict["timeSource"], verdict["time"]) == (0, "unchecked token", TIME)
 
 
+@pytest.mark.parametrize("chain", [("middle", "root"), ("root", "middle")])
+def test_certificates_may_come_in_any_order(chain, verify, authority, tmp_path):
+    """One of the two, at least, is not the order of DER."""
+    with serving(lambda query: authority.reply(query, chain)) as url:
+        members = sign_members(Run().members(), KEY, tsa_url=url)
+    code, verdict = verify(members, "--tsa-root", authority.root)
+    assert (code, verdict["timeSource"]) == (0, "authority")
+    assert verify(members, "--tsa-root", Authority(tmp_path).root)[0] == 1
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_root_may_be_saved_on_windows(encoding, verify, stamped, authority, tmp_path):
+    (root := tmp_path / "root.pem").write_text(authority.root.read_text(), encoding, newline="\r\n")
+    assert verify(stamped, "--tsa-root", root)[0] == 0
+
+
 def test_openssl_accepts_the_token(stamped, authority):
     (authority.folder / "timestamp.tsr").write_bytes(stamped["timestamp.tsr"])
     (authority.folder / "signature").write_bytes(signature_of(stamped))

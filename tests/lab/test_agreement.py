@@ -51,7 +51,7 @@ def verifier(tab, tmp_path_factory):
 def both(page, verifier, tmp_path):
     """The verdicts of Python and of the page on a bundle, under a sample's policy."""
 
-    def judge(data, sample):
+    def judge(data, sample, encoding="utf-8"):
         (path := tmp_path / "evidence.zip").write_bytes(data)
         try:
             ours = summary_document(verify_bundle(path, sample.policy))
@@ -62,7 +62,7 @@ def both(page, verifier, tmp_path):
         form = {
             "bundle": base64.b64encode(data).decode(),
             "pins": [
-                base64.b64encode(json.dumps(suite.document()).encode()).decode()
+                base64.b64encode(json.dumps(suite.document()).encode(encoding)).decode()
                 for suite in sample.pins
             ],
             "key": "\n".join(sample.keys),
@@ -90,6 +90,13 @@ def test_verdict(name, both):
         ((cause,), (expected,)) = theirs["causes"], ours["causes"]
         assert cause["code"] == expected["code"]
         assert sample.says in cause["message"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_pins_file_may_be_saved_on_windows(encoding, both):
+    sample = SAMPLES["user's suite, with --pins"]
+    ours, theirs = both(sample.build(), sample, encoding)
+    assert theirs == ours
 
 
 def test_a_flipped_bit_anywhere_in_the_zip_gets_one_verdict(both):

@@ -208,6 +208,8 @@ def test_a_receipt_may_be_reformatted_but_not_cut_or_huge(cli, receipt, key):
     text = json.dumps(json.loads(receipt.read_bytes()), indent=2).replace("\n", "\r\n")
     for data, code in (
         (text.encode("utf-8-sig"), 0),
+        (text.encode("utf-16"), 0),
+        (f"\ufeff{text}".encode("utf-16-be"), 0),
         (text.encode()[:-9], 2),
         (text.encode().ljust(LARGEST_RECEIPT + 1), 1),
     ):

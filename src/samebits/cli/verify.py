@@ -109,8 +109,9 @@ def _is_receipt(path: Path) -> bool:
     """A receipt is a JSON object. One that was put in a zip's place must not pass for a bundle."""
     if not path.is_file() or path.suffix.lower() == ".zip":
         return False
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        return file.read(256).lstrip().startswith("{")
+    with path.open("rb") as file:
+        start = file.read(256)
+    return start.decode(json.detect_encoding(start), "replace").lstrip().startswith("{")
 
 
 def _replayed(verification: Verification, inputs: Path | None, adapter: str | None) -> Verification:

@@ -32,8 +32,7 @@ def utc_now() -> str:
 def parse(data: bytes, name: object) -> Any:
     """JSON as people save it, but with no repeated key and no NaN. `name` is for messages."""
     try:
-        text = data.decode("utf-8-sig")
-        return json.loads(text, object_pairs_hook=_unique_keys, parse_constant=_no_constant)
+        return json.loads(data, object_pairs_hook=_unique_keys, parse_constant=_no_constant)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{name}: not valid JSON: {error}") from error
 

@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,7 +11,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 
 from samebits.evidence.causes import Rejected
 from samebits.evidence.documents import canonical, check_signed, parse_canonical
-from samebits.evidence.keys import fingerprint
+from samebits.evidence.keys import SMALL_ORDER, fingerprint, has_small_order
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
 STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
@@ -62,6 +63,8 @@ class Envelope:
     def open(self, key: Ed25519PublicKey, trusted: Collection[str], kind: str) -> Statement:
         """The statement, if `key` signed it, is `trusted` by fingerprint, and it is of `kind`."""
         signer = fingerprint(key)
+        if has_small_order(key):
+            raise Rejected("bad-signature", f"its key {signer} {SMALL_ORDER}")
         if not trusted:
             cure = "if the signer confirms that fingerprint, pass it as --key"
             raise Rejected("no-key", f"no key is trusted. It claims the key {signer}; {cure}")
@@ -90,10 +93,13 @@ def signed_bytes(payload: bytes) -> bytes:
 
 
 def _decode(text: str, name: str) -> bytes:
-    """Base64 has spare bits, so only its usual spelling is taken: any edit is then refused."""
-    try:
-        if base64.b64encode(data := base64.b64decode(text)).decode() == text:
-            return data
-    except ValueError:
-        pass
-    raise Rejected("malformed", f"{name} holds text that is not standard base64")
+    """DSSE allows either alphabet of RFC 4648, and URL-safe encoders often drop the padding.
+
+    Base64 has spare bits, so only what an encoder would write is taken: an edit is then refused.
+    """
+    with suppress(ValueError):
+        data = base64.b64decode(text.replace("-", "+").replace("_", "/") + "=" * (-len(text) % 4))
+        for spelling in base64.b64encode(data), base64.urlsafe_b64encode(data):
+            if text.encode() in (spelling, spelling.rstrip(b"=")):
+                return data
+    raise Rejected("malformed", f"{name} holds text that is not standard or URL-safe base64")

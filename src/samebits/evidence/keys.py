@@ -18,6 +18,9 @@ from samebits.terminal import progress
 
 _MAKE_ONE = "make one with `ssh-keygen -t ed25519 -N '' -f FILE`"
 _LARGEST_KEY_FILE = 2**16
+_PRIME = 2**255 - 19
+
+SMALL_ORDER = "is of small order, so anyone can sign with it"
 
 
 def public_line(key: Ed25519PublicKey) -> bytes:
@@ -32,6 +35,16 @@ def fingerprint(key: Ed25519PublicKey) -> str:
     return "SHA256:" + base64.b64encode(digest).decode().rstrip("=")
 
 
+def has_small_order(key: Ed25519PublicKey) -> bool:
+    """Whether the key is one of the eight points that need no secret. RFC 8032 lets them verify.
+
+    Their y is 1 or -1 (orders 1 and 2), 0 (order 4), or a root of d y^4 + 2 y^2 - 1 (order 8),
+    where d = -121665 / 121666. Going by y alone, modulo the prime, covers every encoding.
+    """
+    y = int.from_bytes(key.public_bytes_raw(), "little") % 2**255
+    return y * (y**2 - 1) * (121666 * (2 * y**2 - 1) - 121665 * y**4) % _PRIME == 0
+
+
 def trusted_fingerprint(key: str | Path) -> str:
     """What `--key` names: a `SHA256:` fingerprint itself, or that of a public key's file."""
     if key == "":
@@ -40,7 +53,9 @@ def trusted_fingerprint(key: str | Path) -> str:
         data = _read(Path(key))
         if len(re.findall(rb"^(?:ssh-|ecdsa-|-----BEGIN)", data, re.MULTILINE)) > 1:
             raise InputError(f"{key}: it holds more than one key; give --key once for each")
-        return fingerprint(parse_public_key(data, key))
+        if has_small_order(public := parse_public_key(data, key)):
+            raise InputError(f"{key}: this key {SMALL_ORDER}")
+        return fingerprint(public)
     if not re.fullmatch("SHA256:[A-Za-z0-9+/]{43}=?", str(key)):
         raise InputError(f"{key}: a fingerprint is SHA256: and then 43 characters of base64")
     return str(key).rstrip("=")
@@ -78,8 +93,13 @@ def load_private_key(path: Path) -> Ed25519PrivateKey:
 
 
 def default_key_path() -> Path:
-    folder = os.environ.get("XDG_CONFIG_HOME") or os.environ.get("APPDATA")
-    return Path(folder or Path.home() / ".config") / "samebits" / "key"
+    """One place on every system, unless release 0.1.0 left a key in Windows's %APPDATA%."""
+    name = Path("samebits", "key")
+    if folder := os.environ.get("XDG_CONFIG_HOME"):
+        return folder / name
+    if (folder := os.environ.get("APPDATA")) and (folder / name).exists():
+        return folder / name
+    return Path.home() / ".config" / name
 
 
 def signing_key(path: Path | None) -> Ed25519PrivateKey:
@@ -105,10 +125,13 @@ def signing_key(path: Path | None) -> Ed25519PrivateKey:
 def _read(path: Path) -> bytes:
     try:
         with path.expanduser().open("rb") as file:
-            data = file.read(_LARGEST_KEY_FILE)
+            return plain_text(file.read(_LARGEST_KEY_FILE))
     except OSError as error:
         raise InputError(f"{path}: cannot read the key: {error.strerror}") from error
-    # Windows PowerShell's `>` writes UTF-16.
+
+
+def plain_text(data: bytes) -> bytes:
+    """A file of keys or certificates as UTF-8 with LF. Windows PowerShell's `>` writes UTF-16."""
     wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     text = data.decode("utf-16" if wide else "utf-8-sig", errors="replace")
     return "\n".join(text.strip().splitlines()).encode() + b"\n"

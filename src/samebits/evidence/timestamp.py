@@ -6,6 +6,8 @@ from types import ModuleType
 
 from samebits.errors import InputError
 from samebits.evidence.causes import Rejected
+from samebits.evidence.der import with_sorted_sets
+from samebits.evidence.keys import plain_text
 
 LARGEST_TOKEN = 2**16
 TIMEOUT_SECONDS = 30
@@ -26,7 +28,7 @@ def timestamp_library() -> ModuleType:
 
 
 def request_token(url: str, signature: bytes) -> bytes:
-    """The authority's DER TimeStampResp. It is sent the signature's SHA-256 and nothing else."""
+    """The authority's TimeStampResp. It is sent the signature's SHA-256 and nothing else."""
     from http.client import HTTPException
     from urllib.request import Request, urlopen
 
@@ -39,7 +41,7 @@ def request_token(url: str, signature: bytes) -> bytes:
         request = Request(url, query.as_bytes(), {"Content-Type": "application/timestamp-query"})
         with urlopen(request, timeout=TIMEOUT_SECONDS) as response:
             token: bytes = response.read(LARGEST_TOKEN)
-        reply = library.decode_timestamp_response(token)
+        reply = library.decode_timestamp_response(with_sorted_sets(token))
         if reply.status != library.PKIStatus.GRANTED:
             raise ValueError(f"it refused, with status {reply.status}")
         if reply.tst_info.nonce != query.nonce or not _names(token, signature):
@@ -59,13 +61,13 @@ def check_token(token: bytes | None, signature: bytes, root: Path | None) -> str
 
     library = timestamp_library()
     try:
-        roots = x509.load_pem_x509_certificates(root.read_bytes())
+        roots = x509.load_pem_x509_certificates(plain_text(root.read_bytes()))
     except ValueError as error:
         raise InputError(f"{root}: --tsa-root takes certificates in PEM form") from error
     if token is None:
         raise Rejected("bad-timestamp", "it has no time stamp to check against --tsa-root")
     try:
-        reply = library.decode_timestamp_response(token)
+        reply = library.decode_timestamp_response(with_sorted_sets(token))
         library.VerifierBuilder(roots=roots).build().verify_message(reply, signature)
     except (ValueError, library.VerificationError, x509.InvalidVersion) as error:
         raise Rejected("bad-timestamp", f"its time stamp fails under {root}: {error}") from error

@@ -11,7 +11,7 @@ import {
 import { changed } from "./archive.js";
 import { InputError, Rejected } from "./causes.js";
 import { checkSigned, parseCanonical } from "./documents.js";
-import { fingerprint, parsePublicKey, signed } from "./keys.js";
+import { fingerprint, hasSmallOrder, parsePublicKey, signed, SMALL_ORDER } from "./keys.js";
 import { SETUP } from "./setup.js";
 
 const ENVELOPE = "envelope.json";
@@ -73,11 +73,20 @@ function readEnvelope(bytes) {
   };
 }
 
-/** Base64 has spare bits, so only its usual spelling is taken: any edit is then refused. */
+/**
+ * DSSE allows either alphabet of RFC 4648, and URL-safe encoders often drop the padding.
+ * Base64 has spare bits, so only what an encoder would write is taken: an edit is then refused.
+ */
 function decode(text) {
-  const bytes = /^[A-Za-z0-9+/]*={0,2}$/.test(text) && text.length % 4 === 0 && fromBase64(text);
-  if (bytes && toBase64(bytes) === text) return bytes;
-  throw new Rejected("malformed", `${ENVELOPE} holds text that is not standard base64`);
+  const standard = /[+/]/.test(text) ? text : text.replaceAll("-", "+").replaceAll("_", "/");
+  try {
+    const bytes = fromBase64(standard);
+    const spelling = toBase64(bytes);
+    if ([spelling, spelling.replaceAll("=", "")].includes(standard)) return bytes;
+  } catch {
+    // It is refused below.
+  }
+  throw new Rejected("malformed", `${ENVELOPE} holds text that is not standard or URL-safe base64`);
 }
 
 async function publicKey(archive, envelope, trusted) {
@@ -93,6 +102,7 @@ async function publicKey(archive, envelope, trusted) {
 
 async function checkSignature({ type, payload, keyId, signature }, key, trusted) {
   const signer = await fingerprint(key);
+  if (hasSmallOrder(key)) throw new Rejected("bad-signature", `its key ${signer} ${SMALL_ORDER}`);
   if (!trusted.size) {
     const cure = "if the signer confirms that fingerprint, give it as the key";
     throw new Rejected("no-key", `no key is trusted. It claims the key ${signer}; ${cure}`);

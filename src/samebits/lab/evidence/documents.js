@@ -52,11 +52,17 @@ export function checkSigned(parsed, schema, name, version = null) {
   if (fault) throw new Rejected("malformed", `${name} does not fit its schema: ${fault}`);
 }
 
+/** A text file as people save it. Windows PowerShell's `>` writes UTF-16, after a byte-order mark. */
+export async function savedText(file) {
+  const bytes = new Uint8Array(await file.arrayBuffer());
+  return new TextDecoder({ 0xff: "utf-16le", 0xfe: "utf-16be" }[bytes[0]]).decode(bytes);
+}
+
 /** A JSON file of the visitor's own, which must fit the schema. */
 export async function readDocument(file, schema) {
   let parsed;
   try {
-    parsed = JSON.parse(await file.text());
+    parsed = JSON.parse(await savedText(file));
   } catch (error) {
     throw new InputError(`${file.name}: not valid JSON: ${error.message}`);
   }

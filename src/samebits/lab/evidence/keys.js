@@ -15,6 +15,17 @@ const SSH_PREFIX = "\0\0\0\x0bssh-ed25519\0\0\0\x20";
 const DER_PREFIX = "\x30\x2a\x30\x05\x06\x03\x2b\x65\x70\x03\x21\0";
 const PEM = /-----BEGIN PUBLIC KEY-----([^-]*)-----END PUBLIC KEY-----/;
 const SSH = /^(?:ssh|ecdsa|sk)-\S+[ \t]+(\S+)/;
+const PRIME = 2n ** 255n - 19n;
+
+export const SMALL_ORDER = "is of small order, so anyone can sign with it";
+
+/** Whether the key is one of the eight points that need no secret. keys.py derives the test. */
+export function hasSmallOrder(key) {
+  const y = key.reduceRight((high, byte) => high * 256n + BigInt(byte), 0n) % 2n ** 255n;
+  const square = y * y;
+  const eighth = 121666n * (2n * square - 1n) - 121665n * square * square;
+  return (y * (square - 1n) * eighth) % PRIME === 0n;
+}
 
 /** What `ssh-keygen -l` prints for the key. */
 export async function fingerprint(key) {
@@ -48,12 +59,17 @@ export async function trustedFingerprints(text) {
   const trusted = new Set();
   for (const [item] of text.matchAll(/-----BEGIN[^]*?-----END[^\n]*|\S[^\n]*/g)) {
     const line = item.trim();
-    if (!line.startsWith("SHA256:"))
-      trusted.add(await fingerprint(parsePublicKey(line, "the key")));
+    if (!line.startsWith("SHA256:")) trusted.add(await fingerprint(keyToTrust(line)));
     else if (/^SHA256:[A-Za-z0-9+/]{43}=?$/.test(line)) trusted.add(line.replace(/=$/, ""));
     else throw new InputError(`${line}: a fingerprint is SHA256: and then 43 characters of base64`);
   }
   return trusted;
+}
+
+function keyToTrust(text) {
+  const key = parsePublicKey(text, "the key");
+  if (hasSmallOrder(key)) throw new InputError(`this key ${SMALL_ORDER}`);
+  return key;
 }
 
 export async function signed(key, signature, message) {
