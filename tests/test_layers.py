@@ -18,6 +18,7 @@ LAYERS = [
     "runners",
     "arrays oracle",
     "bench model suite",
+    "verifying",
     "cli lab __init__ __main__",
 ]
 RANK = {part: rank for rank, layer in enumerate(LAYERS) for part in layer.split()}
@@ -73,7 +74,7 @@ def test_no_parts_import_each_other(imports):
     ("module", "unwanted"),
     [
         ("samebits", {"numpy", "wgpu", "snakemake"}),
-        ("samebits.cli.verify", {"numpy", "wgpu", "snakemake"}),
+        ("samebits.cli.verify, samebits.verifying.bundle", {"numpy", "wgpu", "snakemake"}),
         ("samebits.suite.gate, samebits.suite.host, samebits.suite.replay", {"wgpu", "snakemake"}),
     ],
 )

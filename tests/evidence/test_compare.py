@@ -244,6 +244,21 @@ def test_one_option_takes_many_keys_and_a_key_among_bundles_is_none(cli, save, t
     assert cli("compare", "--key", mine, stray, theirs)[0] == 1
 
 
+def test_patterns_that_no_shell_expanded(cli, save, test_edition, tmp_path):
+    for name, run in ("ours", Run()), ("theirs", THEIRS):
+        save(run.zip(), f"[all]/{name}/evidence.zip")
+        save(public_line(run.key.public_key()), f"[all]/{name}/key.pub")
+    each = tmp_path / "[all]" / "*"
+    code, out, _ = cli("compare", each / "evidence.zip", "--key", each / "key.pub")
+    assert (code, "2 bundles from 2 signers" in out) == (0, True)
+    assert cli("compare", each / "*", "--key", SIGNER)[0] == 1
+    assert cli("compare", each / "absent.zip", "--key", SIGNER)[0] == 2
+
+    assert cli("verify", tmp_path / "*/our?/*.zip", "--key", each / "key.pub")[0] == 0
+    code, _, err = cli("verify", each / "evidence.zip", "--key", SIGNER)
+    assert (code, "matches 2 files" in err) == (2, True)
+
+
 def test_the_readme_table(compare, save):
     outside = "\ufeff# é\r\n", "\r\nmore\r\n"
     readme = save(f"{outside[0]}{START}\r\nold\r\n{END}{outside[1]}".encode(), "README.md")

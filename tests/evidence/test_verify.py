@@ -271,3 +271,9 @@ def test_a_member_is_not_taken_for_a_forged_receipt(member, cli, save, tmp_path)
     zipfile.ZipFile(save(Run().zip())).extractall(tmp_path / "unzipped")
     code, _, err = cli("verify", tmp_path / "unzipped" / member, "--key", SIGNER)
     assert code == 2 and "give the folder that it is in" in err
+
+
+def test_the_verdict_names_the_verifiers_own_key(cli, save, test_edition):
+    key = save(public_line(KEY.public_key()).strip() + " zoë at work\x1b\r\n".encode(), "zoe.pub")
+    out = cli("verify", save(Run().zip()), "--key", key)[1]
+    assert f"key       {key} (zoë at work\\x1b)" in out.splitlines()

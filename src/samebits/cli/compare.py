@@ -12,6 +12,7 @@ from samebits.evidence.comparison import compare_bundles, in_grid
 from samebits.evidence.hardware import write_table
 from samebits.evidence.overview import overview_document, overview_lines
 from samebits.terminal import progress
+from samebits.verifying.request import Request
 
 _FLAGS = ("--allow-exceptions", "--json")
 
@@ -37,10 +38,17 @@ def command(
     After the bundles, one --key takes any number of keys. It exits 0 only if every bundle
     verifies and no two of them disagree.
     """
-    policy = trust.make_policy(key, pins, allow_exceptions, tsa_root)
-    if report:
-        trust.check_page(report, [*bundles, tsa_root, readme, *(key or ()), *(pins or ())])
-    comparison = compare_bundles(bundles, policy)
+    paths = list(map(Path, trust.expanded(bundles)))
+    request = Request(
+        key=trust.expanded(key),
+        pins=tuple(map(Path, trust.expanded(pins))),
+        allow_exceptions=allow_exceptions,
+        tsa_root=tsa_root,
+        report=report,
+    )
+    policy = request.policy()
+    request.check_report([*paths, readme])
+    comparison = compare_bundles(paths, policy)
     if report:
         from samebits.evidence.report.overview import render_overview
 

@@ -1,16 +1,12 @@
 """The options that say what a verifier trusts, which `verify` and `compare` share."""
 
-from collections.abc import Iterable, Sequence
+import glob
+import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
-
-from samebits.errors import InputError
-from samebits.evidence.documents import read_document
-from samebits.evidence.keys import trusted_fingerprint
-from samebits.evidence.verification import Policy
-from samebits.pins import SuitePins
 
 Keys = Annotated[
     list[str] | None,
@@ -34,30 +30,14 @@ TsaRoot = Annotated[
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 
 
-def make_policy(
-    keys: Sequence[str] | None,
-    pins: Sequence[Path] | None,
-    allow_exceptions: bool,
-    tsa_root: Path | None,
-    require: Sequence[str] | None = None,
-) -> Policy:
-    if not all(text.strip() for text in require or ()):
-        raise InputError("--require is empty, and would match any adapter; give part of a name")
-    return Policy(
-        keys=frozenset(map(trusted_fingerprint, keys or ())),
-        suites=tuple(SuitePins.from_document(read_document(path, "pins")) for path in pins or ()),
-        require=tuple(require or ()),
-        allow_exceptions=allow_exceptions,
-        tsa_root=tsa_root,
-    )
+def expanded(words: Iterable[str | Path] | None) -> tuple[str, ...]:
+    """The files that each word's `*` and `?` match, since no shell of Windows expands them.
 
-
-def check_page(page: Path, inputs: Iterable[Path | str | None]) -> None:
-    """A page may replace an earlier page, but not a bundle or a key, nor join a bundle's folder."""
-    for path in filter(None, inputs):
-        if page.resolve().is_relative_to(Path(path).resolve()):
-            raise InputError(f"{page}: writing there would change {path}; name another file")
-    if page.is_file():
-        with page.open("rb") as file:
-            if file.read(64).startswith((b"PK\x03\x04", b"-----BEGIN", b"ssh-")):
-                raise InputError(f"{page}: that is a bundle or a key; name another file")
+    A word that names a file, or matches none, stays as it is. Brackets are part of a name.
+    """
+    names: list[str] = []
+    for word in map(str, words or ()):
+        pattern = os.path.expanduser(word).replace("[", "[[]")  # noqa: PTH111
+        matches = [] if os.path.lexists(word) else glob.glob(pattern)  # noqa: PTH207
+        names += sorted(matches) or [word]
+    return tuple(names)

@@ -52,7 +52,7 @@ class Rejected(SamebitsError):
 
 @dataclass(frozen=True)
 class Cause:
-    """One reason why an authentic bundle does not show agreement (exit 3)."""
+    """One reason why evidence does not pass. An authentic bundle's has a `CauseCode` (exit 3)."""
 
-    code: CauseCode
+    code: CauseCode | RejectionCode
     message: str

@@ -27,7 +27,11 @@ _WORDS = {
 
 
 def print_verification(verification: Verification, *, grid: bool = False) -> None:
-    """Prints the verdict. With `grid`, every record's outcome comes before it."""
+    print(*verification_lines(verification, grid=grid), sep="\n")
+
+
+def verification_lines(verification: Verification, *, grid: bool = False) -> Iterator[str]:
+    """The verdict. With `grid`, every record's outcome comes before it. It is safe to print."""
     manifest = verification.manifest
     if grid and manifest.records:
         rows = {
@@ -38,11 +42,10 @@ def print_verification(verification: Verification, *, grid: bool = False) -> Non
             printable(f"{number:>3}  {site} ({site.adapter.substrate})")
             for number, site in enumerate(manifest.sites, 1)
         )
-        print(*legend, "", *grid_lines(rows), *_explanations(manifest), "", sep="\n")
-    print(*summary_lines(verification), sep="\n")
+        yield from (*legend, "", *grid_lines(rows), *_explanations(manifest), "")
+    yield from summary_lines(verification)
     for record in verification.replayed:
-        for line in _difference(record, f"{record.adapter.name}, in the replay,"):
-            print(line)
+        yield from _difference(record, f"{record.adapter.name}, in the replay,")
 
 
 def grid_lines(rows: Mapping[str, Row], width: int | None = None) -> Iterator[str]:

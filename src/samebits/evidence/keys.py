@@ -7,6 +7,7 @@ import hashlib
 import os
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
@@ -21,6 +22,13 @@ _LARGEST_KEY_FILE = 2**16
 _PRIME = 2**255 - 19
 
 SMALL_ORDER = "is of small order, so anyone can sign with it"
+
+
+class TrustedKey(NamedTuple):
+    """`name` is the verifier's own file of the key, with its comment. No signer's text is in it."""
+
+    fingerprint: str
+    name: str | None
 
 
 def public_line(key: Ed25519PublicKey) -> bytes:
@@ -45,20 +53,25 @@ def has_small_order(key: Ed25519PublicKey) -> bool:
     return y * (y**2 - 1) * (121666 * (2 * y**2 - 1) - 121665 * y**4) % _PRIME == 0
 
 
-def trusted_fingerprint(key: str | Path) -> str:
-    """What `--key` names: a `SHA256:` fingerprint itself, or that of a public key's file."""
+def trusted_key(key: str | Path) -> TrustedKey:
+    """What `--key` names: a `SHA256:` fingerprint, or a public key's file."""
     if key == "":
         raise InputError("--key is empty; give a public key's file, or its fingerprint")
-    if not str(key).startswith("SHA256:"):
-        data = _read(Path(key))
-        if len(re.findall(rb"^(?:ssh-|ecdsa-|-----BEGIN)", data, re.MULTILINE)) > 1:
-            raise InputError(f"{key}: it holds more than one key; give --key once for each")
-        if has_small_order(public := parse_public_key(data, key)):
-            raise InputError(f"{key}: this key {SMALL_ORDER}")
-        return fingerprint(public)
-    if not re.fullmatch("SHA256:[A-Za-z0-9+/]{43}=?", str(key)):
-        raise InputError(f"{key}: a fingerprint is SHA256: and then 43 characters of base64")
-    return str(key).rstrip("=")
+    if str(key).startswith("SHA256:"):
+        if not re.fullmatch("SHA256:[A-Za-z0-9+/]{43}=?", str(key)):
+            raise InputError(f"{key}: a fingerprint is SHA256: and then 43 characters of base64")
+        return TrustedKey(str(key).rstrip("="), None)
+    data = _read(Path(key))
+    if len(re.findall(rb"^(?:ssh-|ecdsa-|-----BEGIN)", data, re.MULTILINE)) > 1:
+        raise InputError(f"{key}: it holds more than one key; give --key once for each")
+    if has_small_order(public := parse_public_key(data, key)):
+        raise InputError(f"{key}: this key {SMALL_ORDER}")
+    comment = re.match(r"ssh-\S+[ \t]+\S+[ \t]+(\S.*)", data.decode())
+    return TrustedKey(fingerprint(public), f"{key} ({comment[1]})" if comment else str(key))
+
+
+def trusted_fingerprint(key: str | Path) -> str:
+    return trusted_key(key).fingerprint
 
 
 def parse_public_key(data: bytes, name: object) -> Ed25519PublicKey:

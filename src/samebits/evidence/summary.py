@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict
 from typing import Any, get_args
 
 from samebits.evidence.causes import Cause, Rejected
@@ -34,7 +35,7 @@ def summary_document(verification: Verification) -> dict[str, Any]:
     replayed = verification.replayed
     return {
         "exitCode": verification.exit_code,
-        "causes": [vars(cause) for cause in verification.causes],
+        "causes": [asdict(cause) for cause in verification.causes],
         "headline": verification.headline,
         "notes": list(verification.notes),
         "signer": verification.signer,
@@ -61,6 +62,8 @@ def tally(outcomes: Iterable[Outcome]) -> str:
 
 def _facts(verification: Verification) -> Iterator[tuple[str, str]]:
     yield "signer", verification.signer
+    if verification.key_name:
+        yield "key", verification.key_name
     yield "time", f"{verification.time} ({TIME_SOURCES[verification.time_source]})"
     yield "manifest", verification.manifest_sha256
     for site, records in _by_site(verification.manifest.records).items():

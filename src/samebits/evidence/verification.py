@@ -30,7 +30,10 @@ TIME_SOURCES: dict[TimeSource, str] = {
 
 @dataclass(frozen=True)
 class Policy:
-    """All that the verifier trusts and asks for. `keys` are fingerprints; `suites` are `--pins`."""
+    """All that the verifier trusts and asks for. `keys` are fingerprints; `suites` are `--pins`.
+
+    `key_names` has the file and comment of each key that was read from one, by fingerprint.
+    """
 
     keys: frozenset[str]
     suites: tuple[SuitePins, ...] = ()
@@ -38,6 +41,7 @@ class Policy:
     allow_exceptions: bool = False
     tsa_root: Path | None = None
     editions: Mapping[str, SuitePins] = field(default_factory=lambda: Pins().editions, hash=False)
+    key_names: Mapping[str, str] = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,7 @@ class Verification:
     """An authentic bundle, with every outcome derived afresh. It passes if there is no cause.
 
     `notes` are limits of the claim that a reader must see. `replayed` are records made here.
-    `needs` has the features that each case's plan asks for.
+    `needs` has the features that each case's plan asks for. `key_name` is from the `Policy`.
     """
 
     bundle: Bundle = field(repr=False)
@@ -57,6 +61,7 @@ class Verification:
     notes: tuple[str, ...]
     replayed: tuple[Record, ...] = field(default=(), repr=False)
     needs: Mapping[str, tuple[str, ...]] = field(default_factory=dict, hash=False, repr=False)
+    key_name: str | None = None
 
     @property
     def manifest(self) -> Manifest:
@@ -139,6 +144,7 @@ def _judge(authentic: Authentic, policy: Policy) -> Verification:
         causes=causes,
         notes=tuple(_notes(bundle, policy, set(due))),
         needs={k: contents.outlines[pin.plan_sha256].features for k, pin in bundle.pins.items()},
+        key_name=policy.key_names.get(authentic.envelope.key_id),
     )
 
 

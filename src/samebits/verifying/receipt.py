@@ -1,16 +1,17 @@
-"""What `samebits verify` does with a receipt."""
+"""The verdict on a language model's receipt, with its replay."""
 
-import json
-from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 from samebits.errors import SamebitsError
-from samebits.evidence.causes import Rejected
+from samebits.evidence.causes import Cause, Rejected
 from samebits.evidence.verification import counted
 from samebits.model.files import is_hub_name
 from samebits.model.receipt import Receipt, open_receipt, receipt_bytes
 from samebits.terminal import printable, progress
+from samebits.verifying.request import Request
+from samebits.verifying.verdict import Verdict
 
 
 @dataclass(frozen=True)
@@ -25,27 +26,29 @@ class _Replay:
     text: str | None = None
 
 
-def verify_receipt(
-    path: Path,
-    trusted: Collection[str],
-    *,
-    replay: bool,
-    model: str | None,
-    device: str | None,
-    as_json: bool,
-) -> int:
-    """Prints the verdict, and returns the exit code."""
+def judge(path: Path, request: Request) -> Verdict:
+    policy = request.policy()
     try:
-        receipt = open_receipt(receipt_bytes(path), trusted)
+        receipt = open_receipt(receipt_bytes(path), policy.keys)
     except Rejected as error:
-        if as_json:
-            cause = {"code": error.code, "message": error.message}
-            print(json.dumps({"exitCode": error.exit_code, "causes": [cause]}, indent=2))
         raise Rejected(error.code, f"{path}: {error}") from error
-    again = _replay(receipt, path, model, device or "auto") if replay else None
-    code = 3 if again and again.fault else 0
-    print(_document(receipt, again, code) if as_json else _summary(receipt, again))
-    return code
+    replay = None
+    if request.replay:
+        replay = _replay(receipt, path, request.model, request.adapter or "auto")
+    causes = (Cause("replay", replay.fault),) if replay and replay.fault else ()
+    code, headline = 3 if causes else 0, _headline(receipt, replay)
+    facts = _facts(receipt, replay, policy.key_names.get(receipt.signer))
+    return Verdict(
+        kind="receipt",
+        exit_code=code,
+        headline=headline,
+        causes=causes,
+        signer=receipt.signer,
+        time=receipt.time,
+        replayed=bool(replay and replay.device),
+        text="\n".join(map(printable, [headline, *facts])),
+        document={"exitCode": code, "causes": list(map(asdict, causes))} | _claim(receipt, replay),
+    )
 
 
 def _find(receipt: Receipt, path: Path) -> str | Path:
@@ -78,21 +81,24 @@ def _replay(receipt: Receipt, path: Path, copy: str | None, device: str) -> _Rep
     return _Replay(model.device, source, prompt=prompt, text=text)
 
 
-def _summary(receipt: Receipt, replay: _Replay | None) -> str:
-    count = len(receipt.tokens)
+def _headline(receipt: Receipt, replay: _Replay | None) -> str:
     if replay is None:
-        verdict = "AUTHENTIC: the signature is good. The tokens were not re-run; --replay does that"
-    elif replay.fault:
-        verdict = f"NOT CONFIRMED: the signature is good, but {replay.fault}"
-    else:
-        tokens = f"all {count} tokens, and their" if count > 1 else "the token, and its"
-        verdict = f"VERIFIED: {tokens} logits, are the same here, with {replay.source}"
+        return "AUTHENTIC: the signature is good. The tokens were not re-run; --replay does that"
+    if replay.fault:
+        return f"NOT CONFIRMED: the signature is good, but {replay.fault}"
+    count = len(receipt.tokens)
+    tokens = f"all {count} tokens, and their" if count > 1 else "the token, and its"
+    return f"VERIFIED: {tokens} logits, are the same here, with {replay.source}"
+
+
+def _facts(receipt: Receipt, replay: _Replay | None, key_name: str | None) -> list[str]:
     model, doubt = _source(receipt.model), ""
     if is_hub_name(receipt.model) and replay and replay.source != model:
         doubt = ", and not checked by this replay"
     weights = ", ".join(h for name, h in receipt.files.items() if name.endswith(".safetensors"))
     facts = {
         "signer": receipt.signer,
+        "key": key_name,
         "time": f"{receipt.time} (the signer's own claim)",
         "model": f"{model} (self-reported{doubt})",
         "weights": weights and f"SHA-256 {weights}",
@@ -100,18 +106,15 @@ def _summary(receipt: Receipt, replay: _Replay | None) -> str:
         "replayed from": replay and replay.source,
         "replayed on": replay and replay.device,
         "settings": ", ".join(f"{k} {v}" for k, v in vars(receipt.sampling).items()),
-        "tokens": f"{len(receipt.prompt_tokens)} in the prompt, {count} produced",
+        "tokens": f"{len(receipt.prompt_tokens)} in the prompt, {len(receipt.tokens)} produced",
         "prompt": replay and replay.prompt,
         "text": replay and replay.text,
     }
-    lines = [verdict, *(f"  {name:<14} {fact}" for name, fact in facts.items() if fact)]
-    return "\n".join(map(printable, lines))
+    return [f"  {name:<14} {fact}" for name, fact in facts.items() if fact]
 
 
-def _document(receipt: Receipt, replay: _Replay | None, code: int) -> str:
-    document = {
-        "exitCode": code,
-        "causes": [{"code": "replay", "message": replay.fault}] if replay and replay.fault else [],
+def _claim(receipt: Receipt, replay: _Replay | None) -> dict[str, Any]:
+    return {
         "signer": receipt.signer,
         "time": receipt.time,
         "model": receipt.model,
@@ -128,4 +131,3 @@ def _document(receipt: Receipt, replay: _Replay | None, code: int) -> str:
             "text": replay.text,
         },
     }
-    return json.dumps(document, indent=2)
