@@ -174,6 +174,41 @@ def test_the_users_inputs_are_hashed_and_found_again(tmp_path, cli):
     assert code == 3 and "other inputs" in out
 
 
+@pytest.fixture
+def two_cases(tmp_path, monkeypatch):
+    monkeypatch.setattr("samebits.oracle.checking.PROCESSES", 1)
+    monkeypatch.chdir(tmp_path)
+    model = write(tmp_path, "y = Neg(x)", "(int64[N] x) => (int64[N] y)")
+    for name, size in (("a.npz", 1), ("b.npz", 2)):
+        np.savez(name, x=np.arange(size))
+        record_oracle(model, CPU, Path(name))
+    return model
+
+
+def test_a_stored_case_whose_inputs_are_gone_is_never_a_pass(two_cases, cli):
+    shutil.copy("a.npz", "b.npz")
+    code, out, _ = cli("oracle", "check", two_cases)
+    assert code == 3 and "not checked: b.npz no longer gives the inputs" in out
+
+    np.savez("b.npz", x=np.arange(3))
+    record_oracle(two_cases, CPU, Path("b.npz"))
+    records = oracle_records(two_cases, host="here")
+    assert sorted(record.outcome for record in records) == ["pass", "pass", "skip"]
+    check_schema(Manifest((), {}, tuple(records), frozenset()).document(), "manifest", "it")
+
+    record_oracle(two_cases, CPU, Path("b.npz"), overwrite=True)
+    assert [record.outcome for record in oracle_records(two_cases)] == ["pass", "pass"]
+
+
+def test_a_new_version_of_a_model_answers_for_each_case_of_the_old(two_cases, cli):
+    write(two_cases.parent, "y = Abs(x)", "(int64[N] x) => (int64[N] y)")
+    np.savez("a.npz", x=np.arange(5))
+    record_oracle(two_cases, CPU, Path("a.npz"))
+    shutil.copy("a.npz", "b.npz")
+    code, out, _ = cli("oracle", "check", two_cases)
+    assert code == 3 and "b.npz no longer" in out and "a.npz no longer" not in out
+
+
 @pytest.mark.parametrize(
     "choice",
     [

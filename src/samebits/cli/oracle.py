@@ -44,7 +44,7 @@ def record(
     option: _Options = None,
     inputs: _Inputs = None,
     replace: Annotated[
-        bool, Option("--replace", help="Overwrite an oracle that has another digest.")
+        bool, Option("--replace", help="Overwrite an oracle that has another digest or inputs.")
     ] = False,
     timeout: _Timeout = DEFAULT_SECONDS,
     as_json: _Json = False,
@@ -73,11 +73,13 @@ def check(
 ) -> None:
     """Hold a model to the oracles of this machine's family.
 
-    It checks one provider, or else every stored case.
-    Exits 0 if all pass, 1 if any fails, and else 3: some case has no oracle here.
+    It checks every stored case, or the one that --provider, --option and --inputs describe.
+    Exits 0 if all pass, 1 if any fails, and else 3: some case has no oracle here, or was not run.
     """
     if provider:
         records = [check_oracle(model, _provider(provider, option or []), inputs, seconds=timeout)]
+        if len(Store(model).read()) > 1:
+            progress("checked one case; without --provider, every stored case is checked")
     elif option or inputs:
         raise InputError("--option and --inputs describe one case, so they need --provider")
     else:

@@ -34,7 +34,7 @@ def record_oracle(
     with closing(Bench(provider, seconds)) as bench:
         key = Key.of(subject, provider, bench.platform())
         measured = bench.measure(subject, processes=PROCESSES)
-    record = _with(measured, _blank(subject, key, host=""))
+    record = _with(measured, _blank(model, key, host=""))
     if record.reason:
         return record
     earlier = store.find(key)
@@ -43,9 +43,18 @@ def record_oracle(
             f"{store.path}: the oracle for {provider} here is {earlier.output_sha256}, but it "
             f"now gives {measured.digest}. If you know why, --replace records the new digest"
         )
-    others = [oracle for oracle in store.read() if oracle.key != key]
-    store.write([*others, Oracle(key, measured.digest, inputs)])
+    new = Oracle(key, measured.digest, inputs)
+    others = [o for o in store.read() if o.key != key and not (overwrite and _outdates(new, o))]
+    store.write([*others, new])
     return replace(record, expected_sha256=measured.digest)
+
+
+def _outdates(new: Oracle, old: Oracle) -> bool:
+    """Whether `old` is for what the new oracle's file of inputs used to hold."""
+    if not (new.inputs and old.inputs) or new.key.provider != old.key.provider:
+        return False
+    same_file = new.inputs.resolve() == old.inputs.resolve()
+    return same_file and new.key.inputs_sha256 != old.key.inputs_sha256
 
 
 def check_oracle(
@@ -62,10 +71,10 @@ def check_oracle(
         try:
             key = Key.of(subject, provider, bench.platform())
         except Unsupported as error:
-            unknown = _blank(subject, Key.of(subject, provider, _UNKNOWN), host)
+            unknown = _blank(model, Key.of(subject, provider, _UNKNOWN), host)
             return replace(unknown, reason=f"no oracle: {error}")
         expected = next((o.output_sha256 for o in oracles if o.key == key), None)
-        record = replace(_blank(subject, key, host), expected_sha256=expected)
+        record = replace(_blank(model, key, host), expected_sha256=expected)
         try:
             record = _with(bench.measure(subject, processes=1), record)
         except DeviceError as error:
@@ -97,18 +106,37 @@ def require_checkable(model: Path) -> None:
 def oracle_records(
     model: Path, *, host: str = "", seconds: float = DEFAULT_SECONDS
 ) -> list[OracleRecord]:
-    """Checks every stored case of the model here."""
-    checked = (check_oracle(model, *c, host=host, seconds=seconds) for c in stored_cases(model))
-    # Two files can hold the same inputs, which are one case. A failure is never the one dropped.
-    ranked = sorted(checked, key=lambda record: record.outcome == "fail")
+    """Checks every stored case of the model here. One that cannot be run is a `skip`."""
+    checked = [check_oracle(model, *c, host=host, seconds=seconds) for c in stored_cases(model)]
+    records = [*checked, *_unchecked(model, checked, host)]
+    # Two files can hold the same inputs, which are one case. Its worst outcome is the one kept.
+    ranked = sorted(records, key=lambda record: ("pass", "skip", "fail").index(record.outcome))
     return sorted({record.kernel: record for record in ranked}.values(), key=lambda r: r.order)
 
 
-def _blank(subject: Subject, key: Key, host: str) -> OracleRecord:
+def _unchecked(model: Path, checked: Sequence[OracleRecord], host: str) -> Iterator[OracleRecord]:
+    """The stored cases whose inputs were not among those that ran."""
+    oracles, today = Store(model).read(), checked[0].model_sha256
+    ran = {(record.provider, record.inputs_sha256) for record in checked}
+    renewed = {(o.key.provider, o.inputs) for o in oracles if o.key.model_sha256 == today}
+    for oracle in oracles:
+        key = oracle.key
+        superseded = key.model_sha256 != today and (key.provider, oracle.inputs) in renewed
+        if (str(key.provider), key.inputs_sha256) in ran or superseded:
+            continue
+        source = oracle.inputs.name if oracle.inputs else "the model"
+        reason = (
+            f"not checked: {source} no longer gives the inputs of this stored case. "
+            "Restore it, or record the case again with --replace"
+        )
+        yield replace(_blank(model, replace(key, platform=_UNKNOWN), host), reason=reason)
+
+
+def _blank(model: Path, key: Key, host: str) -> OracleRecord:
     """The case's name holds the start of each hash, so that two cases never share one."""
     case = f"{key.model_sha256[:8]}-{key.inputs_sha256[:8]}"
     return OracleRecord(
-        kernel=f"{subject.model.name}/{key.provider}/{case}",
+        kernel=f"{model.name}/{key.provider}/{case}",
         host=host,
         provider=str(key.provider),
         precision=key.precision,
