@@ -163,6 +163,17 @@ class Pins:
         return {name: Published(e["manifestSha256"], e["edition"]) for name, e in entries}
 
     @cached_property
+    def published_files(self) -> dict[str, str]:
+        """The SHA-256 of each published bundle and key, by its path under results/published/."""
+        return dict(self._read("published.json")["files"])
+
+    @property
+    def promised(self) -> dict[str, str]:
+        """The editions that are kept for good, each with one release or bundle that has it."""
+        bundles = {p.edition: f"the published bundle {name}" for name, p in self.published.items()}
+        return bundles | {e: f"the release {name}" for name, e in reversed(self.releases.items())}
+
+    @cached_property
     def _index(self) -> Any:
         return self._read("index.json")
 

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import zipfile
 from dataclasses import replace
 
 import pytest
@@ -57,6 +58,7 @@ def root(tmp_path):
         "index": {"current": None, "releases": {}, "published": {}},
         "outputs": {"rows": {}},
         "sources": {"sources": {}},
+        "published": {"files": {}},
     }.items():
         (root / "pins" / f"{name}.json").write_text(json.dumps({"pinsVersion": 1} | empty))
     assert repin(root, [GOOD]) == ["new source a.wgsl", "new row squares", "new plan squares"]
@@ -212,7 +214,7 @@ def publishing(root, tmp_path, lavapipe):
 
 def test_a_published_bundle_is_pinned_and_keeps_its_edition(root, publishing):
     assert publishing(GOOD).exit_code == 0
-    assert list(gate.check_published(Pins(root))) == [None]
+    assert list(gate.check_published(Pins(root))) == [None, None]
     repin(root, [WRONG])
     assert len(Pins(root).editions) == 2
     with pytest.raises(InputError, match="already published"):
@@ -221,10 +223,98 @@ def test_a_published_bundle_is_pinned_and_keeps_its_edition(root, publishing):
 
     folder = root / "results" / "published"
     (folder / "diverging" / "evidence.zip").replace(folder / "gpu" / "evidence.zip")
-    assert [f.split(":")[0] for f in gate.check_published(Pins(root))] == [
+    assert [f.split(":")[0] for f in faults(gate.check_published(Pins(root)))] == [
         "results/published/diverging/evidence.zip",
         "results/published/gpu/evidence.zip",
     ]
+
+
+def add_member(root):
+    with zipfile.ZipFile(root / "results/published/gpu/evidence.zip", "a") as archive:
+        archive.writestr("extra.txt", "more")
+
+
+def write_key(name):
+    other = ROOT / "results/published/nvidia-h100/key.pub"
+    return lambda root: shutil.copy(other, root / "results/published" / name)
+
+
+def edit_entry(**fields):
+    return lambda root: edit_json(
+        root / "pins/index.json", lambda d: d["published"]["gpu"].update(fields)
+    )
+
+
+@pytest.mark.parametrize(
+    ("change", "fault"),
+    [
+        (add_member, "gpu/evidence.zip: it is missing, or is not the file that was published"),
+        (write_key("gpu/key.pub"), "gpu/key.pub: it is missing, or is not the file"),
+        (write_key("gpu/second.pub"), "gpu/second.pub: it has no pin"),
+        (lambda root: (root / "results/published/gpu/key.pub").unlink(), "key.pub: it is missing"),
+        (edit_entry(edition="0" * 16), "gives it another manifest or edition"),
+        (edit_entry(manifestSha256="0" * 64), "gives it another manifest or edition"),
+        (
+            lambda root: edit_json(root / "pins/index.json", lambda d: d["published"].clear()),
+            "gpu/evidence.zip: it has no pin",
+        ),
+    ],
+)
+def test_a_published_bundle_or_key_that_changed(root, publishing, run_gate, change, fault):
+    publishing(GOOD)
+    run_gate()
+    change(root)
+    with pytest.raises(Refused, match=fault):
+        run_gate()
+
+
+OTHER_BITS = answering(Result((SQUARES[::-1].tobytes(),), 64))
+
+
+@pytest.mark.parametrize("promise", ["release", "published bundle"])
+@pytest.mark.parametrize(
+    ("cases", "fault"),
+    [
+        ([OTHER_BITS], "pins other bits"),
+        ([replace(OTHER_BITS, row="renamed")], "pins other bits"),
+        ([answering(Result((SQUARES.tobytes(),), 64, 1))], "pins other bits"),
+        ([replace(OTHER_BITS, name="renamed")], "cannot be dropped or renamed"),
+        ([], "cannot be dropped or renamed"),
+        ([replace(GOOD, contract="control")], "cannot become a control"),
+    ],
+)
+def test_promised_bits_outlast_their_row(
+    root, publishing, run_gate, monkeypatch, promise, cases, fault
+):
+    release(root, "1.0") if promise == "release" else publishing(GOOD)
+    edit_json(root / "pins" / "outputs.json", lambda d: d["rows"].clear())
+    before = contents(root)
+    said = f"squares: the {promise} .*{fault}"
+    with pytest.raises(Refused, match=said):
+        repin(root, cases)
+    assert contents(root) == before
+
+    with monkeypatch.context() as patch:  # As if the pins were written by hand.
+        patch.setattr("samebits.suite.pinning.check_promises", lambda *_: ())
+        repin(root, cases)
+    monkeypatch.setattr(gate, "builtin_cases", lambda: cases)
+    with pytest.raises(Refused, match=f"^the gate refuses:\n{said}[^\n]*$"):
+        run_gate()
+
+
+def test_a_release_leaves_plans_rows_and_new_cases_free(root):
+    release(root, "1.0")
+    edit_json(root / "pins" / "outputs.json", lambda d: d["rows"].clear())
+    repin(root, [replace(EDITED, row="renamed"), replace(OTHER_BITS, name="new", row="new")])
+    assert list(gate.check_released(Pins(root))) == [None]
+
+
+@pytest.mark.parametrize("lose", [os.remove, lambda p: edit_json(p, lambda d: d["cases"].clear())])
+def test_a_released_edition_cannot_be_lost_or_emptied(root, lose):
+    release(root, "1.0")
+    lose(root / "pins" / "editions" / f"{Pins(root).current.id}.json")
+    with pytest.raises(Refused, match="it is missing or was edited"):
+        repin(root, [GOOD])
 
 
 def test_a_bundle_of_unknown_plans_is_not_published(root, publishing):

@@ -1,15 +1,15 @@
 """The gate: all that can be checked with no GPU, driver or key. It keeps nothing between runs."""
 
+import json
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from samebits.errors import Refused, SamebitsError
-from samebits.evidence.bundle import MANIFEST
-from samebits.pins import KnownAnswer, OutputPin, Pins
+from samebits.evidence.bundle import MANIFEST, PINS
+from samebits.pins import KnownAnswer, OutputPin, Pins, Published, SuitePins
 from samebits.plan import sha256_hex
 from samebits.reference import ops
 from samebits.reference.inputs import fnv1a
@@ -19,7 +19,7 @@ from samebits.subset import check_subset
 from samebits.suite.builtin import builtin_cases, small_cases
 from samebits.suite.case import Case, Suite
 from samebits.suite.execution import run_plan
-from samebits.suite.pinning import REPIN, source_hashes
+from samebits.suite.pinning import REPIN, check_promises, source_hashes
 
 # One check of many things: for each thing, what is wrong with it, or None.
 Checks = Iterator[str | None]
@@ -37,11 +37,12 @@ def run_gate(say: Callable[[str], None]) -> Suite:
         "known answers": lambda: check_known_answers(pins),
         "reference hashes and counts": lambda: check_references(builtin_cases(), pins),
         "plan pins": lambda: check_plans(builtin_cases(), pins),
+        "released outputs": lambda: check_released(pins),
         "modules in the integer subset": lambda: check_modules(builtin_cases()),
         "integer kernels interpreted": lambda: check_interpreted(small_cases()),
     }
     if not INSTALLED:  # A wheel carries the pins of the published bundles, but not the bundles.
-        steps["published bundles"] = lambda: check_published(pins)
+        steps["published bundles and keys"] = lambda: check_published(pins)
     faults = []
     for name, step in steps.items():
         try:
@@ -118,7 +119,7 @@ def check_references(cases: Sequence[Case], pins: Pins) -> Checks:
 
 
 def check_plans(cases: Sequence[Case], pins: Pins) -> Checks:
-    """The current edition is these cases exactly, and every other that is promised is intact."""
+    """The current edition is these cases exactly, and every edition is intact."""
     edition = pins.current.cases
     for name in edition.keys() - {case.name for case in cases}:
         yield f"{name}: it is pinned, and no longer a case; {REPIN}"
@@ -132,10 +133,14 @@ def check_plans(cases: Sequence[Case], pins: Pins) -> Checks:
             yield f"{case.name}: its edition and pins/outputs.json disagree; restore them"
         else:
             yield None
-    promised = {*pins.releases.values(), *(entry.edition for entry in pins.published.values())}
-    for name in sorted(promised | pins.editions.keys()):
-        if name not in pins.editions or pins.editions[name].id != name:
+    for name, other in pins.editions.items():
+        if other.id != name:
             yield f"pins/editions/{name}.json: it is missing or was edited; restore it"
+
+
+def check_released(pins: Pins) -> Checks:
+    """The two steps before this hold the current edition's outputs to today's references."""
+    return check_promises(pins, {name: pin.output for name, pin in pins.current.cases.items()})
 
 
 def check_modules(cases: Sequence[Case]) -> Checks:
@@ -154,21 +159,29 @@ def check_interpreted(cases: Sequence[Case]) -> Checks:
 
 
 def check_published(pins: Pins) -> Checks:
+    """Each bundle and key is, byte for byte, what was verified when it was published."""
     folder = pins.root / "results" / "published"
-    pinned = {folder / name / "evidence.zip": entry for name, entry in pins.published.items()}
-    for path in sorted({*pinned, *folder.rglob("*.zip")}):
-        name = path.relative_to(pins.root).as_posix()
-        if path not in pinned:
-            yield f"{name}: it has no pin; add a bundle with `tools/maintain.py publish`"
-        elif _manifest_sha256(path) != pinned[path].manifest_sha256:
-            yield f"{name}: it is missing, or its manifestSha256 is not the pinned one; restore it"
+    due = {f"{name}/{file}" for name in pins.published for file in ("evidence.zip", "key.pub")}
+    found = (*folder.rglob("*.zip"), *folder.glob("*/*.pub"))
+    for file in sorted(due | pins.published_files.keys() | {_under(folder, p) for p in found}):
+        path, where = folder / file, f"results/published/{file}"
+        if file not in due or file not in pins.published_files:
+            yield f"{where}: it has no pin; add a bundle with `tools/maintain.py publish`"
+        elif not path.is_file() or sha256_hex(path.read_bytes()) != pins.published_files[file]:
+            yield f"{where}: it is missing, or is not the file that was published; restore it"
+        elif path.suffix == ".zip" and pins.published[path.parent.name] not in _entries(path):
+            yield f"{where}: pins/index.json gives it another manifest or edition; restore that"
         else:
             yield None
 
 
-def _manifest_sha256(path: Path) -> str | None:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return sha256_hex(archive.read(MANIFEST))
-    except (OSError, KeyError, zipfile.BadZipFile, zlib.error):
-        return None
+def _under(folder: Path, path: Path) -> str:
+    return path.relative_to(folder).as_posix()
+
+
+def _entries(bundle: Path) -> list[Published]:
+    """What the index may say of a bundle."""
+    with zipfile.ZipFile(bundle) as archive:
+        manifest, suites = sha256_hex(archive.read(MANIFEST)), json.loads(archive.read(PINS))
+    pinned = map(SuitePins.from_document, suites["suites"])
+    return [Published(manifest, suite.id) for suite in pinned if suite.suite is None]

@@ -3,7 +3,7 @@
 import json
 import re
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -33,10 +33,33 @@ def source_hashes(root: Path) -> dict[str, str]:
     }
 
 
+def check_promises(pins: Pins, outputs: Mapping[str, OutputPin | None]) -> Iterator[str | None]:
+    """For each output of each promised edition, how today's `outputs` betray it, or None.
+
+    `outputs` are by case, and None for a control. Plans and rows are free to change.
+    """
+    for edition, holder in pins.promised.items():
+        if edition not in pins.editions or pins.editions[edition].id != edition:
+            yield f"pins/editions/{edition}.json: it is missing or was edited; restore it"
+            continue
+        for name, pin in pins.editions[edition].cases.items():
+            if pin.output is None:
+                continue
+            if name not in outputs:
+                yield f"{name}: {holder} has this case, so it cannot be dropped or renamed"
+            elif outputs[name] is None:
+                yield f"{name}: {holder} pins its output, so it cannot become a control"
+            elif outputs[name] != pin.output:
+                yield f"{name}: {holder} pins other bits. An operation's bits never change"
+            else:
+                yield None
+
+
 def repin(root: Path, cases: Sequence[Case]) -> list[str]:
     """Pins the sources and plans as they are now, and returns what changed.
 
-    A new row gets its output pin from the reference. An output pin that exists is never changed.
+    A new row gets its output pin from the reference. An output pin that exists is never changed,
+    nor is one that a release or a published bundle had.
     """
     pins = Pins(root)
     outputs, index = _read(pins, "outputs.json"), _read(pins, "index.json")
@@ -62,6 +85,9 @@ def repin(root: Path, cases: Sequence[Case]) -> list[str]:
             for c in cases
         },
     )
+    today = {name: pin.output for name, pin in edition.cases.items()}
+    if broken := list(filter(None, check_promises(pins, today))):
+        raise Refused("\n".join(["nothing was pinned:", *broken]))
     sources = source_hashes(root)
     before = pins.editions.get(index["current"], SuitePins(None, {}))
     changes = [
@@ -69,7 +95,7 @@ def repin(root: Path, cases: Sequence[Case]) -> list[str]:
         *_changes("row", {name: row.output for name, row in pins.rows.items()}, rows),
         *_changes("plan", dict(before.cases), dict(edition.cases)),
     ]
-    kept = {edition.id, *pins.releases.values(), *(p.edition for p in pins.published.values())}
+    kept = {edition.id, *pins.promised}
     _write(pins, f"editions/{edition.id}.json", edition.document())
     _write(pins, "outputs.json", outputs)
     _write(pins, "sources.json", {"pinsVersion": PINS_VERSION, "sources": sources})
@@ -89,7 +115,7 @@ def release(root: Path, version: str) -> None:
 
 
 def publish(root: Path, name: str, bundle: Path, key: Path, *, replace: bool) -> Verification:
-    """Verifies a bundle, copies it and its key to results/published/`name`, and pins it."""
+    """Verifies a bundle, copies it and its key to results/published/`name`, and pins both."""
     if not re.fullmatch("[a-z0-9][a-z0-9.-]*", name):
         raise InputError(f"{name}: name the hardware in lower-case letters, digits, `.` and `-`")
     pins = Pins(root)
@@ -101,10 +127,13 @@ def publish(root: Path, name: str, bundle: Path, key: Path, *, replace: bool) ->
         raise Refused("\n".join([f"{bundle}: it cannot be published:", *causes]))
     if not (editions := [suite.id for suite in verification.bundle.suites if suite.suite is None]):
         raise Refused(f"{bundle}: it holds none of the built-in cases")
-    folder = root / "results" / "published" / name
     with zipfile.ZipFile(bundle) as archive:
-        write_atomically(folder / PUBLIC_KEY, archive.read(PUBLIC_KEY))
-    write_atomically(folder / "evidence.zip", bundle.read_bytes())
+        copies = {PUBLIC_KEY: archive.read(PUBLIC_KEY), "evidence.zip": bundle.read_bytes()}
+    files = pins.published_files | {f"{name}/{file}": sha256_hex(copies[file]) for file in copies}
+    for file, data in copies.items():
+        write_atomically(root / "results" / "published" / name / file, data)
+    document = {"pinsVersion": PINS_VERSION, "files": dict(sorted(files.items()))}
+    _write(pins, "published.json", document)
     index = _read(pins, "index.json")
     entry = {"manifestSha256": verification.manifest_sha256, "edition": editions[0]}
     index["published"] = dict(sorted((index["published"] | {name: entry}).items()))
