@@ -1,12 +1,16 @@
 """The only commands that write pins/. Run them with the checkout's own Python; see docs/pins.md."""
 
+import json
+import subprocess
 import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from samebits.errors import SamebitsError
+from samebits.errors import Refused, SamebitsError
+from samebits.evidence.atomic import write_atomically
+from samebits.pins import Pins
 from samebits.resources import ROOT
 from samebits.suite import pinning
 from samebits.suite.builtin import builtin_cases
@@ -24,9 +28,15 @@ def repin() -> None:
 
 @app.command()
 def release() -> None:
-    """Keep the current plans' pins for good, under this version."""
+    """Keep the current plans' pins and the public names for good, under this version."""
+    fixture = ROOT / "tests" / "releases" / f"{VERSION}.json"
+    if fixture.exists():
+        raise Refused(f"{VERSION} is already released; raise the version first")
+    surface = subprocess.check_output([sys.executable, "-m", "tools.surface"], cwd=ROOT)
     pinning.release(ROOT, VERSION)
-    print(f"pinned the release {VERSION}")
+    document = {"edition": Pins().current.id, "surface": json.loads(surface)}
+    write_atomically(fixture, (json.dumps(document, indent=1) + "\n").encode())
+    print(f"pinned the release {VERSION}; commit {fixture.relative_to(ROOT)} with pins/")
 
 
 @app.command()
@@ -36,7 +46,7 @@ def publish(
     key: Annotated[Path, typer.Option(help="The signer's public key.")],
     replace: Annotated[bool, typer.Option(help="Replace the bundle of that name.")] = False,
 ) -> None:
-    """Verify a bundle, copy it to results/published/NAME, and pin its manifest."""
+    """Verify a bundle, copy it to results/published/NAME, and pin it and its key."""
     verification = pinning.publish(ROOT, name, bundle, key, replace=replace)
     print(printable(verification.headline))
     print(f"results/published/{name}/evidence.zip")
