@@ -10,10 +10,13 @@ from samebits.evidence.documents import check_schema
 from samebits.evidence.manifest import Manifest
 from samebits.evidence.records import Site
 from samebits.lab.site import lab_page
-from samebits.plan import Binding, sha256_hex
+from samebits.pins import SuitePins
+from samebits.plan import Binding, Buffer, Module, sha256_hex
+from samebits.suite.case import Suite
 from samebits.suite.execution import run_case
+from samebits.suite.imported import import_manifests
 from tests.lab.pages import MARKUP, run_lab, suite_of
-from tests.pipeline.cases import SQUARES, case, pin
+from tests.pipeline.cases import SQUARES, case, kernel, pin
 
 GOOD = case()
 MIXED = (
@@ -80,7 +83,87 @@ def test_each_hash_and_count_stands_beside_its_pin(lab):
     assert "Not every case gave its pinned bytes" in text
     assert "out[5] is 0x0000001a, not 0x00000019" in text
     assert "broken.wgsl:5:12: unresolved value 'nothing'" in text
-    assert "11 of 11 cases" in page.text_content("#progress")
+    assert row(page, "tiny:broken").locator("td").first.inner_text() == "compile error"
+    totals = "1 pass, 3 fail, 1 skip, 5 observed, 1 compile error"
+    assert page.text_content("#progress") == f"11 of 11 cases · {totals}"
+    assert totals in page.text_content("#detail")
+
+
+def _shaped(size=(64, 1, 1), declared="", body="", bindings=()):
+    source = kernel(f"out[i] = i * i; {body}").replace("(64)", str(size))
+    (dispatch,) = GOOD.plan.dispatches
+    return {
+        "modules": (Module(dispatch.module, f"{declared}\n{source}"),),
+        "buffers": (*GOOD.plan.buffers, Buffer("more", 2**17)),
+        "dispatches": (
+            replace(dispatch, workgroup_size=size, bindings=(*dispatch.bindings, *bindings)),
+        ),
+    }
+
+
+def _memory(words, space="workgroup"):
+    return _shaped(declared=f"var<{space}> w: array<u32, {words}>;", body="w[i] = i;")
+
+
+def test_a_kernel_past_any_limit_is_a_skip_that_names_the_limit(lab):
+    many = [Binding(0, n, "more", 0, 4, "read-only-storage") for n in range(1, 40)]
+    past = [
+        ("maxComputeInvocationsPerWorkgroup", _shaped((64, 64, 1))),
+        ("maxComputeWorkgroupSizeZ", _shaped((1, 1, 128))),
+        ("maxComputeWorkgroupStorageSize", _memory(20_000)),
+        ("maxComputeWorkgroupStorageSize", _memory(100_000)),
+        ("maxStorageBuffersPerShaderStage", _shaped(bindings=many)),
+        (
+            "maxUniformBufferBindingSize",
+            _shaped(bindings=[Binding(0, 1, "more", 0, 2**17, "uniform")]),
+        ),
+        ("maxBindGroups", _shaped(bindings=[replace(many[0], group=9)])),
+    ]
+    cases = [case(str(n), **changes) for n, (_, changes) in enumerate(past)]
+    others = case("fits", **_memory(8192)), case("private", **_memory(100_000, "private"))
+    records = records_of(run_lab(lab(*cases, *others)))
+    for own, (limit, _) in zip(cases, past, strict=True):
+        record = records[own.name]
+        assert (record["outcome"], record["compileErrors"]) == ("skip", []), limit
+        assert limit in record["reason"]
+        assert "\n" not in record["reason"]
+    assert records["tiny:fits"]["outcome"] == "pass"
+    assert records["tiny:private"]["compileErrors"]
+
+
+_HIDE_NAMES = """for (const name of ["device", "description", "driver"])
+  Object.defineProperty(GPUAdapterInfo.prototype, name, { get: () => "" });"""
+
+
+@pytest.mark.parametrize("before", [None, _HIDE_NAMES], ids=["named", "as an everyday browser"])
+def test_the_adapter_that_gave_a_pin_does_not_pass_against_it(show, tmp_path, before):
+    givers = {
+        "own": "google|swiftshader|SwiftShader Device (Subzero)|Chromium 1.0, driver 5|Chromium|0",
+        "other-gpu": "nvidia|hopper|NVIDIA H100|Chromium 1.0, 550|Chromium|0",
+        "other-compiler": "google|swiftshader|SwiftShader Device (Subzero)||Vulkan|0",
+    }
+    cases = tuple(case(name, contract="pinned") for name in givers)
+    pins = {own.name: replace(pin(own), pinned_by=givers[own.row]) for own in cases}
+    suite = Suite(cases, SuitePins("tiny", pins))
+    page = show(lab_page([suite]), before)
+    (path := tmp_path / "manifest.json").write_bytes(run_lab(page))
+    records = records_of(path.read_bytes())
+    assert [records[own.name]["outcome"] for own in cases] == ["observed", "pass", "pass"]
+    assert page.text_content("#headline") == "Agreement is not shown on this adapter."
+    assert "this adapter gave the pin" in page.inner_text("#cases")
+    assert [r.outcome for r in import_manifests([path], [suite], {})] == ["skip", "pass", "pass"]
+
+
+def test_a_pinned_case_with_expect_names_its_first_differing_word(show, cli, tmp_path):
+    (tmp_path / "k.wgsl").write_text(kernel("out[i] = i * i + u32(i >= 5u);"))
+    buffers = [{"output": 256, "expect": {"u32": SQUARES.tolist()}}]
+    own = {"name": "k", "wgsl": "k.wgsl", "contract": "pinned", "workgroups": [1]}
+    (suite := tmp_path / "suite.yaml").write_text(
+        json.dumps({"cases": [own | {"buffers": buffers}]})
+    )
+    assert cli("pin", suite)[0] == cli("lab", suite, "--export", tmp_path)[0] == 0
+    run_lab(page := show((tmp_path / "index.html").read_bytes()))
+    assert "[5] is 0x0000001a, not 0x00000019" in page.inner_text("#cases")
 
 
 def test_a_control_is_observed_and_never_passes(lab):
@@ -145,6 +228,12 @@ def test_an_adapter_that_keeps_losing_its_device_is_given_up(lab):
     assert "not run after 3 losses" in records["tiny:squares"]["reason"]
 
 
+def test_losses_in_earlier_runs_do_not_count(lab):
+    page = lab(case("fatal", "out[i] = i * i; // fatal"), GOOD, before=_LOSE_THE_DEVICE)
+    for _ in range(4):
+        assert records_of(run_lab(page))["tiny:squares"]["outcome"] == "pass"
+
+
 _REFUSE_DEVICES = """
   const request = GPUAdapter.prototype.requestDevice;
   let refusals = %d;
@@ -157,10 +246,11 @@ _REFUSE_DEVICES = """
     ("before", "outcome", "says"),
     [
         (_LOSE_THE_DEVICE.replace("// fatal", "subgroup_size"), "fail", "width failed"),
-        (_REFUSE_DEVICES % 1, "fail", "width failed"),
+        (_REFUSE_DEVICES % 2, "fail", "width failed"),
+        (_REFUSE_DEVICES % 1, "skip", "lacks the feature"),
         (_REFUSE_DEVICES % 9, "skip", "gives no device"),
     ],
-    ids=["lost", "no device for the probe", "never a device"],
+    ids=["lost", "no device for the probe", "probed again", "never a device"],
 )
 def test_a_failed_width_probe_never_passes_for_a_missing_feature(lab, before, outcome, says):
     (record,) = records_of(run_lab(lab(case(features=("subgroups-32",)), before=before))).values()
@@ -168,18 +258,62 @@ def test_a_failed_width_probe_never_passes_for_a_missing_feature(lab, before, ou
     assert says in record["reason"]
 
 
+def stop_in_the_first_case(page):
+    page.wait_for_selector("#run:enabled")
+    page.evaluate(
+        """() => {
+          const submit = GPUQueue.prototype.submit;
+          GPUQueue.prototype.submit = function (work) {
+            run.click();
+            submit.call(this, work);
+          };
+          run.click();
+        }"""
+    )
+    page.wait_for_selector("#manifest")
+
+
 def test_a_run_that_is_stopped_has_no_verdict(lab):
     page = lab(GOOD, case("second"))
-    page.wait_for_selector("#run:enabled")
-    page.evaluate("() => { run.click(); run.click(); }")
-    page.wait_for_selector("#manifest")
+    stop_in_the_first_case(page)
     assert "no verdict" in page.text_content("#headline")
     assert list(records_of(page.input_value("#manifest-text"))) == ["tiny:squares"]
+
+
+def test_a_run_that_is_stopped_after_a_failure_says_both(lab):
+    page = lab(MIXED[1], GOOD)
+    stop_in_the_first_case(page)
+    assert page.text_content(".bad #headline") == "Stopped before the end, after a failure."
+    assert "1 case untried" in page.text_content("#detail")
+    assert "tiny:wrong" in page.text_content("#causes")
+
+
+def test_a_double_click_or_a_held_key_is_one_press(lab):
+    slowly = """const map = GPUBuffer.prototype.mapAsync;
+      GPUBuffer.prototype.mapAsync = function (mode) {
+        return new Promise((resume) => setTimeout(resume, 200)).then(() => map.call(this, mode));
+      };"""
+    page = lab(GOOD, case("second"), before=slowly)
+    page.dblclick("#run")
+    page.wait_for_selector("#manifest")
+    assert page.text_content("#progress") == "2 of 2 cases · 2 pass"
+    page.keyboard.down("Enter")
+    page.wait_for_selector("#verdict.busy")
+    page.keyboard.down("Enter")
+    page.keyboard.up("Enter")
+    page.wait_for_selector("#manifest")
+    assert page.text_content("#progress") == "2 of 2 cases · 2 pass"
 
 
 @pytest.mark.parametrize(
     ("before", "says"),
     [
+        (
+            """GPU.prototype.requestAdapter = () => new Promise(() => {});
+            const wait = setTimeout;
+            setTimeout = (then, ms, ...rest) => wait(then, ms / 1000, ...rest);""",
+            "offers no adapter",
+        ),
         ("delete Navigator.prototype.gpu", "no WebGPU"),
         ("GPU.prototype.requestAdapter = async () => null", "offers no adapter"),
     ],

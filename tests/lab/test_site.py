@@ -1,6 +1,7 @@
 """The server and the export, which need no browser."""
 
 import json
+import random
 import re
 import threading
 from http.client import HTTPConnection
@@ -8,9 +9,12 @@ from http.client import HTTPConnection
 import pytest
 
 from samebits.errors import InputError
+from samebits.evidence.report import render_report
+from samebits.evidence.verification import verify_bundle
 from samebits.lab.server import LabServer
 from samebits.lab.site import build_site, export_site
 from samebits.plan import Plan
+from tests.evidence.corpus import SAMPLES
 from tests.lab.pages import suite_of
 from tests.pipeline.cases import case, kernel
 
@@ -61,6 +65,37 @@ def test_an_export_replaces_only_an_export(tmp_path):
         export_site(SITE, tmp_path / "verify.html")
     assert (tmp_path / "verify.html").read_text() == "mine"
     assert not (tmp_path / "index.html").exists()
+
+
+def test_an_export_replaces_no_report_and_no_folder(tmp_path):
+    (bundle := tmp_path / "evidence.zip").write_bytes(SAMPLES["good"].build())
+    report = render_report(verify_bundle(bundle, SAMPLES["good"].policy)).encode()
+    (tmp_path / "index.html").write_bytes(report)
+    (tmp_path / "other" / "verify.html").mkdir(parents=True)
+    for folder in tmp_path, tmp_path / "other":
+        with pytest.raises(InputError, match="did not write this file"):
+            export_site(SITE, folder)
+    assert (tmp_path / "index.html").read_bytes() == report
+
+
+def test_a_large_page_is_warned_of_and_one_too_large_is_refused(cli, tmp_path, monkeypatch):
+    data = "@group(0) @binding(1) var<storage> data: array<u32>;"
+    (tmp_path / "k.wgsl").write_text(data + kernel("out[i] = data[i];"))
+    (tmp_path / "data.bin").write_bytes(random.Random(0).randbytes(2**20))
+    (suite := tmp_path / "suite.yaml").write_text(
+        "cases: [{name: k, wgsl: k.wgsl, workgroups: [1], "
+        "buffers: [{output: 256}, {file: data.bin}]}]"
+    )
+    assert cli("pin", suite)[0] == 0
+    assert "warning" not in cli("lab", suite, "--export", tmp_path / "small")[2]
+
+    monkeypatch.setattr("samebits.cli.lab.LARGE_PAGE", 2**20)
+    code, _, err = cli("lab", suite, "--export", tmp_path / "large")
+    assert (code, "the lab's page has 1 MiB" in err) == (0, True)
+
+    monkeypatch.setattr("samebits.lab.site.LARGEST_DATA", 2**20)
+    code, _, err = cli("lab", suite, "--export", tmp_path / "huge")
+    assert (code, "cannot open" in err, (tmp_path / "huge").exists()) == (2, True, False)
 
 
 def test_a_users_suite_is_exported_with_the_plan_that_is_pinned(cli, tmp_path):

@@ -19,20 +19,29 @@ from samebits.evidence.causes import UNREADABLE
 from samebits.evidence.outcomes import LONGEST_TEXT
 from samebits.evidence.report import GENERATOR, grid, render
 from samebits.evidence.verification import TIME_SOURCES
-from samebits.pins import Pins, SuitePins
-from samebits.plan import SENTINEL
+from samebits.pins import CasePin, Pins, SuitePins
+from samebits.plan import SENTINEL, sha256_hex
 from samebits.resources import ROOT
-from samebits.runners.browser import runner_setup
+from samebits.runners.browser import BACKEND, runner_setup
 from samebits.runners.browser.scripts import link
-from samebits.suite.case import Suite
+from samebits.suite.case import Case, Suite
 from samebits.suite.replay import LIMITS
 
 _PAGES = Path(__file__).parent / "pages"
 _SCHEMAS = "bundle-pins envelope exceptions manifest pins plan predicate statement"
+# A report has the generator's name too. It has no script, and shows all that it quotes as text.
+_MARKS = GENERATOR.encode(), b'<script type="application/json" id="setup">'
+
+# A page's data is one string, and Chromium's longest has just under 512 MiB.
+LARGEST_DATA = 500 << 20
+LARGE_PAGE = 100 << 20
 
 
-def build_site(suites: Sequence[Suite]) -> dict[str, bytes]:
-    return {"index.html": lab_page(suites), "verify.html": verifier_page(Pins().editions.values())}
+def build_site(suites: Sequence[Suite], answers: Iterable[bytes] = ()) -> dict[str, bytes]:
+    return {
+        "index.html": lab_page(suites, answers),
+        "verify.html": verifier_page(Pins().editions.values()),
+    }
 
 
 def export_site(site: Mapping[str, bytes], folder: Path) -> None:
@@ -40,34 +49,61 @@ def export_site(site: Mapping[str, bytes], folder: Path) -> None:
     if folder.is_file():
         raise InputError(f"{folder}: this is a file; name a folder for the pages")
     for path in (folder / name for name in site):
-        if path.exists() and GENERATOR.encode() not in path.read_bytes():
-            raise InputError(f"{path}: samebits did not write this file; name another folder")
+        if path.exists() and not _is_exported(path):
+            raise InputError(f"{path}: `lab --export` did not write this file; name another folder")
     for name, page in site.items():
         write_atomically(folder / name, page)
 
 
-def lab_page(suites: Sequence[Suite]) -> bytes:
-    """It holds each plan with its pin, and the reference's output where that is small."""
+def _is_exported(path: Path) -> bool:
+    page = path.read_bytes() if path.is_file() else b""
+    return all(mark in page for mark in _MARKS)
+
+
+def lab_page(suites: Sequence[Suite], answers: Iterable[bytes] = ()) -> bytes:
+    """It holds each plan with its pin, and the right output where that is known and small.
+
+    `answers` are outputs that a user gave, for cases that have no reference.
+    """
+    known = {sha256_hex(answer): answer for answer in answers}
     cases = []
     blobs: dict[str, bytes] = {}
     for suite in suites:
         for case in suite.cases:
             blobs |= case.plan.blobs()
-            reference = case.reference().result if case.reference else None
-            if reference and len(reference.data) <= SMALL_OUTPUT:
-                blobs[reference.sha256] = reference.data
+            right = _right_output(case, suite.pins.cases[case.name], known)
+            reference = None if right is None else sha256_hex(right)
+            if right and reference and len(right) <= SMALL_OUTPUT:
+                blobs[reference] = right
             cases.append(
                 {
                     "kernel": case.name,
                     "version": case.version,
                     "plan": case.plan.document(),
                     "wgslSha256": case.plan.wgsl_sha256,
-                    "reference": reference.sha256 if reference else None,
+                    "reference": reference,
                 }
             )
-    packed = {h: base64.b64encode(zlib.compress(b, wbits=-15)).decode() for h, b in blobs.items()}
     pins = [suite.pins.document() for suite in suites]
-    return _page("lab", {"cases": cases, "suites": pins, "blobs": packed})
+    return _page("lab", {"cases": cases, "suites": pins, "blobs": _packed(blobs)})
+
+
+def _right_output(case: Case, pin: CasePin, known: Mapping[str, bytes]) -> bytes | None:
+    if case.reference:
+        return case.reference().result.data
+    return known.get(pin.output.sha256) if pin.output else None
+
+
+def _packed(blobs: Mapping[str, bytes]) -> dict[str, str]:
+    packed, size = {}, 0
+    for sha256, data in blobs.items():
+        packed[sha256] = base64.b64encode(zlib.compress(data, wbits=-15)).decode()
+        if (size := size + len(packed[sha256])) > LARGEST_DATA:
+            raise InputError(
+                f"these inputs make a page of over {LARGEST_DATA >> 20} MiB, which a browser "
+                "cannot open; give the lab smaller inputs, or use `samebits run --adapter Chromium`"
+            )
+    return packed
 
 
 def verifier_page(editions: Iterable[SuitePins]) -> bytes:
@@ -91,15 +127,17 @@ def _page(name: str, setup: Mapping[str, Any]) -> bytes:
     common = {
         "runner": runner_setup(),
         "replay": asdict(LIMITS),
+        "chromiumBackend": BACKEND,
         "sentinel": SENTINEL,
         "longestText": LONGEST_TEXT,
         "promises": list(grid.PROMISES.items()),
     }
-    script = link(_PAGES / f"{name}.js")
+    scripts = (_PAGES / "start.js").read_text(encoding="utf-8"), link(_PAGES / f"{name}.js")
+    digests = (hashlib.sha256(script.encode()).digest() for script in scripts)
     return render(
         f"{name}.html",
         folders=[_PAGES],
         setup={**common, **setup},
-        script=Markup(script),
-        script_hash=Markup(base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()),
+        scripts=list(map(Markup, scripts)),
+        script_hashes=[Markup(base64.b64encode(digest).decode()) for digest in digests],
     ).encode()

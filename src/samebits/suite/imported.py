@@ -81,14 +81,19 @@ def _adopt(
             if record := found.get((theirs, case.name)):
                 # With no output, the lab's word is all there is to tell a skip from a failure.
                 claim = replace(record, outcome="fail", reason=None)
-                yield judged(
+                adopted = judged(
                     replace(claim if record.output_sha256 else record, site=site), pin, exceptions
                 )
+                # A page knows its adapter by another key than a pin does, so the rules miss this.
+                if not (
+                    pin.pinned_by and (record.outcome, adopted.outcome) == ("observed", "pass")
+                ):
+                    yield adopted
+                    continue
+                reason = "its lab took this adapter for the one that gave the pin"
             else:
                 reason = "the imported manifest lacks this case"
-                yield make_record(
-                    case.name, case.plan, pin, site, version=case.version, skipped=reason
-                )
+            yield make_record(case.name, case.plan, pin, site, version=case.version, skipped=reason)
 
 
 def _check(

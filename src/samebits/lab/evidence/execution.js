@@ -5,6 +5,7 @@ import { CompileError, DeviceError, Unsupported } from "../../runners/browser/ru
 import { firstDifference } from "./difference.js";
 import { judged } from "./outcomes.js";
 import { outputSize } from "./plan.js";
+import { adapterKey } from "./records.js";
 import { SETUP } from "./setup.js";
 
 /**
@@ -66,7 +67,21 @@ export function makeRecord(
     durationMs: 0,
     compileErrors: [],
   };
-  return judged({ ...record, ...fields }, pin);
+  const ownPin = mayHaveGiven(pin, adapter) && { pinnedBy: adapterKey(adapter) };
+  return judged({ ...record, ...fields }, { ...pin, ...ownPin });
+}
+
+/**
+ * A pin's adapter has another key in a page than it had in `samebits pin --adapter Chromium`, and a
+ * page may be told only its vendor and architecture. So whatever could be it is taken to be it.
+ */
+function mayHaveGiven({ pinnedBy }, { vendor, architecture }) {
+  const parts = pinnedBy?.split("|");
+  return (
+    parts?.at(-2) === SETUP.chromiumBackend &&
+    navigator.userAgent.includes("Chrome/") &&
+    [vendor, architecture].every((name, at) => !name || name === parts[at])
+  );
 }
 
 /** The outputs' bytes, and the fields of a record that they give. */

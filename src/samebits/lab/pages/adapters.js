@@ -20,6 +20,9 @@ function browserVersion() {
   return "";
 }
 
-/** A runner for each, best first. There is none without WebGPU. */
+/** A runner for each, best first. There is none without WebGPU, or if it fails or never answers. */
 export const localRunners = () =>
-  findRunners(SETUP.runner, "WebGPU", browserVersion()).catch(() => []);
+  Promise.race([
+    findRunners(SETUP.runner, "WebGPU", browserVersion()).catch(() => []),
+    new Promise((resolve) => setTimeout(resolve, 1000 * SETUP.replay.seconds, [])),
+  ]);

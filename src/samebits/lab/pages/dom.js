@@ -1,11 +1,14 @@
 // The parts that both pages are made of. A string always becomes text, and never markup.
 
-import { counted } from "../evidence/words.js";
+import { counted, tally } from "../evidence/words.js";
 
 const MOST_CAUSES = 8;
 const ESCAPES = { "\t": "\\t", "\r": "\\r" };
 
 export const $ = (id) => document.getElementById(id);
+
+/** Tells start.js that an error is no longer one of starting up. */
+export const started = () => document.body.toggleAttribute("data-started", true);
 
 /** `text` with invisible characters spelt out, so that a name cannot hide or reorder its context. */
 export function printable(text) {
@@ -49,6 +52,17 @@ export const fact = (name, value, remark, width = "") =>
 /** A compile error is a skip in a record, but never a quiet one on a page. */
 export const shownOutcome = (record) =>
   !record ? "none" : record.compileErrors.length ? "fail" : record.outcome;
+
+/** What a record's row calls it. `totals` counts by the same words. */
+export const outcomeWord = (record) =>
+  record.compileErrors.length ? "compile error" : record.outcome;
+
+/** Such as "40 pass, 1 skip, 2 compile errors". */
+export function totals(records) {
+  const compiled = records.filter(({ compileErrors }) => !compileErrors.length);
+  const errors = records.length - compiled.length;
+  return [tally(compiled), errors && counted(errors, "compile error")].filter(Boolean).join(", ");
+}
 
 /** A tick for each record. One that is undefined is yet to come. */
 export const strip = (records) =>

@@ -3,7 +3,7 @@
 import { classify } from "../evidence/outcomes.js";
 import { SETUP } from "../evidence/setup.js";
 import { counted } from "../evidence/words.js";
-import { $, explanation, fill, groupHeading, h, mark, shownOutcome } from "./dom.js";
+import { $, explanation, fill, groupHeading, h, mark, outcomeWord, shownOutcome } from "./dom.js";
 
 const OBSERVATIONS = {
   agreeing: "Both runs gave the same bytes",
@@ -43,7 +43,7 @@ function outcomeCell(record) {
   return h(
     `td.${outcome}`,
     mark(outcome),
-    record && (hash(record.outputSha256) ?? h("small", outcome)),
+    record && (hash(record.outputSha256) ?? h("small", outcomeWord(record))),
   );
 }
 

@@ -8,9 +8,9 @@ import { classifyControls } from "../evidence/outcomes.js";
 import { adapterName, compare, recordOrder } from "../evidence/records.js";
 import { SETUP } from "../evidence/setup.js";
 import { agreementCauses, dueCases, passes } from "../evidence/verdict.js";
-import { counted, tally } from "../evidence/words.js";
+import { counted } from "../evidence/words.js";
 import { localRunners } from "./adapters.js";
-import { $, causeList, fact, fill, h, shownOutcome, strip, tag } from "./dom.js";
+import { $, causeList, fact, fill, h, shownOutcome, started, strip, tag, totals } from "./dom.js";
 import { layOut } from "./lab-rows.js";
 
 const pins = new Map(SETUP.suites.flatMap((suite) => entries(suite.cases)));
@@ -33,6 +33,7 @@ async function unpackBlobs({ plan, reference }) {
 
 async function runAll(runner, signal) {
   const records = [];
+  await runner.again();
   for (const own of cases) {
     if (signal.aborted) break;
     showRow(own, null, true);
@@ -87,7 +88,7 @@ function showProgress(records, next = null) {
   const done = `${records.length} of ${counted(cases.length, "case")}`;
   fill(
     $("progress"),
-    [done, tally(records), next && `running ${next}`].filter(Boolean).join(" · "),
+    [done, totals(records), next && `running ${next}`].filter(Boolean).join(" · "),
   );
   $("progress").setAttribute("aria-valuenow", records.length);
   $("progress").setAttribute("aria-valuemax", cases.length);
@@ -106,10 +107,14 @@ function showVerdict({ substrate }, records) {
     );
   const lacking = [...agreementCauses(byName, records, dueCases(byName, records), [])];
   const passed = counted(passes(records).length, "case");
-  const summary = `Of the ${counted(records.length, "case")} tried: ${tally(records) || "none"}.`;
-  if (wrong.length) {
+  const summary = `Of the ${counted(records.length, "case")} tried: ${totals(records) || "none"}.`;
+  const left = cases.length - records.length;
+  if (wrong.length && left) {
+    const untried = `${summary} That leaves ${counted(left, "case")} untried.`;
+    say("bad", "Stopped before the end, after a failure.", untried, wrong);
+  } else if (wrong.length) {
     say("bad", "Not every case gave its pinned bytes here.", summary, wrong);
-  } else if (records.length < cases.length) {
+  } else if (left) {
     say("undecided", "Stopped before the end, so there is no verdict.", summary);
   } else if (lacking.length) {
     say("undecided", "Agreement is not shown on this adapter.", summary, lacking);
@@ -197,9 +202,13 @@ async function main() {
     runners.map(({ adapter }) => h("option", adapterName(adapter))),
   ).hidden = runners.length < 2;
   $("choice").onchange = ready;
-  $("run").onclick = () => (running ? stop() : start(chosen()));
+  // The button changes its meaning when pressed, so a double click or a held key is one press.
+  $("run").onclick = ({ detail }) => detail > 1 || (running ? stop() : start(chosen()));
+  $("run").onkeydown = (event) => {
+    if (event.repeat && event.key === "Enter") event.preventDefault();
+  };
   $("copy").onclick = copyManifest;
   ready();
 }
 
-main();
+main().then(started);

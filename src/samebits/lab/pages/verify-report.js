@@ -4,7 +4,7 @@ import { classifyControls } from "../evidence/outcomes.js";
 import { adapterName, sitesOf } from "../evidence/records.js";
 import { SETUP } from "../evidence/setup.js";
 import { hasHardware, headline, passingAdapters, summary } from "../evidence/verification.js";
-import { some, tally } from "../evidence/words.js";
+import { some } from "../evidence/words.js";
 import {
   $,
   causeList,
@@ -13,9 +13,11 @@ import {
   groupHeading,
   h,
   mark,
+  outcomeWord,
   shownOutcome,
   strip,
   tag,
+  totals,
 } from "./dom.js";
 
 const SUBSTRATES = ["hardware", "software", "imported", "emulated", "reference"];
@@ -55,7 +57,7 @@ export function report(verification, meter = null) {
   const tone = causes.length ? "bad" : meter ? "busy" : hardware ? "good" : "partial";
   const where = some(sitesOf(replayed).map(({ adapter }) => adapterName(adapter)));
   const replay = replayed.length
-    ? [tally(replayed), `on ${where}`]
+    ? [totals(replayed), `on ${where}`]
     : [meter ? "Running" : "Not replayed", "the hashes are the signer's"];
   const facts = h(
     "dl.facts",
@@ -137,7 +139,7 @@ function adapterItem(column, kernels) {
     h(
       "div",
       strip(kernels.map((kernel) => column.byCase.get(kernel))),
-      h("small", tally(column.records)),
+      h("small", totals(column.records)),
     ),
   );
 }
@@ -189,7 +191,7 @@ function row({ kernel, pin }, columns, remarks) {
         lettered && h("b.letter", letter(hashes.indexOf(sha256))),
         short(sha256),
       ]),
-      record && !own.length && h("small", outcome),
+      record && !own.length && h("small", outcomeWord(record)),
     );
   });
   const label = h(
@@ -211,7 +213,7 @@ function reasonItems(column) {
       const kernels = same.map(({ kernel }) => kernel).join(", ");
       return h(
         "li",
-        h("div", mark(outcome), h("b", outcome), " ", title(column)),
+        h("div", mark(outcome), h("b", outcomeWord(same[0])), " ", title(column)),
         h("p", explanation(same[0])),
         h("small", kernels),
       );

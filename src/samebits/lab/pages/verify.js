@@ -6,9 +6,8 @@ import { refusePrivate, trustedFingerprints } from "../evidence/keys.js";
 import { replay, withFailedReplay, withReplay } from "../evidence/replay.js";
 import { promised } from "../evidence/verdict.js";
 import { verify } from "../evidence/verification.js";
-import { tally } from "../evidence/words.js";
 import { localRunners } from "./adapters.js";
-import { $, fill, h } from "./dom.js";
+import { $, fill, h, started, totals } from "./dom.js";
 import { droppedSource, fileSource, folderSource, readInputs } from "./files.js";
 import { rejection, report, verdictCard } from "./verify-report.js";
 
@@ -59,7 +58,7 @@ async function check(step = () => {}) {
 
 async function readPolicy() {
   const ed25519 = await crypto.subtle?.generateKey("Ed25519", false, ["sign"]).catch(() => null);
-  if (!ed25519 || !Map.groupBy) {
+  if (!ed25519) {
     const cure =
       "open this page from a file or over HTTPS, in a current browser; or run `samebits verify`";
     throw new InputError(`the browser cannot check an Ed25519 signature here; ${cure}`);
@@ -95,7 +94,7 @@ function replayed(verification, show, signal) {
     )) {
       signal.throwIfAborted();
       bar.value = records.push(record);
-      fill(words, `${records.length} of ${total} · ${tally(records)}`);
+      fill(words, `${records.length} of ${total} · ${totals(records)}`);
     }
     return withReplay(verification, records);
   };
@@ -164,3 +163,4 @@ runners.then(({ length }) => {
   if (!length) Object.assign($("replay"), { checked: false, disabled: true });
   $("no-webgpu").hidden = length > 0;
 });
+started();

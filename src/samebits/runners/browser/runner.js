@@ -4,6 +4,7 @@
 // each module and input that it names.
 
 import { fromUtf8, toBase64, utf8 } from "./bytes.js";
+import { moduleExcess, pipelineExcess, planExcess } from "./limits.js";
 
 // `kind` is the name of the same error in `samebits.errors`.
 export class DeviceError extends Error {
@@ -26,7 +27,7 @@ const ENABLES = new Map([
 const ERROR_FILTERS = ["validation", "out-of-memory", "internal"];
 // A system's watchdog resets a GPU that spends too long on one submit.
 const DISPATCHES_PER_SUBMIT = 64;
-// An adapter that loses this many devices is given no more plans.
+// An adapter that loses this many devices is given no more plans in that run.
 const MOST_LOSSES = 3;
 const PROBE_SECONDS = 30;
 const SOFTWARE = /swiftshader|llvmpipe|lavapipe|software|\bwarp\b|basic render/i;
@@ -43,8 +44,8 @@ export async function findRunners(setup, backend, version) {
     const { adapter, substrate } = describe(handle, setup.limits, backend, version);
     const identity = JSON.stringify(adapter);
     if (runners.has(identity)) continue;
-    const runner = new Runner(adapter, substrate, powerPreference);
-    await runner.probeWidth(setup.widthProbe);
+    const runner = new Runner(adapter, substrate, powerPreference, setup.widthProbe);
+    await runner.probeWidth();
     runners.set(identity, runner);
   }
   return [...runners.values()];
@@ -76,14 +77,22 @@ function describe(handle, limits, backend, version) {
 /** One adapter. After its device is lost, the next plan gets a new one. */
 class Runner {
   #powerPreference;
+  #widthProbe;
   #session = null;
   #losses = [];
   #widthError = null;
 
-  constructor(adapter, substrate, powerPreference) {
+  constructor(adapter, substrate, powerPreference, widthProbe) {
     this.adapter = adapter;
     this.substrate = substrate;
     this.#powerPreference = powerPreference;
+    this.#widthProbe = widthProbe;
+  }
+
+  /** Begins another run, in which nothing that went wrong in an earlier one counts. */
+  async again() {
+    this.#losses = [];
+    if (this.#widthError) await this.probeWidth();
   }
 
   /** Runs the plan on fresh buffers, and gives a map of the last contents of those in `read`. */
@@ -95,7 +104,7 @@ class Runner {
     }
     if (lacking) throw new Unsupported(`the adapter lacks the feature ${lacking}`);
     const session = await this.#open();
-    requireLimits(plan, session.device.limits);
+    skipIf(planExcess(plan, session.device.limits));
     const late = () => session.abandon(`the adapter gave no answer within ${seconds} s`);
     const timer = seconds && setTimeout(late, 1000 * seconds);
     try {
@@ -112,7 +121,9 @@ class Runner {
   }
 
   /** Adds `subgroups-32` if a shader sees it. If that shader fails, so do the plans that need it. */
-  async probeWidth({ plan, source, expected }) {
+  async probeWidth() {
+    const { plan, source, expected } = this.#widthProbe;
+    this.#widthError = null;
     if (!plan.features.every((feature) => this.adapter.features.includes(feature))) return;
     const { name } = plan.buffers[0];
     try {
@@ -152,23 +163,8 @@ class Runner {
   }
 }
 
-function requireLimits(plan, limits) {
-  const needs = {
-    maxBufferSize: plan.buffers.map((buffer) => buffer.size),
-    maxStorageBufferBindingSize: plan.dispatches.flatMap((d) => d.bindings.map((b) => b.size)),
-    maxComputeWorkgroupsPerDimension: plan.dispatches.flatMap((d) => d.workgroups),
-    maxComputeInvocationsPerWorkgroup: plan.dispatches.map(
-      ({ workgroupSize: [x, y, z] }) => x * y * z,
-    ),
-  };
-  for (const [limit, sizes] of Object.entries(needs)) {
-    const most = sizes.reduce((a, b) => Math.max(a, b), 0);
-    if (most > limits[limit]) {
-      throw new Unsupported(
-        `the plan needs a ${limit} of ${most}; the adapter's is ${limits[limit]}`,
-      );
-    }
-  }
+function skipIf(excess) {
+  if (excess) throw new Unsupported(excess);
 }
 
 /** One device, with what it has compiled so far. `loss` is set once it is of no more use. */
@@ -300,6 +296,7 @@ class Session {
       this.device.createShaderModule({ code }),
     );
     const { messages } = await shader.getCompilationInfo();
+    skipIf(moduleExcess(messages, code, this.device.limits));
     const errors = messages
       .filter((message) => message.type === "error")
       .map((message) => `${name}:${message.lineNum}:${message.linePos}: ${message.message}`);
@@ -310,12 +307,6 @@ class Session {
 
   async #link(name, module, dispatch) {
     const groups = dispatch.bindings.reduce((most, { group }) => Math.max(most, group + 1), 0);
-    const offered = this.device.limits.maxBindGroups;
-    if (groups > offered) {
-      throw new Unsupported(
-        `the plan needs a maxBindGroups of ${groups}; the adapter's is ${offered}`,
-      );
-    }
     // Layouts are declared, because an automatic one drops the bindings that go unused.
     const { value, error } = await this.#scoped(() => {
       const layouts = Array.from({ length: groups }, (_, group) =>
@@ -339,6 +330,7 @@ class Session {
       return { handle, layouts: value.layouts };
     } catch (failure) {
       if (!(failure instanceof GPUPipelineError)) throw failure;
+      skipIf(pipelineExcess(failure.message, this.device.limits));
       throw new CompileError(`${name}: ${failure.message.trim()}`);
     }
   }
