@@ -1,7 +1,6 @@
 """Finds the adapters that wgpu can reach on this machine."""
 
 import os
-import re
 import shutil
 from collections import Counter
 from dataclasses import replace
@@ -12,6 +11,7 @@ from typing import Any
 import wgpu
 
 from samebits.adapter import LARGEST_LIMIT, RECORDED_LIMITS, Adapter
+from samebits.runners.limits import wgpu_name
 
 # wgpu's name for each feature that a plan may ask for, by its WebGPU name.
 WGPU_FEATURES = {"subgroups": "subgroup", "shader-f16": "shader-f16"}
@@ -74,7 +74,6 @@ def _describe(handle: Any) -> Adapter:
         substrate="hardware" if _is_hardware(info) else "software",
         features=tuple(sorted(k for k, v in WGPU_FEATURES.items() if v in handle.features)),
         limits={
-            name: min(handle.limits[re.sub("([A-Z])", r"-\1", name).lower()], LARGEST_LIMIT)
-            for name in RECORDED_LIMITS
+            name: min(handle.limits[wgpu_name(name)], LARGEST_LIMIT) for name in RECORDED_LIMITS
         },
     )

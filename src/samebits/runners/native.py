@@ -16,6 +16,8 @@ from samebits.adapter import Adapter
 from samebits.errors import CompileError, DeviceError, Unsupported
 from samebits.plan import WIDE_SUBGROUPS, Binding, Buffer, Dispatch, Module, Plan
 from samebits.runners.discovery import WGPU_FEATURES, discover
+from samebits.runners.limits import require_limits
+from samebits.runners.messages import one_line
 from samebits.runners.subgroups import has_wide_subgroups
 
 _USAGE = (
@@ -54,7 +56,7 @@ class NativeRunner:
         try:
             self.device = discover()[adapter].request_device_sync(required_features=features)
         except (RuntimeError, wgpu.GPUError) as error:
-            raise Unsupported(f"the adapter gives no device: {error}") from error
+            raise Unsupported(f"the adapter gives no device: {one_line(error)}") from error
         self._shaders: dict[str, Any] = {}
         self._pipelines: dict[object, Pipeline] = {}
 
@@ -74,7 +76,7 @@ class NativeRunner:
             self.submit([self.bind(pipeline, dispatch, buffers) for pipeline, dispatch in pairs])
             return {name: bytes(self.device.queue.read_buffer(buffers[name])) for name in read}
         except wgpu.GPUError as error:
-            raise DeviceError(str(error).strip()) from error
+            raise DeviceError(one_line(error)) from error
         finally:
             for handle in buffers.values():
                 handle.destroy()
@@ -94,7 +96,7 @@ class NativeRunner:
             try:
                 self._pipelines[key] = self._compile(module, dispatch)
             except wgpu.GPUError as error:
-                raise CompileError(f"{module.name}: {str(error).strip()}") from error
+                raise CompileError(one_line(error, module)) from error
         return self._pipelines[key]
 
     def bind(self, pipeline: Pipeline, dispatch: Dispatch, buffers: Mapping[str, Any]) -> Command:
@@ -162,11 +164,4 @@ class NativeRunner:
             wide = feature == WIDE_SUBGROUPS
             if not (self.wide_subgroups if wide else feature in self.adapter.features):
                 raise Unsupported(f"the adapter lacks the feature {feature}")
-        needs = {
-            "maxBufferSize": [buffer.size for buffer in plan.buffers],
-            "maxStorageBufferBindingSize": [b.size for d in plan.dispatches for b in d.bindings],
-            "maxComputeWorkgroupsPerDimension": [max(d.workgroups) for d in plan.dispatches],
-        }
-        for limit, sizes in needs.items():
-            if (most := max(sizes, default=0)) > (offered := self.adapter.limits[limit]):
-                raise Unsupported(f"the plan needs a {limit} of {most}; the adapter's is {offered}")
+        require_limits(plan, self.device.limits)

@@ -36,12 +36,11 @@ def run_case(
         result = run_plan(runner, case.plan)
         elapsed = 1000 * (time.perf_counter() - start)
         rerun = run_plan(runner, case.plan) if pin.contract == "control" else None
-    except CompileError as error:
-        return record(compile_errors=[str(error)]), []
-    except Unsupported as error:
-        return record(skipped=str(error)), []
     except DeviceError as error:
-        return record(failed=str(error) or "the driver gave no reason"), []
+        said = " ".join(str(error).split()) or "the driver gave no reason"
+        if isinstance(error, CompileError):
+            return record(compile_errors=[said]), []
+        return record(skipped=said) if isinstance(error, Unsupported) else record(failed=said), []
     made = record(result=result, rerun=rerun, duration_ms=elapsed)
     if made.outcome != "pass":
         made = replace(made, first_difference=first_difference(runner, case, result))

@@ -1,35 +1,28 @@
 """WebGPU's default limits, which are all that a browser grants. Past one, a case may be skipped."""
 
-import math
 from collections.abc import Iterator
 
-from samebits.plan import Dispatch, Plan
+from samebits.plan import Plan
+from samebits.runners.limits import needs
+
+# A workgroup that is past the default in X or Y has too many invocations as well.
+_DEFAULTS = {
+    "maxBindGroups": 4,
+    "maxBindingsPerBindGroup": 1000,
+    "maxBufferSize": 2**28,
+    "maxComputeInvocationsPerWorkgroup": 256,
+    "maxComputeWorkgroupSizeZ": 64,
+    "maxComputeWorkgroupsPerDimension": 65535,
+    "maxStorageBufferBindingSize": 2**27,
+    "maxStorageBuffersPerShaderStage": 8,
+    "maxUniformBufferBindingSize": 2**16,
+    "maxUniformBuffersPerShaderStage": 12,
+}
 
 
 def beyond_defaults(plan: Plan) -> Iterator[str]:
     """A sentence for each limit that the plan passes."""
-    needs = [("maxBufferSize", 2**28, buffer.size) for buffer in plan.buffers]
-    needs += [need for dispatch in plan.dispatches for need in _needs(dispatch)]
-    passed = {(limit, default): need for limit, default, need in sorted(needs) if need > default}
-    for (limit, default), need in passed.items():
-        yield f"needs a {limit} of {need}, and not every adapter grants more than {default}"
-
-
-def _needs(dispatch: Dispatch) -> list[tuple[str, int, int]]:
-    uniform = [b.size for b in dispatch.bindings if b.type == "uniform"]
-    storage = [b.size for b in dispatch.bindings if b.type != "uniform"]
-    return [
-        ("maxBindGroups", 4, 1 + max((b.group for b in dispatch.bindings), default=0)),
-        (
-            "maxBindingsPerBindGroup",
-            1000,
-            1 + max((b.binding for b in dispatch.bindings), default=0),
-        ),
-        ("maxComputeInvocationsPerWorkgroup", 256, math.prod(dispatch.workgroup_size)),
-        ("maxComputeWorkgroupSizeZ", 64, dispatch.workgroup_size[2]),
-        ("maxComputeWorkgroupsPerDimension", 65535, max(dispatch.workgroups)),
-        ("maxStorageBufferBindingSize", 2**27, max(storage, default=0)),
-        ("maxStorageBuffersPerShaderStage", 8, len(storage)),
-        ("maxUniformBufferBindingSize", 2**16, max(uniform, default=0)),
-        ("maxUniformBuffersPerShaderStage", 12, len(uniform)),
-    ]
+    needed = needs(plan)
+    for limit, default in _DEFAULTS.items():
+        if (need := needed.get(limit, 0)) > default:
+            yield f"needs a {limit} of {need}, and not every adapter grants more than {default}"
