@@ -14,10 +14,12 @@ from tests.evidence.corpus import (
     DIVERGED,
     DOUBLE,
     HOSTILE,
+    OWN,
     PROBE,
     SAMPLES,
     before_signing,
     built_in,
+    excused,
     happens,
     user,
 )
@@ -74,7 +76,10 @@ def result(compare):
 def test_one_grid_with_who_signed_what(compare):
     code, out = compare(THEIRS, Run())
     lines = [" ".join(line.split()) for line in out.splitlines()]
-    assert (code, lines[0]) == (0, "Verified: 2 bundles from 2 signers, on 3 adapters.")
+    assert (code, lines[0]) == (
+        0,
+        "Verified: 2 bundles from 2 signers, on 2 hardware and 1 software adapters.",
+    )
     at = lines.index("3 Test rasteriser [Vulkan], 1.0, software")
     assert lines[at + 1 : at + 3] == [
         f"signed by {SIGNER} in bundle 1",
@@ -103,8 +108,37 @@ def test_a_compile_error_is_never_a_quiet_skip(compare, save):
     readme = save(f"{START}{END}".encode(), "README.md")
     broken = happens("double", GPU, ended(compile_errors=["bad token"]))
     code, out = compare(broken, Run(time=LATER), options=["--readme", readme])
-    assert (code, "double integer ERROR pass pass" in " ".join(out.split())) == (3, True)
+    assert (code, "double integer COMPILE ERROR pass pass" in " ".join(out.split())) == (3, True)
     assert "| 1 pass, **1 compile error** |" in readme.read_text()
+    assert "double: compile error -> pass" in out
+
+
+def test_it_opens_with_where_the_adapters_differ(compare):
+    events = {("drift", GPU): gave(WRONG), ("triple", SOFT): gave(WRONG)}
+    assert compare(Run(events=events))[1].splitlines()[2:5] == [
+        "Where they differ",
+        "  2  Test rasteriser [Vulkan] has 1 fail: triple",
+        "  1  Test GPU [Vulkan] has 1 of 1 control unlike the CPU: drift",
+    ]
+    assert "1 control gave differing bytes: drift" in compare(Run((GPU, SOFT), events=events))[1]
+    assert "differ" not in compare(Run(), THEIRS)[1]
+
+
+def test_the_headline_counts_the_first_list_and_the_exceptions(compare):
+    code, out = compare(excused(sites=(GPU, SOFT, IMPORTED, CPU)), options=["--allow-exceptions"])
+    headline, *parts = out.split("\n\n")
+    assert code == 0
+    assert headline.endswith("on 1 hardware and 1 software adapters, with 1 accepted exception.")
+    counted, others = (part for part in parts if "in bundle 1" in part)
+    assert (counted.count("signed by"), "Test GPU" in counted) == (2, True)
+    assert others.startswith("Also in the grid") and "Visitor" in others and "CPU" in others
+
+
+def test_two_pins_for_one_name_are_pointed_out_though_the_plans_differ(compare):
+    code, out = compare(OWN, replace(user(DOUBLE), key=OTHER_KEY))
+    assert (code, out.splitlines()[0].endswith("pins that differ between bundles.")) == (0, True)
+    rows = [line for line in out.splitlines() if line.startswith("mine:eleven @")]
+    assert [row.endswith("pins differ") for row in rows] == [True, True]
 
 
 @pytest.mark.parametrize(

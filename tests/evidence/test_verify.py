@@ -64,7 +64,7 @@ def test_a_verdict_says_what_it_rests_on(verify):
         f"manifest  {sha256_hex(run.members()['manifest.json'])}",
         "reference CPU reference [NumPy] on node: 3 pass, 1 observed",
         "hardware  Test GPU [Vulkan] on node: 3 pass, 1 observed",
-        "controls  agreeing: drift",
+        "controls  1 like the CPU: drift",
     ]
 
 
@@ -277,3 +277,40 @@ def test_the_verdict_names_the_verifiers_own_key(cli, save, test_edition):
     key = save(public_line(KEY.public_key()).strip() + " zoë at work\x1b\r\n".encode(), "zoe.pub")
     out = cli("verify", save(Run().zip()), "--key", key)[1]
     assert f"key       {key} (zoë at work\\x1b)" in out.splitlines()
+
+
+DRIFTS = {("drift", GPU): gave(WRONG)}
+
+
+@pytest.mark.parametrize(
+    ("run", "remark"),
+    [
+        (Run((GPU, CPU), events=DRIFTS), "unlike the CPU"),
+        (Run(events=DRIFTS | {("drift", SOFT): gave(WRONG)}), "unlike the CPU"),
+        (Run((GPU, CPU)), "like the CPU"),
+        (Run((GPU,)), "on one adapter"),
+        (Run(), "agreeing"),
+    ],
+)
+def test_it_takes_two_to_agree_and_none_unlike_the_cpu(run, remark, verify, tmp_path):
+    page = tmp_path / "report.html"
+    out = verify(run, "--grid", "--report", page)[1]
+    (row,) = (line for line in out.splitlines() if line.startswith("drift "))
+    assert row.endswith(f"  {remark}") and f"<small>{remark}</small>" in page.read_text()
+    assert ("agreeing" in out + page.read_text()) == (remark == "agreeing")
+    count = "controls  1 of 1 unlike the CPU, on Test GPU [Vulkan] on node: drift"
+    assert (count in out) == (remark == "unlike the CPU")
+    assert json.loads(verify(run, "--json")[1])["controls"] == {"drift": "agreeing"}
+
+
+def test_a_compile_error_has_one_name(verify, tmp_path):
+    broken = ended(compile_errors=["bad\n\ntoken"])
+    run = Run((GPU, CPU), events={("double", GPU): broken, ("wide", GPU): broken})
+    code, out, _ = verify(run, "--grid", "--report", page := tmp_path / "report.html")
+    assert (code, "skip" in out, "fail" in out.lower()) == (3, False, False)
+    assert "double integer pass COMPILE ERROR" in " ".join(out.split())
+    assert "Adapter 2 has a compile error in 2 cases: bad token" in out
+    for text in out, page.read_text():
+        assert "1 pass, 1 observed, 2 compile errors" in text
+    assert page.read_text().count("<small>compile error</small>") == 2
+    assert json.loads(verify(run, "--json")[1])["adapters"][1]["outcomes"]["double"] == "skip"

@@ -10,8 +10,8 @@ from samebits.evidence.report import render_report
 from samebits.evidence.report.overview import render_overview
 from samebits.evidence.verification import verify_bundle
 from samebits.plan import sha256_hex
-from tests.evidence.corpus import DOUBLE, PROBE, SAMPLES, excused
-from tests.evidence.runs import GPU, SIGNER, SOFT, WRONG, gave
+from tests.evidence.corpus import DOUBLE, PROBE, SAMPLES, excused, user
+from tests.evidence.runs import BUILT_IN, GPU, SIGNER, SOFT, WRONG, Run, gave
 
 AUTHENTIC = [name for name, sample in SAMPLES.items() if sample.exit_code in (0, 3)]
 DIFFERENCE = Difference("scale", 0, "main", "y", 2, "0x3f800000", "0x3f800003", 3, 1, 4)
@@ -151,3 +151,49 @@ def test_a_table_says_when_it_has_more_below(report, show):
     page.wait_for_function(shows, arg=1)
     page.eval_on_selector(".scroll", "(table) => table.scrollTo(0, table.scrollHeight)")
     page.wait_for_function(shows, arg=0)
+
+
+def test_the_verdict_names_the_gpu_and_the_trusted_key(saved, show):
+    policy = replace(SAMPLES["good"].policy, key_names={SIGNER: "zoe.pub (<b>zoë</b>)"})
+    html = render_report(verify_bundle(saved(EVENTFUL.zip()), policy))
+    text = show(html.encode()).inner_text("#verdict")
+    assert "Test GPU [Vulkan] 1.0" in text and "zoe.pub (<b>zoë</b>)" in text
+
+
+@pytest.fixture
+def compared(saved, show):
+    def open_page(*runs):
+        comparison = compare_bundles([saved(run.zip()) for run in runs], SAMPLES["good"].policy)
+        return show(render_overview(comparison).encode())
+
+    return open_page
+
+
+def test_a_comparison_says_on_its_first_screen_where_adapters_differ(compared):
+    page = compared(Run(events={("drift", GPU): gave(WRONG)}))
+    (finding,) = page.locator("#differences li").all()
+    assert "Test GPU [Vulkan] has 1 of 1 control unlike the CPU\ndrift" in finding.inner_text()
+    assert finding.evaluate("(item) => item.getBoundingClientRect().bottom < innerHeight")
+    assert page.locator(".grid tbody th[scope=row]").first.inner_text().startswith("drift")
+    lists = page.locator("ul.adapters").evaluate_all("all => all.map((ul) => ul.children.length)")
+    assert lists == [2, 1] and "1 hardware and 1 software adapters" in page.inner_text("h1")
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+@pytest.mark.parametrize("other", [replace(DOUBLE, data=WRONG), BUILT_IN["triple"]])
+def test_two_pins_for_one_case_do_not_look_like_agreement(other, scheme, compared):
+    page = compared(Run(), user(DOUBLE), user(other))
+    page.emulate_media(color_scheme=scheme)
+    assert page.locator(".grid .group b").first.inner_text() == "pins differ"
+    assert page.locator(".verdict.good").count() == 0
+    colours = "all => all.map((cell) => getComputedStyle(cell).backgroundColor)"
+    apart = page.locator(".grid tbody:first-of-type td.pass").evaluate_all(colours)
+    agreed = page.locator(".grid tbody ~ tbody td.pass").evaluate_all(colours)
+    assert apart and agreed and not {*apart} & {*agreed}
+    assert page.evaluate(_LEAST_CONTRAST) >= 4.5
+
+
+def test_only_a_controls_difference_is_called_no_fault(compared):
+    for kernel in "drift", "double":
+        text = compared(Run(events={(kernel, GPU): gave(WRONG)})).inner_text("#differences")
+        assert ("no fault" in text) == (kernel == "drift")

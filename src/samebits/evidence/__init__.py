@@ -3,8 +3,8 @@
 The format: `records`, `outcomes`, `oracles`, `exceptions`, `manifest` and `bundle`.
 Signing: `keys`, `envelope`, `timestamp` and `signing`.
 Verifying: `verification` calls `archive`, `authenticity`, `contents`, `consistency` and `verdict`
-in that order, and `replayed` adds a replay. `summary`, `display` and `report` show the result.
-Comparing: `comparison` and `changes`, shown by `overview`, `hardware` and `report`.
+in that order, and `replayed` adds a replay. `summary`, `controls`, `display` and `report` show it.
+Comparing: `comparison`, `differences` and `changes`, shown by `overview`, `hardware` and `report`.
 
 Nothing here imports wgpu, Snakemake or NumPy, so verifying is quick and needs no driver.
 """

@@ -64,7 +64,7 @@ def _differences(before: Run, after: Run) -> Iterator[str]:
         same_plan = one.plan_sha256 == other.plan_sha256
         if not same_plan:
             replanned.append(kernel)
-        if one.outcome != other.outcome or (same_plan and _result(one) != _result(other)):
+        if one.shown != other.shown or (same_plan and _result(one) != _result(other)):
             results.append(f"{kernel}: {_result(one)} -> {_result(other)}")
     yield from results
     if replanned:
@@ -87,5 +87,5 @@ def _traits(run: Run) -> dict[str, Any]:
 def _result(record: Record) -> str:
     """A control that differs from one run to the next has no hash that could be said to change."""
     if record.rerun_sha256 not in (None, record.output_sha256):
-        return f"{record.outcome}, differing from run to run"
-    return f"{record.outcome} {(record.output_sha256 or '')[:12]}".rstrip()
+        return f"{record.shown}, differing from run to run"
+    return f"{record.shown} {(record.output_sha256 or '')[:12]}".rstrip()

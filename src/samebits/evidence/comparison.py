@@ -16,9 +16,11 @@ from samebits.adapter import Adapter
 from samebits.evidence.causes import Cause, Rejected
 from samebits.evidence.outcomes import Classification, classify
 from samebits.evidence.records import SUBSTRATES, Record, Site
-from samebits.evidence.verification import Policy, Verification, counted, verify_bundle
+from samebits.evidence.verification import Policy, Verification, by_kind, counted, verify_bundle
 
 _BUNDLES_WORTH_A_PROCESS = 8
+
+_Promise = tuple[str, str, str]
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,14 @@ class Run:
     site: Site
     records: dict[str, Record] = field(repr=False, hash=False)
 
+    def promise(self, kernel: str) -> _Promise:
+        """A case's name, its pin (for a control, its plan) and its contract: what makes a row.
+
+        So new plans for the same answer stay in one row.
+        """
+        record, output = self.records[kernel], self.entry.verification.bundle.pins[kernel].output
+        return kernel, output.sha256 if output else record.plan_sha256, record.contract
+
 
 @dataclass(frozen=True)
 class Column:
@@ -45,6 +55,12 @@ class Column:
 
     adapter: Adapter
     runs: tuple[Run, ...]
+
+    @property
+    def counts(self) -> bool:
+        """Whether it is a hardware or software adapter that passed a case."""
+        records = (record for run in self.runs for record in run.records.values())
+        return any(record.site.witnessed and record.outcome == "pass" for record in records)
 
     @property
     def signers(self) -> dict[str, list[int]]:
@@ -84,35 +100,46 @@ class Comparison:
 
     @cached_property
     def rows(self) -> dict[str, list[list[Record]]]:
-        """Each case's records in each column.
-
-        Cases of one name that promise different things have a row each, told apart by a hash: the
-        pin's, or for a control the plan's. So new plans for the same answer stay in one row.
-        """
-        rows: dict[tuple[str, str, str], list[list[Record]]] = {}
+        """Each case's records in each column."""
+        rows: dict[str, list[list[Record]]]
+        rows = {label: [[] for _ in self.columns] for label in self._labels.values()}
         for index, column in enumerate(self.columns):
             for run in column.runs:
-                pins = run.entry.verification.bundle.pins
                 for kernel, record in run.records.items():
-                    output = pins[kernel].output
-                    key = kernel, output.sha256 if output else record.plan_sha256, record.contract
-                    if key not in rows:
-                        rows[key] = [[] for _ in self.columns]
-                    rows[key][index].append(record)
-        names = Counter(kernel for kernel, *_ in rows)
-        labelled: dict[str, list[list[Record]]] = {}
-        for (kernel, sha256, _), row in sorted(rows.items()):
+                    rows[self._labels[run.promise(kernel)]][index].append(record)
+        return rows
+
+    @cached_property
+    def _labels(self) -> dict[_Promise, str]:
+        """Cases of one name that promise different things have a row each, told apart by a hash."""
+        promises = sorted({run.promise(kernel) for run in self.runs for kernel in run.records})
+        names = Counter(kernel for kernel, *_ in promises)
+        labelled: dict[str, _Promise] = {}
+        for promise in promises:
+            kernel, sha256, _ = promise
             label = kernel if names[kernel] == 1 else f"{kernel} @{sha256[:8]}"
             while label in labelled:
                 label += "'"
-            labelled[label] = row
-        return labelled
+            labelled[label] = promise
+        return {promise: label for label, promise in labelled.items()}
 
     @cached_property
     def controls(self) -> dict[str, Classification]:
         """Each control's row, classified over all the bundles."""
         rows = ((label, list(chain(*row))) for label, row in self.rows.items())
         return {label: classify(own) for label, own in rows if own[0].contract == "control"}
+
+    @cached_property
+    def disputed(self) -> frozenset[str]:
+        """The rows whose pin is not another bundle's, for a case of that name or of that plan."""
+        pinned: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+        for run in self.runs:
+            pins = run.entry.verification.bundle.pins
+            for kernel, record in run.records.items():
+                if output := pins[kernel].output:
+                    for shared in ("name", kernel), ("plan", record.plan_sha256):
+                        pinned[shared][self._labels[run.promise(kernel)]] = output.sha256
+        return frozenset(chain(*(rows for rows in pinned.values() if len({*rows.values()}) > 1)))
 
     @cached_property
     def conflicts(self) -> tuple[Cause, ...]:
@@ -144,8 +171,12 @@ class Comparison:
         if self.conflicts:
             return f"{start}Not verified: each bundle verifies, but they disagree with one another."
         signers = counted(len({entry.verification.signer for entry in self.entries}), "signer")
-        keys = {site.adapter.key for e in self.entries for site in e.verification.passing_sites}
-        return f"{start}Verified: {total} from {signers}, on {counted(len(keys), 'adapter')}."
+        adapters = by_kind(column.adapter for column in self.columns if column.counts)
+        excepted = sum(r.outcome == "exception" for run in self.runs for r in run.records.values())
+        limits = [counted(excepted, "accepted exception")] if excepted else []
+        limits += ["pins that differ between bundles"] if self.disputed else []
+        end = f", with {' and '.join(limits)}" if limits else ""
+        return f"{start}Verified: {total} from {signers}, on {adapters}{end}."
 
 
 def in_grid(entry: Entry) -> bool:

@@ -1,24 +1,24 @@
 """Evidence in a terminal: the grid of cases by adapters, differences, probes and the verdict."""
 
 import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import chain
 
+from samebits.evidence.controls import remark
 from samebits.evidence.manifest import Manifest
-from samebits.evidence.outcomes import classify
-from samebits.evidence.records import Probe, Record
+from samebits.evidence.records import Probe, Record, Row, Shown
 from samebits.evidence.summary import summary_lines
 from samebits.evidence.verification import Verification, counted
 from samebits.terminal import printable
 
-# A row of a grid has, for each column, the records that fall there: one for each run.
-Row = Sequence[Sequence[Record]]
+WRONG: tuple[Shown, ...] = ("fail", "compile error", "exception")
+DISPUTED = "pins differ"
 
 _LONGEST_LABEL = 40
 # What a cell says, worst first.
 _WORDS = {
     "fail": "FAIL",
-    "compile error": "ERROR",
+    "compile error": "COMPILE ERROR",
     "exception": "EXCEPT",
     "pass": "pass",
     "observed": "seen",
@@ -34,21 +34,19 @@ def verification_lines(verification: Verification, *, grid: bool = False) -> Ite
     """The verdict. With `grid`, every record's outcome comes before it. It is safe to print."""
     manifest = verification.manifest
     if grid and manifest.records:
-        rows = {
-            kernel: [[records[site]] if site in records else [] for site in manifest.sites]
-            for kernel, records in manifest.cases.items()
-        }
         legend = (
             printable(f"{number:>3}  {site} ({site.adapter.substrate})")
             for number, site in enumerate(manifest.sites, 1)
         )
-        yield from (*legend, "", *grid_lines(rows), *_explanations(manifest), "")
+        yield from (*legend, "", *grid_lines(manifest.rows), *_explanations(manifest), "")
     yield from summary_lines(verification)
     for record in verification.replayed:
         yield from _difference(record, f"{record.adapter.name}, in the replay,")
 
 
-def grid_lines(rows: Mapping[str, Row], width: int | None = None) -> Iterator[str]:
+def grid_lines(
+    rows: Mapping[str, Row], width: int | None = None, disputed: Collection[str] = ()
+) -> Iterator[str]:
     """Rows by numbered columns, in as many blocks as `width` demands. It is safe to print."""
     width = width or shutil.get_terminal_size((100, 0)).columns
     labels = ["case", *map(printable, rows)]
@@ -56,7 +54,7 @@ def grid_lines(rows: Mapping[str, Row], width: int | None = None) -> Iterator[st
     starts = [f"{label:<{indent}}" for label in labels]
     records = [list(chain(*row)) for row in rows.values()]
     contracts = ["contract", *(own[0].contract for own in records)]
-    remarks = ["", *(classify(own) if own[0].contract == "control" else "" for own in records)]
+    remarks = ["", *(DISPUTED if label in disputed else remark(row) for label, row in rows.items())]
     columns = list(zip(*map(cell_texts, rows.values()), strict=True))
     step = 2 + max((len(text) for column in columns for text in column), default=0)
     fit = max(1, (width - indent - len("  contract  run-to-run only")) // step)
@@ -84,12 +82,9 @@ def cell_texts(row: Row) -> list[str]:
     return texts
 
 
-def worst_outcome(records: Iterable[Record]) -> str:
+def worst_outcome(records: Iterable[Record]) -> Shown:
     """What a cell shows for several runs. A skip gives way to any run; a compile error doesn't."""
-    shown = (
-        "compile error" if r.compile_errors and r.outcome == "skip" else r.outcome for r in records
-    )
-    return min(shown, key=list(_WORDS).index)
+    return min((record.shown for record in records), key=list(_WORDS).index)
 
 
 def hash_letters(row: Row) -> dict[str, str]:
@@ -122,27 +117,30 @@ def probe_lines(probe: Probe) -> list[str]:
 
 
 def _hashes(records: Iterable[Record]) -> Iterator[str]:
-    return (h for record in records for h in (record.output_sha256, record.rerun_sha256) if h)
+    return (sha256 for record in records for sha256 in record.hashes)
 
 
 def _explanations(manifest: Manifest) -> Iterator[str]:
-    """Where cases first went wrong, of controls only each adapter's first, and why some skipped."""
-    skipped: dict[tuple[int, str | None], list[str]] = {}
+    """Where cases first went wrong, of controls each adapter's first, and why some never ran."""
+    idle: dict[tuple[int, str, str], list[str]] = {}
     controls: dict[int, Record] = {}
     numbers = {site: number for number, site in enumerate(manifest.sites, 1)}
     for record in manifest.records:
         number = numbers[record.site]
-        if record.outcome == "skip":
-            skipped.setdefault((number, record.reason), []).append(record.kernel)
+        if record.shown == "compile error":
+            why = "has a compile error in", " ".join(record.compile_errors[0].split())
+            idle.setdefault((number, *why), []).append(record.kernel)
+        elif record.shown == "skip":
+            idle.setdefault((number, "skipped", str(record.reason)), []).append(record.kernel)
         elif record.contract != "control":
             yield from _difference(record, f"adapter {number}")
         elif record.first_difference:
             controls.setdefault(number, record)
     for number, record in sorted(controls.items()):
         yield from _difference(record, f"adapter {number}")
-    for (number, reason), kernels in sorted(skipped.items()):
+    for (number, verb, reason), kernels in sorted(idle.items()):
         cases = kernels[0] if len(kernels) == 1 else counted(len(kernels), "case")
-        yield printable(f"Adapter {number} skipped {cases}: {reason}")
+        yield printable(f"Adapter {number} {verb} {cases}: {reason}")
 
 
 def _difference(record: Record, where: str) -> Iterator[str]:

@@ -11,8 +11,10 @@ from urllib.parse import quote
 from samebits.errors import InputError
 from samebits.evidence.atomic import write_output
 from samebits.evidence.comparison import Column, Comparison
-from samebits.evidence.display import worst_outcome
+from samebits.evidence.controls import likenesses
+from samebits.evidence.display import WRONG, worst_outcome
 from samebits.evidence.records import Record
+from samebits.evidence.summary import tally
 from samebits.terminal import printable
 
 START, END = "<!-- hardware:start -->", "<!-- hardware:end -->"
@@ -35,7 +37,8 @@ def hardware_table(comparison: Comparison, folder: Path) -> list[str]:
     """One line for each adapter. The links to its bundles are relative to `folder`."""
     table = [list(_HEADINGS), ["---"] * len(_HEADINGS)]
     measured = set()
-    for index, column in enumerate(comparison.columns):
+    for index, controls in enumerate(likenesses(comparison.rows)):
+        column = comparison.columns[index]
         adapter, rows = column.adapter, comparison.rows.values()
         cells = [row[index] for row in rows if row[index]]
         if column.runs[0].site.witnessed and any(r.output_sha256 for r in chain(*cells)):
@@ -44,7 +47,7 @@ def hardware_table(comparison: Comparison, folder: Path) -> list[str]:
             [
                 *map(_text, (adapter.name, adapter.description, adapter.substrate)),
                 *(_counts(cells, contract) for contract in ("integer", "pinned")),
-                _unlike_reference(rows, index),
+                f"{len(controls.unlike)} of {controls.ran}" if controls.ran else "",
                 ", ".join(_links(column, folder)),
             ]
         )
@@ -70,24 +73,9 @@ def write_table(readme: Path, comparison: Comparison) -> None:
 
 def _counts(cells: Iterable[Sequence[Record]], contract: str) -> str:
     counts = Counter(worst_outcome(cell) for cell in cells if cell[0].contract == contract)
-    bold = dict.fromkeys(("fail", "compile error", "exception"), "**")
     order = sorted(counts, key=lambda outcome: (outcome != "pass", outcome))
-    return ", ".join(f"{bold.get(o, '')}{counts[o]} {o}{bold.get(o, '')}" for o in order)
-
-
-def _unlike_reference(rows: Iterable[Sequence[Sequence[Record]]], index: int) -> str:
-    """Of the controls that both this adapter and the CPU reference ran, how many differ."""
-    differ = []
-    for row in rows:
-        if own := _control_hashes(r for r in row[index] if r.adapter.substrate != "reference"):
-            cpu = _control_hashes(r for r in chain(*row) if r.adapter.substrate == "reference")
-            differ += [own != cpu] if cpu else []
-    return f"{sum(differ)} of {len(differ)}" if differ else ""
-
-
-def _control_hashes(records: Iterable[Record]) -> set[str]:
-    seen = (r for r in records if r.contract == "control" and r.outcome == "observed")
-    return {h for record in seen for h in (record.output_sha256, record.rerun_sha256) if h}
+    words = {outcome: tally([outcome] * counts[outcome]) for outcome in order}
+    return ", ".join(f"**{text}**" if o in WRONG else text for o, text in words.items())
 
 
 def _links(column: Column, folder: Path) -> Iterator[str]:

@@ -10,7 +10,7 @@ from typing import Any
 from samebits.evidence.documents import canonical
 from samebits.evidence.oracles import OracleRecord
 from samebits.evidence.outcomes import classify_controls
-from samebits.evidence.records import Probe, Record, Site, text_order
+from samebits.evidence.records import Probe, Record, Row, Site, text_order
 
 SCHEMA_VERSION = 1
 
@@ -37,6 +37,14 @@ class Manifest:
         for record in self.records:
             grid.setdefault(record.kernel, {})[record.site] = record
         return grid
+
+    @cached_property
+    def rows(self) -> dict[str, Row]:
+        """The same, with a column for each of the `sites`."""
+        return {
+            kernel: [[records[site]] if site in records else [] for site in self.sites]
+            for kernel, records in self.cases.items()
+        }
 
     def probe(self, site: Site) -> Probe | None:
         return self.probes.get((site.adapter.key, site.host))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -11,6 +11,7 @@ from samebits.adapter import Adapter, Substrate
 from samebits.plan import Contract, Triple, WordType
 
 Outcome = Literal["pass", "fail", "exception", "skip", "observed"]
+Shown = Literal[Outcome, "compile error"]
 
 # The order of the columns in a report or a comparison.
 SUBSTRATES = ("hardware", "software", "imported", "emulated", "reference")
@@ -101,6 +102,16 @@ class Record:
         return self.site.adapter
 
     @property
+    def shown(self) -> Shown:
+        """What people are told. A compile error is stored as a skip, but it fails a verdict."""
+        return "compile error" if self.compile_errors and self.outcome == "skip" else self.outcome
+
+    @property
+    def hashes(self) -> tuple[str, ...]:
+        """That of its output, and of any second run's."""
+        return tuple(filter(None, (self.output_sha256, self.rerun_sha256)))
+
+    @property
     def order(self) -> tuple[bytes, ...]:
         return text_order(self.kernel), *self.site.order
 
@@ -167,6 +178,10 @@ class Record:
             compile_errors=tuple(d["compileErrors"]),
             first_difference=Difference(**d["firstDifference"]) if "firstDifference" in d else None,
         )
+
+
+# A row of a grid has, for each column, the records that fall there: one for each run.
+Row = Sequence[Sequence[Record]]
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,11 @@ from dataclasses import asdict
 from typing import Any, get_args
 
 from samebits.evidence.causes import Cause, Rejected
-from samebits.evidence.records import Outcome, Record, Site
+from samebits.evidence.controls import UNLIKE, likenesses, remark
+from samebits.evidence.manifest import Manifest
+from samebits.evidence.records import Record, Shown, Site
 from samebits.evidence.verdict import some
-from samebits.evidence.verification import TIME_SOURCES, Verification
+from samebits.evidence.verification import TIME_SOURCES, Verification, counted
 from samebits.terminal import printable
 
 MOST_CAUSES_SHOWN = 20
@@ -54,10 +56,14 @@ def rejection_document(error: Rejected) -> dict[str, Any]:
     return {"exitCode": error.exit_code, "causes": [{"code": error.code, "message": error.message}]}
 
 
-def tally(outcomes: Iterable[Outcome]) -> str:
-    """Such as "40 pass, 1 skip"."""
+def tally(outcomes: Iterable[Shown]) -> str:
+    """Such as "40 pass, 1 skip, 2 compile errors"."""
     counts = Counter(outcomes)
-    return ", ".join(f"{counts[name]} {name}" for name in get_args(Outcome) if counts[name])
+    return ", ".join(
+        counted(counts[name], name) if name == "compile error" else f"{counts[name]} {name}"
+        for name in get_args(Shown)
+        if counts[name]
+    )
 
 
 def _facts(verification: Verification) -> Iterator[tuple[str, str]]:
@@ -67,17 +73,25 @@ def _facts(verification: Verification) -> Iterator[tuple[str, str]]:
     yield "time", f"{verification.time} ({TIME_SOURCES[verification.time_source]})"
     yield "manifest", verification.manifest_sha256
     for site, records in _by_site(verification.manifest.records).items():
-        yield site.adapter.substrate, f"{site}: {tally(record.outcome for record in records)}"
+        yield site.adapter.substrate, f"{site}: {tally(record.shown for record in records)}"
     for oracle in verification.manifest.oracles:
         yield "oracle", f"{oracle.kernel} with {oracle.provider} on {oracle.host}: {oracle.outcome}"
-    controls = verification.controls
-    for kind in sorted(set(controls.values())):
-        yield "controls", f"{kind}: {some([name for name in controls if controls[name] == kind])}"
+    yield from (("controls", line) for line in _controls(verification.manifest))
     for site, records in _by_site(verification.replayed).items():
-        yield "replayed", f"{site.adapter.name}: {tally(record.outcome for record in records)}"
+        yield "replayed", f"{site.adapter.name}: {tally(record.shown for record in records)}"
     for note in verification.notes:
         yield "note", note
     yield "note", "Adapters are as the signer describes them. Nothing attests that they ran."
+
+
+def _controls(manifest: Manifest) -> Iterator[str]:
+    for site, own in zip(manifest.sites, likenesses(manifest.rows), strict=True):
+        if own.unlike:
+            yield f"{len(own.unlike)} of {own.ran} {UNLIKE}, on {site}: {some(own.unlike)}"
+    remarks = {kernel: remark(row) for kernel, row in manifest.rows.items()}
+    for kind in sorted(set(remarks.values()) - {"", UNLIKE}):
+        kernels = [kernel for kernel in remarks if remarks[kernel] == kind]
+        yield f"{len(kernels)} {kind}: {some(kernels)}"
 
 
 def _by_site(records: Iterable[Record]) -> dict[Site, list[Record]]:

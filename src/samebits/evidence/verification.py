@@ -1,11 +1,12 @@
 """Verifies a bundle: its signature, then its form, then what it shows."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
+from samebits.adapter import Adapter
 from samebits.evidence import verdict
 from samebits.evidence.archive import open_archive
 from samebits.evidence.authenticity import Authentic, authenticate
@@ -82,10 +83,16 @@ class Verification:
         return [site for site in self.manifest.sites if site.witnessed and site in passing]
 
     @property
+    def gpus(self) -> list[Adapter]:
+        """The hardware adapters. One that was listed and ran nothing does not count."""
+        ran = (r for r in self.manifest.records if r.output_sha256 and r.contract != "control")
+        return [
+            *{r.adapter.key: r.adapter for r in ran if r.adapter.substrate == "hardware"}.values()
+        ]
+
+    @property
     def has_hardware(self) -> bool:
-        """A GPU that was listed and ran nothing does not count."""
-        ran = {r.site for r in self.manifest.records if r.output_sha256 and r.contract != "control"}
-        return any(site.adapter.substrate == "hardware" for site in ran)
+        return bool(self.gpus)
 
     @property
     def headline(self) -> str:
@@ -98,12 +105,10 @@ class Verification:
         cases = {
             r.kernel for r in self.manifest.records if r.outcome == "pass" and r.site.witnessed
         }
-        kinds = Counter(site.adapter.substrate for site in self.passing_sites)
-        adapters = " and ".join(f"{kinds[kind]} {kind}" for kind in sorted(kinds))
-        noun = "adapter" if kinds.total() == 1 else "adapters"
+        adapters = [site.adapter for site in self.passing_sites]
         passes = sum(r.outcome == "pass" and r.site.witnessed for r in self.manifest.records)
-        end = "" if passes == len(cases) * kinds.total() else ", though not every case on each"
-        return f"{start}Verified: {counted(len(cases), 'case')} passed on {adapters} {noun}{end}."
+        end = "" if passes == len(cases) * len(adapters) else ", though not every case on each"
+        return f"{start}Verified: {counted(len(cases), 'case')} passed on {by_kind(adapters)}{end}."
 
 
 def verify_bundle(path: Path, policy: Policy) -> Verification:
@@ -120,6 +125,13 @@ def verify_bundle(path: Path, policy: Policy) -> Verification:
 
 def counted(number: int, noun: str) -> str:
     return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
+
+
+def by_kind(adapters: Iterable[Adapter]) -> str:
+    """Such as "1 hardware and 3 software adapters"."""
+    kinds = Counter(adapter.substrate for adapter in adapters)
+    counts = " and ".join(f"{kinds[kind]} {kind}" for kind in sorted(kinds))
+    return f"{counts} adapter" if kinds.total() == 1 else f"{counts} adapters"
 
 
 def _judge(authentic: Authentic, policy: Policy) -> Verification:

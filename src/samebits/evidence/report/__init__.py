@@ -7,6 +7,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
+from samebits.evidence.controls import likenesses
 from samebits.evidence.outcomes import excuse_for
 from samebits.evidence.records import SUBSTRATES, Record, Site
 from samebits.evidence.report import grid
@@ -32,7 +33,6 @@ def render_report(verification: Verification) -> str:
             kernel,
             [[c.records[kernel]] if kernel in c.records else [] for c in columns],
             bundle.pins.get(kernel),
-            verification.controls.get(kernel),
         )
         for kernel in sorted(bundle.pins.keys() | manifest.cases.keys())
     ]
@@ -42,6 +42,7 @@ def render_report(verification: Verification) -> str:
         verification=verification,
         columns=columns,
         rows=grid.by_contract(rows),
+        controls=dict(zip(manifest.sites, likenesses(manifest.rows), strict=True)),
         probes=[(c, probe) for c in columns if not c.replay and (probe := manifest.probe(c.site))],
         differences=[(column, record) for column, record in placed if record.first_difference],
         reasons=_reasons(placed),
@@ -69,8 +70,8 @@ def _environment(*folders: Path) -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.globals.update(counted=counted, tally=tally, version=VERSION)
-    groups = [grid.WRONG, *grid.PROMISES.items()]
+    environment.globals.update(counted=counted, tally=tally, look=grid.look, version=VERSION)
+    groups = [grid.WRONG, grid.TWO_PINS, grid.UNEVEN, *grid.PROMISES.items()]
     environment.globals.update(promises=grid.PROMISES, groups=groups, time_sources=TIME_SOURCES)
     return environment
 
@@ -97,7 +98,6 @@ def _reasons(
     for column, record in placed:
         if record.reason and record.outcome != "exception":
             reason = "\n".join((record.reason, *record.compile_errors))
-            outcome = "compile error" if record.compile_errors else record.outcome
-            groups.setdefault((column, outcome, reason), []).append(record.kernel)
+            groups.setdefault((column, record.shown, reason), []).append(record.kernel)
     ranked = sorted(groups, key=lambda key: key[1] in ("skip", "observed"))
     return [(*key, groups[key]) for key in ranked]

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 
-from samebits.evidence.display import hash_letters
+from samebits.evidence import controls
+from samebits.evidence.display import DISPUTED, hash_letters, worst_outcome
 from samebits.evidence.records import Record, Site
 from samebits.pins import CasePin
 
@@ -18,7 +19,9 @@ PROMISES = {
 # The heading of the rows that go first: the grid scrolls, and its top must not hide a failure.
 WRONG = ("wrong", "These failed, or are declared exceptions, on some adapter.")
 
-_WORST_FIRST = ("fail", "exception", "pass", "observed", "skip")
+# A comparison also sets these apart, next.
+TWO_PINS = (DISPUTED, "The bundles pin these to different bytes. A pass is of its own row's pin.")
+UNEVEN = ("bytes differ", "Controls that gave differing bytes. They promise nothing.")
 
 
 @dataclass(frozen=True)
@@ -38,29 +41,42 @@ class Cell:
     outcome: str
     hashes: tuple[str, ...]
 
+    @property
+    def look(self) -> str:
+        """Its class in page.css."""
+        return look(self.outcome)
+
 
 @dataclass(frozen=True)
 class Row:
-    """`letters` names each hash, unless all are equal and the case is no control."""
+    """`letters` names each hash, unless all are equal and the case is no control.
+
+    `apart` is the group that it stands in, if that is not its contract's and nothing is wrong.
+    """
 
     label: str
     contract: str
     pin: str | None
-    classification: str | None
+    remark: str
     cells: tuple[Cell, ...]
     letters: Mapping[str, str] = field(hash=False)
+    apart: str | None
+
+    @property
+    def disputed(self) -> bool:
+        return self.apart == DISPUTED
 
     @property
     def group(self) -> str:
-        is_wrong = any(cell.outcome in ("fail", "exception") for cell in self.cells)
-        return WRONG[0] if is_wrong else self.contract
+        is_wrong = any(cell.look in ("fail", "exception") for cell in self.cells)
+        return WRONG[0] if is_wrong else self.apart or self.contract
 
 
 def make_row(
     label: str,
     cells: Sequence[Sequence[Record]],
     pin: CasePin | None = None,
-    classification: str | None = None,
+    apart: str | None = None,
 ) -> Row:
     """`cells` has, for each column, the records that fall there. With no pin, a pass shows it."""
     records = list(chain(*cells))
@@ -69,9 +85,10 @@ def make_row(
         label,
         pin.contract if pin else records[0].contract,
         pin.output.sha256 if pin and pin.output else passed,
-        classification,
+        controls.remark(cells),
         tuple(map(_cell, cells)),
         hash_letters(cells),
+        apart,
     )
 
 
@@ -80,8 +97,10 @@ def by_contract(rows: Iterable[Row]) -> list[Row]:
     return sorted(rows, key=lambda row: list(PROMISES).index(row.contract))
 
 
+def look(outcome: str) -> str:
+    return "fail" if outcome == "compile error" else outcome
+
+
 def _cell(records: Sequence[Record]) -> Cell:
-    outcomes = {"fail" if record.compile_errors else record.outcome for record in records}
-    hashes = (h for record in records for h in (record.output_sha256, record.rerun_sha256) if h)
-    worst = next((outcome for outcome in _WORST_FIRST if outcome in outcomes), "none")
-    return Cell(worst, tuple(dict.fromkeys(hashes)))
+    hashes = dict.fromkeys(sha256 for record in records for sha256 in record.hashes)
+    return Cell(worst_outcome(records) if records else "none", tuple(hashes))
