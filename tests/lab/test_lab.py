@@ -288,19 +288,27 @@ def test_a_run_that_is_stopped_after_a_failure_says_both(lab):
     assert "tiny:wrong" in page.text_content("#causes")
 
 
-def test_a_double_click_or_a_held_key_is_one_press(lab):
-    slowly = """const map = GPUBuffer.prototype.mapAsync;
-      GPUBuffer.prototype.mapAsync = function (mode) {
-        return new Promise((resume) => setTimeout(resume, 200)).then(() => map.call(this, mode));
-      };"""
-    page = lab(GOOD, case("second"), before=slowly)
-    page.dblclick("#run")
-    page.wait_for_selector("#manifest")
-    assert page.text_content("#progress") == "2 of 2 cases · 2 pass"
-    page.keyboard.down("Enter")
-    page.wait_for_selector("#verdict.busy")
-    page.keyboard.down("Enter")
-    page.keyboard.up("Enter")
+@pytest.mark.parametrize("held", [False, True], ids=["double click", "held key"])
+def test_one_gesture_is_one_press(lab, held):
+    page = lab(GOOD, case("second"))
+    run_lab(page)
+    page.evaluate(
+        """() => {
+          const map = GPUBuffer.prototype.mapAsync;
+          const resumed = new Promise((resume) => (window.resume = resume));
+          GPUBuffer.prototype.mapAsync = function (mode) {
+            return resumed.then(() => map.call(this, mode));
+          };
+        }"""
+    )
+    page.focus("#run")
+    if held:
+        page.keyboard.down("Enter")
+        page.keyboard.press("Enter")
+    else:
+        page.dblclick("#run")
+    assert page.text_content("#run") == "Stop"
+    page.evaluate("resume()")
     page.wait_for_selector("#manifest")
     assert page.text_content("#progress") == "2 of 2 cases · 2 pass"
 
