@@ -6,7 +6,7 @@ suites: [builtin]   # `builtin`, and the YAML files of your own suites
 results: results    # each run makes a folder of its own in here
 key: null           # an ed25519 private key; null is your own, made on first use
 tsa_url: null       # an RFC 3161 time-stamp authority
-embed_inputs: true  # false leaves only the hashes of your data files in the bundle
+embed_inputs: true  # false leaves only the hashes of your inputs in the bundle
 exceptions: null    # declared driver bugs; null is the exceptions.json beside this file
 
 adapters: []        # parts of adapters' names; empty is every adapter

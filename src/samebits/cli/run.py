@@ -33,7 +33,7 @@ def command(
         float | None, Option(metavar="SECONDS", help="For one case on one adapter. Default: 120.")
     ] = None,
     embed_inputs: Annotated[
-        bool | None, Option(help="Put your data files in the bundle, or only their hashes.")
+        bool | None, Option(help="Put your inputs in the bundle, or only their hashes.")
     ] = None,
     exceptions: Annotated[
         str | None, Option(metavar="FILE", help="Declared driver bugs, as JSON.")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from samebits.evidence.documents import canonical
@@ -101,7 +101,8 @@ def assemble_bundle(
     """Gathers a run. Of the `outputs` offered, it keeps those that are small or off their pin.
 
     The inputs whose hashes are in `withhold` are left out, as are the outputs of plans that read
-    them, since an output can give its input away.
+    them, since an output can give its input away. So are those plans' first differences, which
+    quote a word of output.
     """
     records = tuple(records)
     files: dict[str, bytes] = {}
@@ -116,6 +117,10 @@ def assemble_bundle(
             elif buffer.sha256:
                 files[blob_member(buffer.sha256)] = buffer.first_contents()
     public = [record for record in records if record.plan_sha256 not in private_plans]
+    records = tuple(
+        replace(record, first_difference=None) if record.plan_sha256 in private_plans else record
+        for record in records
+    )
     offered = {sha256_hex(data): data for data in outputs}
     files |= _kept_outputs(public, {h: data for h, data in offered.items() if h not in withheld})
     probed = {(site.adapter.key, site.host): probe for site, probe in (probes or {}).items()}

@@ -1,6 +1,6 @@
 """The first job of a run: everything that can refuse it, and all that needs no adapter."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from samebits.errors import InputError
@@ -43,14 +43,30 @@ def prepare(settings: Settings, folder: RunFolder) -> None:
     for cpu in settings.cpus:
         records += emulated_records(cpu, cases, pins)
 
-    files = {name: sha256 for suite in suites for name, sha256 in suite.files.items()}
-    inputs = {buffer.sha256 for case in cases for buffer in case.plan.buffers}
-    withheld = frozenset(h for h in files.values() if h in inputs and not settings.embed_inputs)
-    for name, sha256 in files.items():
-        progress(f"{'withholding' if sha256 in withheld else 'embedding'} {name}")
+    withheld = frozenset() if settings.embed_inputs else _users_inputs(suites)
+    for line in _disclosures(suites, withheld):
+        progress(line)
 
     start = Manifest(tuple(records), {}, (), withheld)
     Workload(cases, tuple(suite.pins for suite in suites), exceptions, start).save(folder)
+
+
+def _users_inputs(suites: Iterable[Suite]) -> frozenset[str]:
+    """The hash of all data in a buffer, wherever it was written. The built-in suite's is public."""
+    plans = (case.plan for suite in suites if suite.pins.suite for case in suite.cases)
+    return frozenset(buffer.sha256 for plan in plans for buffer in plan.buffers if buffer.sha256)
+
+
+def _disclosures(suites: Sequence[Suite], withheld: frozenset[str]) -> Iterator[str]:
+    """What becomes of the user's files, and of the data that is in no file of its own."""
+    files = {name: sha256 for suite in suites for name, sha256 in suite.files.items()}
+    for name, sha256 in files.items():
+        yield f"{'withholding' if sha256 in withheld else 'embedding'} {name}"
+    if withheld.difference(files.values()):
+        yield "withholding the buffers that are written in a suite's file"
+    for case in (case for suite in suites if suite.pins.suite for case in suite.cases):
+        if withheld and any(dispatch.constants for dispatch in case.plan.dispatches):
+            yield f"embedding the `constants` of {case.name}, which are part of its plan"
 
 
 def load_suites(names: Iterable[str]) -> list[Suite]:

@@ -1,19 +1,21 @@
 """The bytes of buffers and known answers: from a file, or from numbers in the suite."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from samebits.errors import InputError
 from samebits.plan import sha256_hex
-from samebits.suite.user.document import Node
+from samebits.suite.user.document import Node, read_yaml
 
 # Of all the buffers of a case, which is as much as a replay takes.
 MAX_BUFFER_BYTES = 2**30
 
-DATA_KEYS = ("file", "u32", "i32", "f32")
+_NUMBER_KEYS = ("u32", "i32", "f32")
+DATA_KEYS = ("file", *_NUMBER_KEYS)
 
 _NPY_MAGIC = b"\x93NUMPY"
 _RANGES = {"u32": (0, 2**32 - 1), "i32": (-(2**31), 2**31 - 1)}
@@ -30,6 +32,27 @@ def read_data(path: Path) -> bytes:
             "pad it with zeros"
         )
     return data
+
+
+def held_data(path: Path) -> Iterator[bytes]:
+    """All that a file could give a buffer: its own data and, in a suite, each list of numbers."""
+    with suppress(InputError, OSError):
+        yield read_data(path)
+    if path.suffix.lower() in (".yaml", ".yml"):
+        with suppress(InputError, OSError):
+            yield from _lists(read_yaml(path))
+
+
+def _lists(node: Node) -> Iterator[bytes]:
+    if isinstance(node.value, list):
+        for item in node.value:
+            yield from _lists(item)
+    elif isinstance(node.value, dict):
+        for key, (_, value) in node.value.items():
+            if key in _NUMBER_KEYS and value.is_list:
+                yield _numbers(key, value)
+            else:
+                yield from _lists(value)
 
 
 def _read_npy(path: Path) -> bytes:
@@ -81,11 +104,15 @@ class Data:
                 except (InputError, OSError) as error:
                     raise node.fault(str(error)) from None
             return self._files[path]
-        items, what = node.items(f"`{key}`"), f"each item of `{key}`"
-        if key == "f32":
-            return np.array([_float(item, what) for item in items], "<f4").tobytes()
-        words = [item.integer(what, *_RANGES[key]) % 2**32 for item in items]
-        return np.array(words, "<u4").tobytes()
+        return _numbers(key, node)
+
+
+def _numbers(key: str, node: Node) -> bytes:
+    items, what = node.items(f"`{key}`"), f"each item of `{key}`"
+    if key == "f32":
+        return np.array([_float(item, what) for item in items], "<f4").tobytes()
+    words = [item.integer(what, *_RANGES[key]) % 2**32 for item in items]
+    return np.array(words, "<u4").tobytes()
 
 
 def only_key(node: Node, fields: Mapping[str, Node], keys: tuple[str, ...], what: str) -> str:
