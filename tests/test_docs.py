@@ -1,4 +1,4 @@
-"""The docs' links lead somewhere, and the README leads to every page."""
+"""The docs' links lead somewhere, and the README leads to every page and defines its terms."""
 
 import re
 
@@ -7,7 +7,7 @@ import pytest
 from samebits.resources import ROOT
 
 README = ROOT / "README.md"
-PAGES = sorted((ROOT / "docs").glob("*.md"))
+PAGES = [ROOT / "CONTRIBUTING.md", ROOT / "SECURITY.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def prose(page):
@@ -46,3 +46,12 @@ def test_a_broken_link_is_seen(tmp_path):
 
 def test_the_readme_links_to_every_page():
     assert set(PAGES) <= {path for path, _ in links(README)}
+
+
+@pytest.mark.parametrize(
+    "term", ["adapter", "bundle", "case", "control", "gate", "pin", "receipt", "replay", "suite"]
+)
+def test_a_term_is_defined_where_the_readme_first_uses_it_and_in_the_glossary(term):
+    first = re.search(rf"(?i)(\*\*)?\b{term}s?\b", README.read_text(encoding="utf-8"))
+    assert first[1], "a term is in bold where it is defined"
+    assert f"\n| {term.title()} |" in prose(ROOT / "docs" / "glossary.md")
