@@ -14,13 +14,25 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from samebits.evidence.keys import public_line
 from samebits.evidence.verification import verify_bundle
 from samebits.lab.site import verifier_page
-from samebits.plan import Buffer, Module
+from samebits.plan import Buffer, Module, sha256_hex
 from samebits.resources import ROOT
-from tests.evidence.corpus import DOUBLE, HOSTILE, RUN, SAMPLES, user
-from tests.evidence.runs import BUILT_IN, EDITIONS, KEY, OTHER_SIGNER, SIGNER, WRONG, words
+from tests.evidence.corpus import DOUBLE, HOSTILE, RUN, SAMPLES, user, zipped
+from tests.evidence.runs import (
+    BUILT_IN,
+    EDITIONS,
+    KEY,
+    OTHER_SIGNER,
+    SIGNER,
+    USER,
+    WRONG,
+    Run,
+    key_of,
+    words,
+)
 from tests.lab.pages import DONE, upload, verdict, verify
 
 PAGE = verifier_page(EDITIONS.values())
+DATA = words(4, 3, 2, 1)
 PEM = serialization.Encoding.PEM
 SPKI = serialization.PublicFormat.SubjectPublicKeyInfo
 SSH_KEY = public_line(KEY.public_key())
@@ -80,11 +92,93 @@ def test_a_key_that_is_dropped_with_the_bundle_is_not_trusted(checker):
     assert checker.input_value("#key") == ""
 
 
+@pytest.mark.parametrize("first", ["", OTHER_SIGNER], ids=["no key", "another key"])
+def test_a_key_is_taken_on_the_card_that_asks_for_it(checker, first):
+    verify(checker, RUN.zip(), first)
+    drop(checker, "#verdict h2", {"key.pub": SSH_KEY})
+    assert (verdict(checker)["exitCode"], checker.inner_text("#chosen")) == (0, "evidence.zip")
+
+
+def test_a_key_in_a_bundles_place_is_not_trusted_and_replaces_nothing(checker):
+    verify(checker, RUN.zip(), OTHER_SIGNER)
+    drop(checker, ".drop", {"new.zip": SSH_KEY})
+    assert "new.zip is a key" in checker.inner_text(DONE)
+    assert checker.input_value("#key") == OTHER_SIGNER
+    assert checker.inner_text("#chosen") == "evidence.zip"
+
+
+def test_a_bundle_in_the_keys_place_is_a_bundle(checker):
+    checker.fill("#key", SIGNER)
+    drop(checker, "#key", {"evidence.zip": RUN.zip()})
+    assert verdict(checker)["exitCode"] == 0
+
+
+def test_the_verdict_names_the_gpu_and_the_key_that_was_trusted(checker):
+    def line(key, comment):
+        return b" ".join([*public_line(key.public_key()).split()[:2], comment.encode()]) + b"\r\n"
+
+    keys = line(key_of("another"), "the other laptop") + line(KEY, "the build machine")
+    checker.set_input_files("#key-file", upload("team.pub", keys))
+    checker.set_input_files("#bundle", upload("evidence.zip", RUN.zip()))
+    facts = checker.inner_text(f"{DONE} .facts")
+    assert "Test GPU [Vulkan]" in facts
+    assert "the key of the build machine, from team.pub" in facts
+    verify(checker, RUN.zip(), SIGNER)
+    assert "the key as you typed or pasted it" in checker.inner_text(".facts")
+
+
+def test_fingerprints_are_in_a_monospace_face(checker):
+    verify(checker, RUN.zip(), OTHER_SIGNER)
+    shown = checker.locator(".causes code")
+    assert shown.all_text_contents() == [SIGNER, OTHER_SIGNER]
+    assert "monospace" in shown.first.evaluate("(code) => getComputedStyle(code).fontFamily")
+
+
+def test_an_unrelated_zip_is_called_no_bundle_and_a_damaged_bundle_is_not(checker):
+    verify(checker, zipped([("photos/cat.jpg", b"cat"), ("manifest.json", b"{}")]), SIGNER)
+    assert checker.inner_text("#verdict h2") == "Not verified: this is no bundle."
+    unsigned = [item for item in RUN.signed().items() if item[0] != "envelope.json"]
+    verify(checker, zipped(unsigned), SIGNER)
+    assert checker.inner_text("#verdict h2").startswith("Refused")
+
+
+@pytest.mark.parametrize("box", ["#key", "#require"])
+def test_the_first_click_after_an_edit_lands(checker, box):
+    checker.click("#more summary")
+    verify(checker, RUN.zip(), SIGNER)
+    checker.focus(box)
+    checker.keyboard.type(" ")
+    assert checker.locator("#verdict").count() == 0
+    checker.hover("#allow")
+    checker.mouse.down()
+    verdict(checker)  # Leaving the box checks the bundle again, while the button is still down.
+    checker.mouse.up()
+    assert checker.is_checked("#allow")
+
+
+def test_options_stay_in_sight_and_can_be_reset(checker):
+    assert not checker.is_visible("#in-effect")
+    checker.click("#more summary")
+    checker.fill("#require", "No such GPU")
+    checker.check("#allow")
+    checker.set_input_files("#inputs", upload("data.bin", DATA))
+    checker.click("#more summary")
+    assert codes(verify(checker, RUN.zip(), SIGNER)) == ["require"]
+    for place in "#in-effect:visible", "#verdict .facts":
+        assert "--require No such GPU, --inputs data.bin, --allow-exceptions" in checker.inner_text(
+            place
+        )
+    checker.click("text=Reset the options")
+    assert verdict(checker)["exitCode"] == 0
+    assert not checker.is_visible("#in-effect")
+
+
 def test_a_key_is_taken_as_people_save_it(checker):
     checker.set_input_files("#bundle", upload("evidence.zip", RUN.zip()))
     for saved in (
         SSH_KEY.replace(b"\n", " zoë@laptop\r\n".encode()),
         b"\xef\xbb\xbf" + PEM_KEY.replace(b"\n", b"\r\n"),
+        SSH_KEY.decode().encode("utf-16"),
         f"  {SIGNER}=\n".encode(),
         f"{OTHER_SIGNER}\n".encode() + PEM_KEY,
     ):
@@ -168,12 +262,16 @@ def test_a_replay_catches_a_false_claim(name, verifier, tmp_path):
     assert verifier.inner_text("#verdict.bad h2").startswith("Not confirmed")
 
 
-def test_withheld_inputs_are_asked_for(verifier):
-    found = verify(verifier, SAMPLES["withheld input"].build(), SIGNER)
-    assert codes(found) == ["replay"]
-    assert "leaves out" in found["causes"][0]["message"]
+def test_withheld_inputs_are_asked_for_and_are_no_fault(verifier):
+    withheld = SAMPLES["withheld input"].build()
+    both = Run(suites={None: BUILT_IN, "mine": USER}, extras={"withhold": {sha256_hex(DATA)}})
+    for data, replayed in (both.zip(), {"double", "triple", "wide"}), (withheld, set()):
+        found = verify(verifier, data, SIGNER)
+        assert (found["exitCode"], found["causes"]) == (0, [])
+        assert {kernel for own in found["replay"] or () for kernel in own["outcomes"]} == replayed
+        assert "leaves out: mine:eleven" in verifier.inner_text("#verdict.partial .pointer")
     np.save(saved := io.BytesIO(), np.array([4, 3, 2, 1], np.uint32))
-    for file in upload("data.bin", words(4, 3, 2, 1)), upload("data.npy", saved.getvalue()):
+    for file in upload("data.bin", DATA), upload("data.npy", saved.getvalue()):
         verifier.set_input_files("#inputs", [upload("other.npy", b"idle"), file])
         assert verdict(verifier)["replay"][0]["outcomes"] == {"mine:eleven": "pass"}
 
@@ -212,18 +310,54 @@ def test_a_folder_that_is_dragged_from_the_desktop(checker, tmp_path):
     assert verdict(checker)["exitCode"] == 0
 
 
-def test_a_replay_that_has_not_ended_is_no_verdict_and_can_be_stopped(show):
-    stall = """const map = GPUBuffer.prototype.mapAsync;
-      GPUBuffer.prototype.mapAsync = function (mode) {
-        return this.size === 16 ? new Promise(() => {}) : map.call(this, mode);
-      };"""
-    page = show(PAGE, stall)
+# The read of a case's 16 bytes never ends, once `reads` more have been made.
+_STALL = """const map = GPUBuffer.prototype.mapAsync;
+  window.reads = %d;
+  GPUBuffer.prototype.mapAsync = function (mode) {
+    return this.size === 16 && reads-- <= 0 ? new Promise(() => {}) : map.call(this, mode);
+  };"""
+FALSE_FIRST = Run(suites={"mine": {"mine:a": replace(DOUBLE, data=WRONG), "mine:b": DOUBLE}})
+
+
+def start_replay(page, run):
     page.fill("#key", SIGNER)
-    page.set_input_files("#bundle", upload("evidence.zip", RUN.zip()))
+    page.set_input_files("#bundle", upload("evidence.zip", run.zip()))
+    return page
+
+
+def test_a_replay_that_has_not_ended_is_no_verdict_and_can_be_stopped(show):
+    page = start_replay(show(PAGE, _STALL % 0), RUN)
     assert "Verified" not in page.inner_text("#verdict.busy:has(progress)")
     page.click("text=Stop the replay")
-    assert verdict(page)["replay"] is None
-    assert "Not replayed" in page.inner_text("#verdict")
+    found = verdict(page)
+    assert (found["exitCode"], found["replay"]) == (0, None)
+    assert found["notes"] == ["The replay was stopped after 0 of 3 cases."]
+    assert "Not replayed" in page.inner_text("#verdict.partial")
+
+
+@pytest.mark.parametrize(
+    "presses",
+    [["text=Stop the replay"], ["#replay"], ["#verify", "text=Stop the replay"]],
+    ids=["stopped", "turned off", "begun again and stopped"],
+)
+def test_a_failure_outlives_the_replay_that_found_it(show, presses):
+    page = start_replay(show(PAGE, _STALL % 1), FALSE_FIRST)
+    page.wait_for_selector(".meter:has-text('1 fail')")
+    for target in presses:
+        page.click(target)
+    found = verdict(page)
+    assert (found["exitCode"], codes(found)) == (3, ["replay"])
+    assert "mine:a" in page.inner_text("#verdict.bad .causes")
+
+    page.uncheck("#replay")
+    assert verify(page, RUN.zip(), SIGNER)["exitCode"] == 0
+
+
+def test_a_compile_error_in_a_replay_is_counted_as_one(verifier):
+    verify(verifier, FALSE_CLAIMS["not WGSL"][0].zip(), SIGNER)
+    for place in ".facts", ".adapters li:last-child", ".grid td.fail", ".reasons":
+        assert "compile error" in verifier.inner_text(place)
+        assert "skip" not in verifier.inner_text(place)
 
 
 def test_the_grid_opens_with_what_the_replay_got_wrong(verifier):

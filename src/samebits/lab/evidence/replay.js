@@ -9,24 +9,22 @@ import { SETUP } from "./setup.js";
 import { promised, ranCases, without } from "./verdict.js";
 import { some } from "./words.js";
 
-/**
- * A record of each case but the controls, from the best of the runners that will run it.
- * `inputs` has withheld data by hash.
- */
-export async function* replay({ cases, members }, runners, inputs) {
-  const blob = (hash) =>
-    members.get(`wgsl/${hash}.wgsl`) ?? members.get(`blobs/${hash}`) ?? inputs.get(hash);
-  for (const { kernel, plan } of promised(cases)) {
-    const lacking = plan.buffers.find(
-      ({ sha256, size }) => sha256 && blob(sha256)?.length !== size,
-    );
-    if (lacking) {
-      const fault = `${kernel} reads data that the bundle leaves out, with the SHA-256 ${lacking.sha256}`;
-      throw new InputError(`${fault}; give its file under "Withheld inputs"`);
-    }
-  }
+/** `inputs` has withheld data by hash. */
+const blobsOf = (members, inputs) => (hash) =>
+  members.get(`wgsl/${hash}.wgsl`) ?? members.get(`blobs/${hash}`) ?? inputs.get(hash);
+
+/** Whether the case reads data that is in neither the bundle nor `inputs`. */
+export const withheldFrom = ({ plan }, { members }, inputs) =>
+  plan.buffers.some(({ sha256 }) => sha256 && !blobsOf(members, inputs)(sha256));
+
+/** A record of each of the cases, from the best of the runners that will run it. */
+export async function* replay({ members }, cases, runners, inputs) {
+  const blob = blobsOf(members, inputs);
+  for (const runner of runners) await runner.again();
   const deadline = performance.now() + 1000 * SETUP.replay.total_seconds;
-  for (const own of promised(cases)) {
+  for (const own of cases) {
+    const misfit = own.plan.buffers.find((b) => b.sha256 && blob(b.sha256).length !== b.size);
+    if (misfit) throw new InputError(`${own.kernel}: the buffer ${misfit.name} is not of its size`);
     const reason = excess(own.plan, deadline);
     const expected = members.get(`blobs/${own.pin.output?.sha256}`);
     yield reason
@@ -62,8 +60,9 @@ function excess({ buffers, outputs, dispatches }, deadline) {
 /**
  * Each case that is not a control must give its pin. A missing feature excuses only a built-in
  * case, or one that the signer did not run either: else a plan could put itself beyond any replay.
+ * If the replay is `unfinished`, that says why, and only the cases that it reached are judged.
  */
-export function withReplay(verification, replayed) {
+export function withReplay(verification, replayed, unfinished = "") {
   const { cases, suites } = verification.bundle;
   const same = replayed.filter(({ outcome }) => outcome === "pass" || outcome === "observed");
   const wrong = replayed.filter(
@@ -78,10 +77,8 @@ export function withReplay(verification, replayed) {
   const builtIn = suites.find(({ suite }) => suite === null)?.cases ?? {};
   const ran = ranCases(verification.records);
   const idle = [];
-  for (const kernel of without(
-    promised(cases).map((own) => own.kernel),
-    [...same, ...wrong],
-  )) {
+  const due = (unfinished ? replayed : promised(cases)).map(({ kernel }) => kernel);
+  for (const kernel of without(due, [...same, ...wrong])) {
     const able = cases.get(kernel).plan.features.every((name) => features.has(name));
     if (able || (ran.has(kernel) && !Object.hasOwn(builtIn, kernel))) {
       faults.push(`${kernel} was not run: ${skips.get(kernel) || "it has no record"}`);
@@ -89,16 +86,17 @@ export function withReplay(verification, replayed) {
       idle.push(kernel);
     }
   }
-  if (!same.length && !faults.length) faults.push("no case could be run");
+  if (!same.length && !faults.length && !unfinished) faults.push("no case could be run");
   const notes = idle.length ? [`No adapter here has the features to replay ${some(idle)}.`] : [];
   return {
     ...verification,
     replayed,
+    unfinished,
     causes: [
       ...verification.causes,
       ...faults.map((fault) => cause("replay", `in the replay, ${fault}`)),
     ],
-    notes: [...verification.notes, ...notes],
+    notes: [...verification.notes, ...notes, ...(unfinished ? [unfinished] : [])],
   };
 }
 

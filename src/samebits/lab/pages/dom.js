@@ -78,11 +78,17 @@ export const groupHeading = (contract, promise, columns) =>
     h("th", { scope: "rowgroup", colspan: columns }, h("span", h("b", contract), " ", promise)),
   );
 
+/** `text` with each fingerprint and hash in a monospace face, in which l and I can be told apart. */
+export const withHashes = (text) =>
+  text
+    .split(/(SHA256:[A-Za-z0-9+/]+|\b[0-9a-f]{64}\b)/)
+    .map((part, at) => (at % 2 ? h("code", part) : part));
+
 export function causeList(causes) {
   const list = (listed) =>
     h(
       "ul.causes",
-      listed.map(({ code, message }) => h("li", h("span.tag", code), " ", message)),
+      listed.map(({ code, message }) => h("li", h("span.tag", code), " ", withHashes(message))),
     );
   const rest = causes.slice(MOST_CAUSES);
   return [

@@ -1,4 +1,5 @@
-// What a visitor drops or chooses. A source has a `name`, and `open` to give its archive.
+// What a visitor drops or chooses. A source has a `name`, `open` to give its archive, and its
+// `file` if it is one.
 
 import { sha256Hex, toBinary, view } from "../../runners/browser/bytes.js";
 import { checkCount, openFolder, readBytes } from "../evidence/archive.js";
@@ -17,8 +18,14 @@ export function fileSource(file) {
     }
     return openZip(file);
   };
-  return { name: file.name, open };
+  return { name: file.name, open, file };
 }
+
+export const isZip = async (file) => (await file.slice(0, 2).text()) === "PK";
+
+/** A bundle that is damaged, or was zipped with its folder, still has some of these names. */
+export const holdsNoBundle = ({ members }) =>
+  ![...members.keys()].some((name) => /(^|\/)(envelope\.json|pins\.json)$|^plans\//.test(name));
 
 /** From the files that a folder input lists. */
 export function folderSource(files) {
@@ -29,14 +36,9 @@ export function folderSource(files) {
   return { name: `${name}/`, open: async () => openFolder(paths) };
 }
 
-/** Never a key, though it came along with the bundle: only what is put in the key's place is trusted. */
+/** Null for several files: a key that came along with a bundle must not be trusted. */
 export function droppedSource({ items, files }) {
-  if (files.length > 1) {
-    const error = new InputError(
-      "drop one zip or one folder; a key goes in the box for the signer's key",
-    );
-    return { name: `${files.length} files`, open: () => Promise.reject(error) };
-  }
+  if (files.length > 1) return null;
   const item = [...items].find(({ kind }) => kind === "file");
   const entry = item.webkitGetAsEntry();
   if (!entry?.isDirectory) return fileSource(files[0]);

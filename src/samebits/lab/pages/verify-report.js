@@ -3,6 +3,7 @@
 import { classifyControls } from "../evidence/outcomes.js";
 import { adapterName, sitesOf } from "../evidence/records.js";
 import { SETUP } from "../evidence/setup.js";
+import { passes } from "../evidence/verdict.js";
 import { hasHardware, headline, passingAdapters, summary } from "../evidence/verification.js";
 import { some } from "../evidence/words.js";
 import {
@@ -18,7 +19,9 @@ import {
   strip,
   tag,
   totals,
+  withHashes,
 } from "./dom.js";
+import { flagList } from "./options.js";
 
 const SUBSTRATES = ["hardware", "software", "imported", "emulated", "reference"];
 
@@ -39,50 +42,70 @@ const json = (value) =>
     (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`,
   );
 
-export function rejection({ code, message, exitCode }) {
+/** `noBundle` is for an archive that has nothing of a bundle: it is a slip, and no forgery. */
+export function rejection({ code, message, exitCode }, noBundle = false) {
   const causes = [{ code, message }];
-  const words =
-    exitCode === 2
-      ? "Not verified: this cannot be read as a bundle."
-      : "Refused: do not rely on this bundle.";
-  const card =
-    code === "no-key" ? ["undecided", "Not verified yet: give the signer's key."] : ["bad", words];
-  return verdictCard(...card, causeList(causes), asJson({ exitCode, causes }));
+  const card = (tone, words, ...rest) =>
+    verdictCard(tone, words, rest, causeList(causes), asJson({ exitCode, causes }));
+  if (code === "no-key")
+    return card("undecided.wants-key", "Not verified yet: give the signer's key.");
+  if (noBundle) {
+    const cure = ["Give the ", h("code", "evidence.zip"), " that a run wrote, or its folder."];
+    return card("bad", "Not verified: this is no bundle.", h("p.pointer", cure));
+  }
+  if (exitCode === 2) return card("bad", "Not verified: this cannot be read as a bundle.");
+  return card(
+    code === "other-key" ? "bad.wants-key" : "bad",
+    "Refused: do not rely on this bundle.",
+  );
 }
 
-/** While a replay is going on, `meter` stands in the card, which says nothing final. */
-export function report(verification, meter = null) {
-  const { causes, notes, signer, time, timeSource, manifestSha256, replayed } = verification;
-  const hardware = hasHardware(verification);
-  const tone = causes.length ? "bad" : meter ? "busy" : hardware ? "good" : "partial";
+/** The adapters that passed a case, by their count and the names of the GPUs among them. */
+function restsOn(verification) {
+  const gpus = sitesOf(passes(verification.records))
+    .filter(({ substrate }) => substrate === "hardware")
+    .map(({ adapter }) => adapterName(adapter));
+  const count = passingAdapters(verification);
+  if (gpus.length) return [some([...new Set(gpus)]), `${count}, as the signer describes them`];
+  const none = hasHardware(verification) ? "no GPU passed" : "no GPU, so it says nothing of one";
+  return [count, none];
+}
+
+/**
+ * `form` has where the `key` came from, and the `flags` in effect.
+ * While a replay is going on, `meter` stands in the card, which says nothing final.
+ */
+export function report(verification, form, meter = null) {
+  const { causes, signer, time, timeSource, manifestSha256, replayed, unfinished } = verification;
+  const whole = hasHardware(verification) && !unfinished;
+  const tone = causes.length ? "bad" : meter ? "busy" : whole ? "good" : "partial";
   const where = some(sitesOf(replayed).map(({ adapter }) => adapterName(adapter)));
   const replay = replayed.length
     ? [totals(replayed), `on ${where}`]
     : [meter ? "Running" : "Not replayed", "the hashes are the signer's"];
   const facts = h(
     "dl.facts",
-    fact(
-      "Rests on",
-      passingAdapters(verification),
-      hardware ? "as the signer describes them" : "no GPU, so it says nothing of one",
-    ),
+    fact("Rests on", ...restsOn(verification)),
     fact("Signed at", time, SETUP.timeSources[timeSource]),
     fact("Replay", ...replay),
-    fact("Signer", h("code", signer), null, ".wide"),
+    fact("Signer", h("code", signer), form.key, ".wide"),
     fact("Manifest SHA-256", h("code", manifestSha256), null, ".wide"),
+    form.flags.length > 0 && fact("Options", flagList(form.flags), null, ".wide"),
   );
+  const notes = verification.notes.filter((note) => note !== unfinished);
   const card = verdictCard(
     tone,
     tone === "busy"
       ? "The bundle is authentic and shows agreement. Replaying it here…"
       : headline(verification),
+    unfinished && h("p.pointer", unfinished),
     causeList(causes),
     meter,
     facts,
     notes.length > 0 &&
       h(
         "ul.notes",
-        notes.map((note) => h("li", note)),
+        notes.map((note) => h("li", withHashes(note))),
       ),
     !meter && asJson(summary(verification)),
   );

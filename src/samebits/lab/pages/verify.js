@@ -1,24 +1,24 @@
 // verify.html: from the form to a verdict, and then to a replay.
 
 import { InputError, Rejected } from "../evidence/causes.js";
-import { readDocument } from "../evidence/documents.js";
-import { refusePrivate, trustedFingerprints } from "../evidence/keys.js";
-import { replay, withFailedReplay, withReplay } from "../evidence/replay.js";
-import { promised } from "../evidence/verdict.js";
 import { verify } from "../evidence/verification.js";
 import { localRunners } from "./adapters.js";
-import { $, fill, h, started, totals } from "./dom.js";
-import { droppedSource, fileSource, folderSource, readInputs } from "./files.js";
+import { $, fill, h, started, withHashes } from "./dom.js";
+import { droppedSource, fileSource, folderSource, holdsNoBundle, isZip } from "./files.js";
+import { optionsInEffect, readOptions, resetOptions, showOptions } from "./options.js";
+import { keyOrigin, loadKey, looksLikeKey, trustedKeys } from "./trust.js";
+import { Replays } from "./verify-replay.js";
 import { rejection, report, verdictCard } from "./verify-report.js";
-
-const LARGEST_KEY_FILE = 2 ** 16;
 
 const runners = localRunners();
 let source = null;
+let replays = null;
 let current = new AbortController();
 let edited = false;
-// A replay ends only between two plans, so the next waits for it.
-let gpuIsFree = Promise.resolve();
+// Files are taken in the order in which they came, though reading each takes time.
+let taken = Promise.resolve();
+// Whether to scroll to the verdict. That must never move what the visitor is pressing.
+let follow = false;
 
 /** No verdict outlives the form that it answers. */
 function forget() {
@@ -38,83 +38,64 @@ async function check(step = () => {}) {
     if (signal.aborted) return;
     fill($("result"), nodes);
     $("said").textContent = $("verdict").firstChild.textContent;
-    $("verdict").scrollIntoView({ block: "nearest" });
+    if (follow) $("verdict").scrollIntoView({ block: "nearest" });
   };
+  let archive = null;
   try {
-    await step();
-    const policy = await readPolicy();
+    await (taken = taken.then(step, step));
+    showOptions();
+    await requireEd25519();
+    const policy = { keys: await trustedKeys(), ...(await readOptions()) };
     if (!source) return;
     show(verdictCard("busy", "Checking…"));
-    const verification = await verify(await source.open(), policy);
-    const wanted = $("replay").checked && (await runners).length;
-    show(report(wanted ? await replayed(verification, show, signal) : verification));
+    const own = replays;
+    archive = await source.open();
+    const verification = await verify(archive, policy);
+    const form = { key: await keyOrigin(verification.signer), flags: optionsInEffect() };
+    const showMeter = (meter) => show(report(verification, form, meter));
+    const verdict =
+      $("replay").checked && (await runners).length
+        ? await own.run(verification, await runners, signal, showMeter)
+        : own.without(verification);
+    show(report(verdict, form));
   } catch (error) {
-    if (error instanceof Rejected) return show(rejection(error));
+    if (error instanceof Rejected) return show(rejection(error, archive && holdsNoBundle(archive)));
     const words =
       error instanceof InputError ? error.message : `The check could not be made: ${error}`;
-    show(verdictCard("bad", "Not verified.", h("p.pointer", words)));
+    show(verdictCard("bad", "Not verified.", h("p.pointer", withHashes(words))));
   }
 }
 
-async function readPolicy() {
-  const ed25519 = await crypto.subtle?.generateKey("Ed25519", false, ["sign"]).catch(() => null);
-  if (!ed25519) {
-    const cure =
-      "open this page from a file or over HTTPS, in a current browser; or run `samebits verify`";
-    throw new InputError(`the browser cannot check an Ed25519 signature here; ${cure}`);
+/** A check that the visitor asked for, and so is waiting to see. */
+function checkAndShow(step) {
+  follow = true;
+  check(step);
+}
+
+async function requireEd25519() {
+  if (await crypto.subtle?.generateKey("Ed25519", false, ["sign"]).catch(() => null)) return;
+  const cure =
+    "open this page from a file or over HTTPS, in a current browser; or run `samebits verify`";
+  throw new InputError(`the browser cannot check an Ed25519 signature here; ${cure}`);
+}
+
+/** A key is never trusted for coming where a bundle should: a stranger may call one evidence.zip. */
+async function takeBundle(chosen) {
+  if (chosen.file && (await looksLikeKey(chosen.file))) {
+    const cure = "if it is the signer's, put it in the box for the signer's key";
+    throw new InputError(`${chosen.name} is a key, and no bundle; ${cure}`);
   }
-  return {
-    keys: await trustedFingerprints($("key").value),
-    suites: await Promise.all(Array.from($("pins").files, (file) => readDocument(file, "pins"))),
-    require: $("require")
-      .value.split("\n")
-      .map((line) => line.trim())
-      .filter(Boolean),
-    allowExceptions: $("allow").checked,
-  };
-}
-
-function replayed(verification, show, signal) {
-  const total = promised(verification.bundle.cases).length;
-  const [bar, words] = [
-    h("progress", { max: total, value: 0, "aria-label": "Cases replayed" }),
-    h("small"),
-  ];
-  const stop = h("button", "Stop the replay");
-  stop.onclick = () => $("replay").click();
-  show(report(verification, h("div.actions", stop, h("div.meter", bar, words))));
-
-  const run = async () => {
-    const records = [];
-    signal.throwIfAborted();
-    for await (const record of replay(
-      verification.bundle,
-      await runners,
-      await readInputs($("inputs").files),
-    )) {
-      signal.throwIfAborted();
-      bar.value = records.push(record);
-      fill(words, `${records.length} of ${total} · ${totals(records)}`);
-    }
-    return withReplay(verification, records);
-  };
-  gpuIsFree = gpuIsFree.then(run).catch((error) => withFailedReplay(verification, error));
-  return gpuIsFree;
-}
-
-function takeBundle(chosen) {
-  source = chosen;
+  [source, replays] = [chosen, new Replays()];
   fill($("chosen"), h("b", source.name));
-  check();
 }
 
-function takeKey(file) {
-  $("key").value = "";
-  check(async () => {
-    const text = await file.slice(0, LARGEST_KEY_FILE).text();
-    refusePrivate(text, file.name);
-    $("key").value = text.trim();
-  });
+/** The key's box takes any one file but a zip, and a card that asks for a key takes a key. */
+async function takeDropped(dropped, inBox, onCard) {
+  if (!dropped)
+    throw new InputError("drop one zip or one folder; a key goes in the box for the signer's key");
+  const { file } = dropped;
+  const isKey = file && (inBox ? !(await isZip(file)) : onCard && (await looksLikeKey(file)));
+  await (isKey ? loadKey(file) : takeBundle(dropped));
 }
 
 /** The input is emptied, so that choosing the same file again, after it changed, is seen. */
@@ -123,18 +104,26 @@ function onChoice(id, take) {
     event.stopPropagation();
     const files = [...$(id).files];
     $(id).value = "";
-    if (files.length) take(files);
+    if (files.length) checkAndShow(() => take(files));
   };
 }
 
 onChoice("bundle", ([file]) => takeBundle(fileSource(file)));
 onChoice("folder", (files) => takeBundle(folderSource(files)));
-onChoice("key-file", ([file]) => takeKey(file));
-$("form").oninput = (event) => (event.inputType === "insertFromPaste" ? check() : forget());
+onChoice("key-file", ([file]) => loadKey(file));
+for (const act of ["pointerdown", "keydown", "wheel"])
+  addEventListener(act, () => (follow = false));
+$("form").oninput = ({ inputType, target }) => {
+  follow = inputType === "insertFromPaste" && target === $("key");
+  showOptions();
+  if (inputType === "insertFromPaste") check();
+  else forget();
+};
 $("form").onchange = () => edited && check();
+$("reset-options").onclick = () => check(resetOptions);
 $("form").onsubmit = (event) => {
   event.preventDefault();
-  check(() => {
+  checkAndShow(() => {
     if (!source)
       throw new InputError("there is no bundle yet; drop one on this page, or choose one");
   });
@@ -155,8 +144,9 @@ document.ondrop = (event) => {
   document.body.classList.remove("dragging");
   if (!isOurs(event)) return;
   event.preventDefault();
-  if ($("key-step").contains(event.target)) takeKey(event.dataTransfer.files[0]);
-  else takeBundle(droppedSource(event.dataTransfer));
+  const dropped = droppedSource(event.dataTransfer);
+  const places = ["#key-step", ".wants-key"].map((place) => event.target.closest(place));
+  checkAndShow(() => takeDropped(dropped, ...places));
 };
 
 runners.then(({ length }) => {

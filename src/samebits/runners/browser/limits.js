@@ -1,6 +1,7 @@
 // What a plan needs of an adapter's limits. A plan that is past one is skipped, and is not at fault.
 
-const ofType = (bindings, uniform) => bindings.filter(({ type }) => (type === "uniform") === uniform);
+const ofType = (bindings, uniform) =>
+  bindings.filter(({ type }) => (type === "uniform") === uniform);
 const sizes = (bindings) => bindings.map(({ size }) => size);
 
 // By WebGPU's names. Each gives what one dispatch needs.
