@@ -6,7 +6,8 @@ from typing import Annotated
 
 from typer import Argument
 
-from samebits.suite.user.starter import write_starter
+from samebits.suite.user.starter import WORKFLOW, write_starter
+from samebits.suite.user.starter.source import requirement
 from samebits.terminal import printable, progress
 
 
@@ -18,4 +19,9 @@ def command(
     """Write a working suite, with its kernel, its pins and a CI workflow."""
     for path in write_starter(folder):
         print(printable(path))
+    if not requirement():
+        progress(
+            f"warning: {folder / WORKFLOW} fails until you set SAMEBITS in it to a git URL or a "
+            "wheel, since this copy of samebits came from no URL that CI can use"
+        )
     progress(f"Next: samebits check {shlex.quote(str(folder / 'suite.yaml'))}")

@@ -2,6 +2,8 @@
 
 import errno
 import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
@@ -30,6 +32,19 @@ def write_output(path: Path, data: bytes) -> None:
         path.write_bytes(data)
     else:
         write_atomically(Path(os.path.realpath(path)) if path.is_symlink() else path, data)
+
+
+@contextmanager
+def all_or_none(paths: Iterable[Path]) -> Iterator[None]:
+    """If the block fails, removes those of the files, and of their folders, that it has made."""
+    new = {each for path in paths for each in (path, *path.parents) if not os.path.lexists(each)}
+    try:
+        yield
+    except BaseException:
+        for path in sorted(new, reverse=True):
+            with suppress(OSError):
+                path.rmdir() if path.is_dir() else path.unlink()
+        raise
 
 
 def _claim(partial: Path, path: Path) -> None:

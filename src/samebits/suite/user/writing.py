@@ -11,7 +11,7 @@ import numpy as np
 import yaml
 
 from samebits.errors import InputError, explained
-from samebits.evidence.atomic import write_atomically
+from samebits.evidence.atomic import all_or_none, write_atomically
 from samebits.plan import SENTINEL, Binding, Buffer, Dispatch, Output, Plan, Result
 from samebits.suite.user.loading import MOST_STEPS, SUITE_FILES, SUITE_VERSION
 
@@ -35,9 +35,10 @@ def write_suite(folder: Path, plans: Mapping[str, Plan], results: Mapping[str, R
             if (folder / name).exists() and not (ours and (name == path.name or name in earlier)):
                 cure = "record into another folder"
                 raise InputError(f"{folder / name} exists, and is not from a recording; {cure}")
-        for name, data in files.contents.items():
-            write_atomically(folder / name, data)
-        write_atomically(path, (_HEADER + text).encode())
+        with all_or_none(folder / name for name in files.contents):
+            for name, data in files.contents.items():
+                write_atomically(folder / name, data)
+            write_atomically(path, (_HEADER + text).encode())
     return path
 
 

@@ -6,8 +6,8 @@ permissions:
   contents: read
 
 env:
-  # What pip installs. A wheel's path or a git URL does as well.
-  SAMEBITS: samebits==@VERSION@
+  # What pip installs: "samebits @ git+URL@COMMIT", or the path or URL of a wheel.
+  SAMEBITS: "@SOURCE@"
 
 jobs:
   check:
@@ -17,7 +17,7 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.12"
-      - run: pip install "$SAMEBITS"
+      - run: pip install "${SAMEBITS:?set it at the top of this workflow, to a git URL or a wheel}"
 
       # By the specification, with no GPU and no key.
       - run: samebits check suite.yaml --locked
