@@ -15,8 +15,9 @@ run = Run.start(config, is_main=workflow.is_main_process)
 folder, hosts = run.folder, run.settings.hosts
 
 
+# An executor may pass on no other variable to a host's job.
 envvars:
-    "SAMEBITS_RUN",
+    *run.variables,
 
 
 # Only the hosts' jobs go to an executor, so the key never leaves this machine.
@@ -91,7 +92,7 @@ rule sign:
 
 
 onstart:
-    run.watch()
+    run.watch(wake=lambda: workflow.scheduler._open_jobs.release())
 
 
 onsuccess:

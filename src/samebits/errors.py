@@ -34,9 +34,12 @@ class CompileError(DeviceError):
 
 @contextmanager
 def explained() -> Iterator[None]:
-    """Turns a file that cannot be read or written into an `InputError` that names it."""
+    """Turns a file that cannot be read or written, or a want of memory, into one of our errors."""
     try:
         yield
     except OSError as error:
-        cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
-        raise InputError(cause) from error
+        cause = error.strerror or str(error)
+        raise InputError(f"{error.filename}: {cause}" if error.filename else cause) from error
+    except MemoryError as error:
+        detail = f" ({error})" if str(error) else ""
+        raise SamebitsError(f"out of memory{detail}; free some, or use smaller inputs") from error

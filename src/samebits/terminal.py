@@ -1,6 +1,11 @@
 """Text for a terminal: results go to stdout, progress and errors to stderr."""
 
+import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TextIO
 
 from samebits.errors import SamebitsError
 
@@ -18,13 +23,44 @@ def printable(text: object, *, lines: bool = False) -> str:
 
 
 def progress(text: str) -> None:
-    """Writes one line to stderr, in one piece, since several processes may share it."""
-    sys.stderr.write(f"{printable(text)}\n")
-    sys.stderr.flush()
+    """Writes one line to stderr."""
+    _tell(printable(text))
 
 
 def report_error(error: SamebitsError) -> int:
     """Writes the error to stderr, any further lines indented, and returns its exit code."""
     message = printable(error, lines=True).replace("\n", "\n  ")
-    print(f"error: {message}", file=sys.stderr)
+    _tell(f"error: {message}")
     return error.exit_code
+
+
+@contextmanager
+def flushed() -> Iterator[None]:
+    """For a whole command. Raises if stdout cannot take its results, as on a full disk.
+
+    Python would find that out only as it exits, with a traceback and an exit code of its own.
+    """
+    try:
+        yield
+    finally:
+        try:
+            if sys.stdout:
+                sys.stdout.flush()
+        except OSError as error:
+            _discard(sys.stdout)
+            raise OSError(error.errno, error.strerror, "standard output") from error
+
+
+def _tell(line: str) -> None:
+    """In one piece, since several processes may share stderr. No work is lost if it is full."""
+    try:
+        if sys.stderr:
+            sys.stderr.write(f"{line}\n")
+            sys.stderr.flush()
+    except OSError:
+        _discard(sys.stderr)
+
+
+def _discard(stream: TextIO) -> None:
+    with suppress(OSError), Path(os.devnull).open("wb") as nowhere:
+        os.dup2(nowhere.fileno(), stream.fileno())

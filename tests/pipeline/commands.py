@@ -9,6 +9,7 @@ from pathlib import Path
 from samebits.resources import ROOT
 
 SAMEBITS = [sys.executable, "-m", "samebits"]
+RUN = [*SAMEBITS, "run", "--config", "run.yaml"]
 SNAKEMAKE = [sys.executable, "-m", "snakemake", "--cores", "1"]
 
 
@@ -37,6 +38,10 @@ def run(*command, code=0, **options):
 
 def last_line(out):
     return Path(out.splitlines()[-1])
+
+
+def bundles(project):
+    return sorted(project.glob("results/*/evidence.zip"))
 
 
 def copy_checkout(folder):

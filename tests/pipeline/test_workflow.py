@@ -12,8 +12,9 @@ from samebits.suite.gate import PASSED
 from samebits.suite.settings import load_settings
 from tests.pipeline.cases import adapter_records, verified
 from tests.pipeline.commands import (
-    SAMEBITS,
+    RUN,
     SNAKEMAKE,
+    bundles,
     copy_checkout,
     finish,
     last_line,
@@ -21,36 +22,9 @@ from tests.pipeline.commands import (
     start,
 )
 
-RUN = [*SAMEBITS, "run", "--config", "run.yaml"]
 PIPELINE = [*SNAKEMAKE, "--snakefile", ROOT / "Snakefile", "--configfile", "run.yaml"]
 
-FAULT = """
-import os, signal, sys
-
-def hook(event, arguments):
-    if event == {event!r} and any(str(a).endswith({name!r}) for a in arguments):
-        path = str(arguments[0])
-        {action}
-
-sys.addaudithook(hook)
-"""
 DIE = "os.kill(os.getpid(), signal.SIGKILL)"
-
-
-@pytest.fixture
-def fault(tmp_path, monkeypatch):
-    """Has whichever job first does `event` to the file `name` do `action` just before."""
-
-    def inject(event, name, action):
-        text = FAULT.format(event=event, name=name, action=action)
-        (tmp_path / "sitecustomize.py").write_text(text)
-        monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-
-    return inject
-
-
-def bundles(project):
-    return sorted(project.glob("results/*/evidence.zip"))
 
 
 def test_the_gate_needs_no_driver_or_key_and_is_never_stale(tmp_path):

@@ -15,7 +15,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from samebits.errors import SamebitsError, explained
-from samebits.terminal import report_error
+from samebits.terminal import flushed, report_error
 
 COMMANDS = {
     "run": "Run suites on every adapter, and sign the evidence.",
@@ -39,7 +39,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
         sys.stdout.reconfigure(errors="backslashreplace")  # A pipe on Windows is not UTF-8.
     try:
-        with explained():
+        with explained(), flushed():
             if words and words[0] in COMMANDS:
                 module = import_module(f"{__name__}.{words[0]}")
                 rest = getattr(module, "rewrite", list)(words[1:])

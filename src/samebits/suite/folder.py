@@ -9,6 +9,7 @@ import hmac
 import json
 import os
 import secrets
+import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -23,6 +24,7 @@ from samebits.plan import sha256_hex
 VARIABLE = "SAMEBITS_RUN"
 
 _STAMP = "%Y%m%dT%H%M%SZ"
+_LEAST_ROOM = 2**16
 
 
 @dataclass(frozen=True)
@@ -112,6 +114,15 @@ class RunFolder:
     def _mac(self, path: Path, number: int, text: bytes) -> bytes:
         message = f"{path.stem}:{number}:".encode() + text
         return hmac.digest(self.secret.encode(), message, "sha256").hex().encode()
+
+
+def require_room(folder: Path) -> None:
+    """Raises `OSError` if the disk or a quota is as good as full, which Snakemake does not say."""
+    try:
+        with tempfile.TemporaryFile(dir=folder) as file:
+            file.write(os.urandom(_LEAST_ROOM))
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(folder)) from error
 
 
 def changed(path: Path) -> Refused:

@@ -8,7 +8,7 @@ from contextlib import closing
 from dataclasses import replace
 from functools import partial
 
-from samebits.errors import DeviceError, SamebitsError
+from samebits.errors import DeviceError, SamebitsError, explained
 from samebits.evidence.records import Site
 from samebits.runners.isolated import NO_ADAPTER, IsolatedRunner, list_adapters, matching
 from samebits.suite.execution import run_case, this_host
@@ -28,7 +28,8 @@ def run_host(settings: Settings, folder: RunFolder, host: str) -> None:
     name = f"{host}@{this_host()}" if settings.is_fleet else this_host()
     with open_journal(folder, host) as journal:
         try:
-            _run(settings, workload, name, journal)
+            with explained():
+                _run(settings, workload, name, journal)
         except SamebitsError as error:
             if not (settings.is_fleet or isinstance(error, DeviceError)):
                 raise

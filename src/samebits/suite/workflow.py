@@ -1,5 +1,6 @@
 """What the Snakefile and its scripts call: a run's start, a job's frame, and how a run ends."""
 
+import _thread
 import json
 import math
 import os
@@ -12,20 +13,25 @@ import threading
 import time
 import traceback
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import chdir, contextmanager, redirect_stderr
+from contextlib import chdir, contextmanager, redirect_stderr, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
+from urllib.parse import quote, unquote_to_bytes
 
 from samebits.errors import InputError, Refused, SamebitsError, explained
 from samebits.evidence.atomic import write_atomically
-from samebits.suite.folder import RunFolder
+from samebits.suite.folder import VARIABLE, RunFolder, require_room
 from samebits.suite.settings import Settings, load_settings
-from samebits.terminal import printable, progress, report_error
+from samebits.terminal import flushed, printable, progress, report_error
 
 # `samebits run` keeps Snakemake's own files out of the user's folder by starting it in another.
-# This names the folder that the user's paths are relative to.
-ORIGIN = "SAMEBITS_ORIGIN"
+# This names the folder that the user's paths are relative to. It is percent-encoded, because
+# Snakemake pastes it into a job's shell command with Python's quotes.
+_ORIGIN = "SAMEBITS_ORIGIN"
+
+# Set aside for a job's error while there is room, since the error may be that there is none.
+_ERROR_BYTES = 4096
 
 # A second interrupt would break Snakemake's clean-up, and `timeout` sends two at once. A later one
 # is heeded, in case that clean-up hangs.
@@ -51,7 +57,7 @@ class Run:
         try:
             with explained():
                 settings = load_settings(config)
-            results = Path("..") if ORIGIN in os.environ else settings.results
+            results = Path("..") if _ORIGIN in os.environ else settings.results
             if "{" in str(results) or "}" in str(results):
                 raise InputError(f"{results}: Snakemake reads braces as wildcards; rename it")
             folder = RunFolder.new(results) if is_main else RunFolder.inherited(results)
@@ -61,8 +67,16 @@ class Run:
         _quote_interpreter()
         return cls(settings, folder)
 
-    def watch(self) -> None:
-        """Snakemake calls `onerror` when it is stopped too, which is not a host that died."""
+    @property
+    def variables(self) -> list[str]:
+        """The environment variables that a job needs."""
+        return [name for name in (VARIABLE, _ORIGIN) if name in os.environ]
+
+    def watch(self, wake: Callable[[], object] = lambda: None) -> None:
+        """Snakemake calls `onerror` when it is stopped too, which is not a host that died.
+
+        `wake` ends its scheduler's wait for a job.
+        """
         heeded = -math.inf
 
         def interrupt(*_: object) -> None:
@@ -76,7 +90,7 @@ class Run:
         signal.signal(signal.SIGINT, interrupt)
         signal.signal(signal.SIGTERM, interrupt)
         if self.settings.is_fleet:
-            threading.Thread(target=self._limit_wait, daemon=True).start()
+            threading.Thread(target=self._limit_wait, args=(wake,), daemon=True).start()
 
     def succeeded(self) -> None:
         if self.folder.bundle.exists():  # Else the target was the gate, or a job on the way.
@@ -88,7 +102,7 @@ class Run:
         if self.folder.path.exists():
             self._end(_recover)
 
-    def _limit_wait(self) -> None:
+    def _limit_wait(self, wake: Callable[[], object]) -> None:
         """A scheduler may queue a job for ever. An interrupt has Snakemake cancel what is left."""
         folder = replace(self.folder, results=self.folder.results.absolute())
         while not folder.plans.exists():
@@ -97,7 +111,9 @@ class Run:
         if folder.plans.exists() and _unanswered(self.settings, folder):
             progress(f"the hosts have had {self.settings.host_timeout} s (host_timeout)")
             self._out_of_time = True
-            os.kill(os.getpid(), signal.SIGINT)
+            # Not a real signal, which on Windows would end the process. This one breaks no wait.
+            _thread.interrupt_main()
+            wake()
 
     def _end(self, ending: Callable[[Settings, RunFolder], int]) -> None:
         with _at_origin(self.settings, self.folder) as folder:
@@ -107,7 +123,7 @@ class Run:
             except SamebitsError as error:
                 code = report_error(error)
             shutil.rmtree(folder.work, ignore_errors=True)
-        if code:
+        if code or _ORIGIN in os.environ:  # `samebits run` waits to hear even of a pass.
             raise Ended(code)
 
 
@@ -120,36 +136,45 @@ def job(snakemake: Any) -> Iterator[tuple[Settings, RunFolder]]:
         logged(snakemake.log[0]) as log,
         _at_origin(settings, RunFolder.inherited(settings.results)) as folder,
     ):
-        folder.work.mkdir(parents=True, exist_ok=True)
         try:
             with explained():
+                if not _error_file(folder).exists():
+                    write_atomically(_error_file(folder), b" " * _ERROR_BYTES)
                 yield settings, folder
         except SamebitsError as error:
-            print(f"error: {error}", file=log)
-            _error_file(folder).write_text(json.dumps([error.exit_code == 1, str(error)]))
+            log(f"error: {error}\n")
+            _keep(error, folder)
             sys.exit(error.exit_code)
         except Exception:
-            traceback.print_exc(file=log)
+            log(traceback.format_exc())
             raise
 
 
 @contextmanager
-def logged(path: str) -> Iterator[TextIO]:
-    """Copies what is written to stderr into a rule's log."""
-    terminal = sys.stderr
+def logged(path: str) -> Iterator[Callable[[str], None]]:
+    """Copies what is written to stderr into a rule's log, for as long as the disk takes it."""
+    terminal, file = sys.stderr, Path(path).absolute()
+
+    def log(text: str, mode: str = "a") -> None:
+        with suppress(OSError), file.open(mode, encoding="utf-8") as opened:
+            opened.write(text)
 
     class Both:
+        flush, fileno = terminal.flush, terminal.fileno
+
         def write(self, text: str) -> int:
-            log.write(text)
+            log(text)
             return terminal.write(text)
 
-        def flush(self) -> None:
-            log.flush()
-            terminal.flush()
-
+    log("", "w")
     both: Any = Both()
-    with Path(path).open("w", encoding="utf-8") as log, redirect_stderr(both):
+    with redirect_stderr(both):
         yield log
+
+
+def mark_origin() -> None:
+    """Has a run that Snakemake starts in another folder take the user's paths from this one."""
+    os.environ[_ORIGIN] = quote(os.fsencode(Path.cwd()))
 
 
 def _quote_interpreter() -> None:
@@ -160,12 +185,22 @@ def _quote_interpreter() -> None:
 
 @contextmanager
 def _at_origin(settings: Settings, folder: RunFolder) -> Iterator[RunFolder]:
-    with chdir(os.environ.get(ORIGIN, ".")):
+    with chdir(os.fsdecode(unquote_to_bytes(os.environ.get(_ORIGIN, ".")))):
         yield replace(folder, results=settings.results)
 
 
 def _error_file(folder: RunFolder) -> Path:
     return folder.work / "error.json"
+
+
+def _keep(error: SamebitsError, folder: RunFolder) -> None:
+    text = json.dumps([error.exit_code == 1, str(error)])
+    try:
+        with _error_file(folder).open("r+b") as file:
+            file.write(text.encode().ljust(_ERROR_BYTES))
+            file.truncate()
+    except OSError:
+        report_error(error)
 
 
 def _unanswered(settings: Settings, folder: RunFolder) -> list[str]:
@@ -181,9 +216,12 @@ def _recover(settings: Settings, folder: RunFolder) -> int:
     """The second pass: if a host's job died, signs the rest, with a `fail` for what it lacks."""
     from samebits.suite.sign import salvage
 
-    if _error_file(folder).exists():
-        refused, message = json.loads(_error_file(folder).read_bytes())
+    if folder.bundle.exists():  # Only Snakemake's own book-keeping failed.
+        return _conclude(settings, folder)
+    if _error_file(folder).exists() and (kept := _error_file(folder).read_bytes().strip()):
+        refused, message = json.loads(kept)
         raise Refused(message) if refused else InputError(message)
+    require_room(folder.path)
     lost = _unanswered(settings, folder)
     if not folder.plans.exists() or not lost:
         raise SamebitsError(f"a job was killed or crashed; see {folder.logs}")
@@ -193,6 +231,16 @@ def _recover(settings: Settings, folder: RunFolder) -> int:
 
 
 def _conclude(settings: Settings, folder: RunFolder) -> int:
+    """Whatever goes wrong now, the user is told of the bundle."""
+    shutil.rmtree(folder.work, ignore_errors=True)
+    try:
+        with explained(), flushed():
+            return _show(settings, folder)
+    except SamebitsError as error:
+        raise type(error)(f"{error}\nthe bundle is signed: {folder.bundle}") from error
+
+
+def _show(settings: Settings, folder: RunFolder) -> int:
     """Verifies the bundle as a stranger would, but accepts the run's own declared exceptions."""
     from samebits.evidence.display import print_verification
     from samebits.evidence.keys import fingerprint, signing_key
@@ -201,8 +249,14 @@ def _conclude(settings: Settings, folder: RunFolder) -> int:
 
     signer = fingerprint(signing_key(settings.key).public_key())
     verification = verify_bundle(folder.bundle, Policy(frozenset({signer}), allow_exceptions=True))
-    write_atomically(folder.report, render_report(verification).encode())
+    report = printable(folder.report)
+    try:
+        with explained():
+            write_atomically(folder.report, render_report(verification).encode())
+    except SamebitsError as error:
+        progress(f"warning: {error}; `samebits verify --report` makes a report from the bundle")
+        report = "not written"
     print_verification(verification, grid=True)
-    print(f"{'report':<9} {printable(folder.report)}\n")
-    print(folder.bundle, flush=True)
+    print(f"{'report':<9} {report}\n")
+    print(folder.bundle)
     return verification.exit_code

@@ -1,0 +1,59 @@
+"""What steers `samebits run`: the profile that it is given, and nothing else of Snakemake's."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.pipeline.cases import adapter_records, verified
+from tests.pipeline.commands import RUN, bundles, last_line, run
+
+
+def profile(folder, text):
+    folder.mkdir(parents=True)
+    (folder / "config.yaml").write_text(text)
+    return folder
+
+
+@pytest.fixture
+def bare(tmp_path, monkeypatch):
+    """The profile of our own executor."""
+    plugin = tmp_path / "plugins" / "snakemake_executor_plugin_bare"
+    plugin.mkdir(parents=True)
+    shutil.copy(Path(__file__).with_name("bare_executor.py"), plugin / "__init__.py")
+    monkeypatch.setenv("PYTHONPATH", str(plugin.parent), prepend=os.pathsep)
+    return profile(tmp_path / "bare", "executor: bare\njobs: 1\nseconds-between-status-checks: 1")
+
+
+def test_a_profile_that_was_not_asked_for_is_ignored(project):
+    for name in ("profiles/default", "default", "mine"):
+        profile(project / name, "dry-run: true")
+    out, _ = run(*RUN, cwd=project, SNAKEMAKE_PROFILE=project / "mine")
+    assert verified(project / last_line(out)).exit_code == 0
+
+
+@pytest.mark.parametrize("option", ["dry-run: true", "until: [plans]"])
+def test_a_profile_that_stops_the_run_early_is_no_pass(project, option):
+    mine = profile(project / "mine", f"cores: 1\n{option}")
+    _, err = run(*RUN, "--profile", mine, code=2, cwd=project)
+    assert "error: Snakemake stopped before the run's end" in err and not bundles(project)
+
+
+def test_an_executor_may_pass_on_only_the_declared_variables(project, tmp_path, bare):
+    project = project.rename(tmp_path / "it's $5 été")
+    results = tmp_path / "results"
+    profile(project / "profiles/default", "dry-run: true")
+    with (project / "run.yaml").open("a") as config:
+        config.write(f"hosts: [{{name: far}}]\nresults: {os.path.relpath(results, project)}\n")
+    out, _ = run(*RUN, "--profile", bare, cwd=project)
+    (record,) = adapter_records(verified(project / last_line(out)))
+    assert record.outcome == "pass" and len(list(results.iterdir())) == 1
+
+
+def test_host_timeout_sends_no_signal_since_windows_would_end_the_run(project, fault, bare):
+    with (project / "run.yaml").open("a") as config:
+        config.write("hosts: [{name: queued}]\nhost_timeout: 1\n")
+    fault("os.kill", "2", "os._exit(2)")
+    out, err = run(*RUN, "--profile", bare, code=3, cwd=project)
+    assert "(host_timeout)" in err and verified(project / last_line(out)).exit_code == 3
