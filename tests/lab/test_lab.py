@@ -170,7 +170,8 @@ def test_a_control_is_observed_and_never_passes(lab):
     page = lab(case("drift", "out[i] = i;", "control"))
     run_lab(page)
     words = row(page, "tiny:drift").inner_text()
-    assert "agreeing" in words
+    assert "unlike the CPU" in words
+    assert "agreeing" not in words
     assert "differs from the CPU's in 62 of 64 words" in words
     assert page.text_content("#headline") == "Agreement is not shown on this adapter."
 
@@ -306,7 +307,10 @@ def test_one_gesture_is_one_press(lab, held):
         page.keyboard.down("Enter")
         page.keyboard.press("Enter")
     else:
-        page.dblclick("#run")
+        page.click("#run")
+        page.hover("#run")  # It moves when the verdict above it changes.
+        page.mouse.down(click_count=2)
+        page.mouse.up(click_count=2)
     assert page.text_content("#run") == "Stop"
     page.evaluate("resume()")
     page.wait_for_selector("#manifest")

@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import re
 import zipfile
 from dataclasses import replace
 
@@ -11,6 +12,7 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from samebits.evidence.controls import likenesses, remark
 from samebits.evidence.keys import public_line
 from samebits.evidence.verification import verify_bundle
 from samebits.lab.site import verifier_page
@@ -19,13 +21,17 @@ from samebits.resources import ROOT
 from tests.evidence.corpus import DOUBLE, HOSTILE, RUN, SAMPLES, user, zipped
 from tests.evidence.runs import (
     BUILT_IN,
+    CPU,
     EDITIONS,
+    GPU,
     KEY,
     OTHER_SIGNER,
     SIGNER,
+    SOFT,
     USER,
     WRONG,
     Run,
+    gave,
     key_of,
     words,
 )
@@ -364,3 +370,22 @@ def test_the_grid_opens_with_what_the_replay_got_wrong(verifier):
     verify(verifier, FALSE_CLAIMS["other bytes"][0].zip(), SIGNER)
     assert verifier.locator(".grid .group b").all_text_contents() == ["wrong"]
     assert verifier.locator(".grid tbody:first-of-type td.fail").count() == 1
+
+
+CONTROLS = {
+    "agreeing": RUN,
+    "like the CPU": Run(sites=(GPU, CPU)),
+    "on one adapter": Run(sites=(GPU,)),
+    "unlike the CPU": Run(sites=(GPU, CPU), events={("drift", GPU): gave(WRONG)}),
+    "divergent": Run(events={("drift", SOFT): gave(WRONG)}),
+}
+
+
+def test_controls_are_worded_as_the_report_words_them(checker, tmp_path):
+    for word, run in CONTROLS.items():
+        (path := tmp_path / "evidence.zip").write_bytes(run.zip())
+        rows = verify_bundle(path, SAMPLES["good"].policy).manifest.rows
+        verify(checker, run.zip(), SIGNER)
+        assert checker.inner_text("th:has-text('drift') small") == remark(rows["drift"]) == word
+        shown = re.findall(r"\d+ of \d+ control.*", checker.inner_text(".adapters"))
+        assert sorted(shown) == sorted(str(own) for own in likenesses(rows) if own.ran)

@@ -1,5 +1,6 @@
 // The lab's two tables: cases beside their pins, and controls as observations.
 
+import { controlRemark } from "../evidence/controls.js";
 import { classify } from "../evidence/outcomes.js";
 import { SETUP } from "../evidence/setup.js";
 import { counted } from "../evidence/words.js";
@@ -77,7 +78,7 @@ function observation(record, reference) {
   const against =
     outputSha256 === reference ? "equals the CPU's" : `differs from the CPU's${extent}`;
   return [
-    h("b", kind),
+    h("b", controlRemark([record], reference)),
     " ",
     h("small", OBSERVATIONS[kind], reference && `; the first ${against}`, "."),
   ];

@@ -55,7 +55,7 @@ export class Replays {
         `The replay was stopped after ${records.length} of ${counted(due.length, "case")}.`,
       left.size &&
         `Not replayed, for want of data that the bundle leaves out: ${names}. ` +
-          `Give its files under "More options", as "Withheld inputs".`,
+          `Give its files under "More options", or use samebits verify --inputs.`,
     ];
     const verdict = this.#verdict(verification, records, unfinished.filter(Boolean).join(" "));
     return failure ? withFailedReplay(verdict, failure) : verdict;

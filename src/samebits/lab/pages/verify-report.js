@@ -1,11 +1,11 @@
 // A verdict on the page, laid out as report.html lays it out.
 
-import { classifyControls } from "../evidence/outcomes.js";
+import { UNLIKE, controlRemark, likeness } from "../evidence/controls.js";
 import { adapterName, sitesOf } from "../evidence/records.js";
 import { SETUP } from "../evidence/setup.js";
 import { passes } from "../evidence/verdict.js";
 import { hasHardware, headline, passingAdapters, summary } from "../evidence/verification.js";
-import { some } from "../evidence/words.js";
+import { counted, some } from "../evidence/words.js";
 import {
   $,
   causeList,
@@ -126,6 +126,7 @@ function details({ bundle, records, oracles, replayed }) {
     [...bundle.cases.values()].filter(({ pin }) => pin.contract === contract),
   );
   const kernels = cases.map(({ kernel }) => kernel);
+  const signedByCase = Map.groupBy(records, ({ kernel }) => kernel);
   const reasons = [...columns.flatMap(reasonItems), ...oracles.map(oracleItem)];
   return [
     h(
@@ -133,14 +134,14 @@ function details({ bundle, records, oracles, replayed }) {
       h("h2", "Adapters"),
       h(
         "ul.adapters",
-        columns.map((column) => adapterItem(column, kernels)),
+        columns.map((column) => adapterItem(column, kernels, signedByCase)),
       ),
     ),
     h(
       "section",
       h("h2", "Cases by adapters"),
       $("legend").content.cloneNode(true),
-      grid(cases, columns, classifyControls(records)),
+      grid(cases, columns, signedByCase),
     ),
     reasons.length > 0 && h("section", h("h2", "Reasons"), h("ul.reasons", reasons)),
   ];
@@ -153,7 +154,9 @@ const title = ({ number, adapter }) => [
   " ",
 ];
 
-function adapterItem(column, kernels) {
+function adapterItem(column, kernels, signedByCase) {
+  const { unlike, ran } = likeness(column, signedByCase);
+  const controls = `${unlike} of ${counted(ran, "control")} ${UNLIKE}`;
   const { vendor, architecture, description } = column.adapter;
   const said = [vendor, architecture, description, `on ${column.host}`].filter(Boolean).join(" · ");
   return h(
@@ -162,12 +165,12 @@ function adapterItem(column, kernels) {
     h(
       "div",
       strip(kernels.map((kernel) => column.byCase.get(kernel))),
-      h("small", totals(column.records)),
+      h("small", totals(column.records), ran > 0 && [" · ", unlike ? h("b", controls) : controls]),
     ),
   );
 }
 
-function grid(cases, columns, controls) {
+function grid(cases, columns, signedByCase) {
   const headings = columns.map((column) =>
     h("th", { scope: "col" }, title(column), tag(column.substrate)),
   );
@@ -182,7 +185,11 @@ function grid(cases, columns, controls) {
   const grouped = Map.groupBy(cases, (own) => (isWrong(own) ? SETUP.wrong[0] : own.pin.contract));
   const bodies = [SETUP.wrong, ...SETUP.promises].map(([group, meaning]) => {
     const rows = grouped.get(group)?.map((own) => {
-      const remarks = [own.pin.contract !== group && own.pin.contract, controls.get(own.kernel)];
+      const { contract } = own.pin;
+      const remarks = [
+        contract !== group && contract,
+        contract === "control" && controlRemark(signedByCase.get(own.kernel) ?? []),
+      ];
       return row(own, columns, remarks.filter(Boolean));
     });
     return rows && h("tbody", groupHeading(group, meaning, columns.length + 2), rows);
