@@ -92,7 +92,7 @@ rule sign:
 
 
 onstart:
-    run.watch(wake=lambda: workflow.scheduler._open_jobs.release())
+    run.watch(workflow)
 
 
 onsuccess:
@@ -100,4 +100,4 @@ onsuccess:
 
 
 onerror:
-    run.failed()
+    run.failed(workflow)

@@ -1,8 +1,9 @@
 """A Snakemake executor that gives a job only the variables that the Snakefile declares.
 
-The job of a host named `queued` never starts.
+The job of a host named `queued` never starts, and the answer about its state is slow to come.
 """
 
+import asyncio
 import os
 import subprocess
 
@@ -22,14 +23,17 @@ common_settings = CommonSettings(
 class Executor(RemoteExecutor):
     def run_job(self, job):
         if job.name == "run_queued":
-            return
+            return self.report_job_submission(SubmittedJobInfo(job))
         bare = {name: os.environ[name] for name in ("HOME", "PATH")}
         failed = subprocess.run(self.format_job_exec(job), shell=True, env=bare).returncode
         (self.report_job_error if failed else self.report_job_success)(SubmittedJobInfo(job))
 
     async def check_active_jobs(self, active_jobs):
         for job in active_jobs:
+            while self.wait:  # Until the executor is shut down.
+                await asyncio.sleep(0.1)
             yield job
 
     def cancel_jobs(self, active_jobs):
-        pass
+        for info in active_jobs:
+            print(f"cancelled {info.job.name}")

@@ -51,9 +51,10 @@ def test_an_executor_may_pass_on_only_the_declared_variables(project, tmp_path, 
     assert record.outcome == "pass" and len(list(results.iterdir())) == 1
 
 
-def test_host_timeout_sends_no_signal_since_windows_would_end_the_run(project, fault, bare):
+def test_host_timeout_cancels_a_job_and_sends_no_signal(project, fault, bare):
     with (project / "run.yaml").open("a") as config:
-        config.write("hosts: [{name: queued}]\nhost_timeout: 1\n")
-    fault("os.kill", "2", "os._exit(2)")
+        config.write("hosts: [{name: queued}]\nhost_timeout: 2\n")
+    fault("os.kill", "2", "os._exit(2)")  # What SIGINT does on Windows.
     out, err = run(*RUN, "--profile", bare, code=3, cwd=project)
     assert "(host_timeout)" in err and verified(project / last_line(out)).exit_code == 3
+    assert "cancelled run_queued" in out

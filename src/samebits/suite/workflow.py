@@ -1,6 +1,5 @@
 """What the Snakefile and its scripts call: a run's start, a job's frame, and how a run ends."""
 
-import _thread
 import json
 import math
 import os
@@ -22,6 +21,7 @@ from urllib.parse import quote, unquote_to_bytes
 from samebits.errors import InputError, Refused, SamebitsError, explained
 from samebits.evidence.atomic import write_atomically
 from samebits.suite.folder import VARIABLE, RunFolder, require_room
+from samebits.suite.scheduler import cancel_stragglers, interrupt_scheduler
 from samebits.suite.settings import Settings, load_settings
 from samebits.terminal import flushed, printable, progress, report_error
 
@@ -72,11 +72,8 @@ class Run:
         """The environment variables that a job needs."""
         return [name for name in (VARIABLE, _ORIGIN) if name in os.environ]
 
-    def watch(self, wake: Callable[[], object] = lambda: None) -> None:
-        """Snakemake calls `onerror` when it is stopped too, which is not a host that died.
-
-        `wake` ends its scheduler's wait for a job.
-        """
+    def watch(self, workflow: Any) -> None:
+        """Snakemake calls `onerror` when it is stopped too, which is not a host that died."""
         heeded = -math.inf
 
         def interrupt(*_: object) -> None:
@@ -90,19 +87,21 @@ class Run:
         signal.signal(signal.SIGINT, interrupt)
         signal.signal(signal.SIGTERM, interrupt)
         if self.settings.is_fleet:
-            threading.Thread(target=self._limit_wait, args=(wake,), daemon=True).start()
+            threading.Thread(target=self._limit_wait, args=(workflow,), daemon=True).start()
 
     def succeeded(self) -> None:
         if self.folder.bundle.exists():  # Else the target was the gate, or a job on the way.
             self._end(_conclude)
 
-    def failed(self) -> None:
+    def failed(self, workflow: Any) -> None:
+        if self._interrupted or self._out_of_time:
+            cancel_stragglers(workflow)
         if self._interrupted:
             self._end(_interrupted)
         if self.folder.path.exists():
             self._end(_recover)
 
-    def _limit_wait(self, wake: Callable[[], object]) -> None:
+    def _limit_wait(self, workflow: Any) -> None:
         """A scheduler may queue a job for ever. An interrupt has Snakemake cancel what is left."""
         folder = replace(self.folder, results=self.folder.results.absolute())
         while not folder.plans.exists():
@@ -111,9 +110,7 @@ class Run:
         if folder.plans.exists() and _unanswered(self.settings, folder):
             progress(f"the hosts have had {self.settings.host_timeout} s (host_timeout)")
             self._out_of_time = True
-            # Not a real signal, which on Windows would end the process. This one breaks no wait.
-            _thread.interrupt_main()
-            wake()
+            interrupt_scheduler(workflow)
 
     def _end(self, ending: Callable[[Settings, RunFolder], int]) -> None:
         with _at_origin(self.settings, self.folder) as folder:
