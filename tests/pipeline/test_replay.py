@@ -63,3 +63,11 @@ def test_withheld_inputs_are_found_by_their_hash(tmp_path):
     (tmp_path / "deep").mkdir()
     (tmp_path / "deep" / "any name").write_bytes(data)
     assert [record.outcome for record in replay(bundle, inputs=tmp_path)] == ["pass"]
+
+
+def test_withheld_inputs_are_found_in_a_suites_file(tmp_path):
+    data = struct.pack("<64I", *range(64))
+    private = case(body="out[i] *= i;", buffers=(Buffer("out", 256, data),))
+    bundle = bundle_of(private, withhold={private.plan.buffers[0].sha256})
+    (tmp_path / "suite.yaml").write_text(f"cases: [{{buffers: [{{u32: {list(range(64))}}}]}}]")
+    assert [record.outcome for record in replay(bundle, inputs=tmp_path)] == ["pass"]

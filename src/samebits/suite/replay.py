@@ -116,7 +116,7 @@ def _answer(plan: Plan, stored: bytes) -> Answer:
 
 def _find_inputs(folder: Path, withheld: frozenset[str]) -> dict[str, bytes]:
     """The withheld data that the files under `folder` hold, whatever they are named."""
-    from samebits.suite.user import read_data
+    from samebits.suite.user import held_data
 
     if not folder.is_dir():
         raise InputError(f"{folder}: --inputs takes the folder that holds the suite's data files")
@@ -124,10 +124,7 @@ def _find_inputs(folder: Path, withheld: frozenset[str]) -> dict[str, bytes]:
     for path in filter(Path.is_file, folder.rglob("*")):
         if len(found) == len(withheld):
             break
-        try:
-            contents = read_data(path)
-        except (InputError, OSError):  # Any file may lie there; only data that is wanted matters.
-            continue
-        if (sha256 := sha256_hex(contents)) in withheld:
-            found[sha256] = contents
+        for contents in held_data(path):
+            if (sha256 := sha256_hex(contents)) in withheld:
+                found[sha256] = contents
     return found
