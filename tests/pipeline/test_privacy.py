@@ -25,6 +25,13 @@ cases:
   - {name: u, wgsl: k.wgsl, workgroups: 1, buffers: [{u32: [0x5EC2E701, 0x5EC2E702]}, {output: 8}]}
   - {name: i, wgsl: k.wgsl, workgroups: 1, buffers: [{i32: [-77777777, -8888888]}, {output: 8}]}
   - {name: file, wgsl: k.wgsl, workgroups: 1, buffers: [{file: secret.bin}, {output: 8}]}
+  - name: expected
+    contract: pinned
+    wgsl: k.wgsl
+    workgroups: 1
+    buffers:
+      - {u32: [0x5EC2E701, 0x5EC2E702]}
+      - {output: 8, expect: {u32: [0x5EC2E702, 0x5EC2E701]}}
   - name: f
     contract: control
     buffers: {u32: {f32: [1.2345, 6.789]}, out: {output: 8}}
@@ -65,7 +72,7 @@ def test_no_word_of_data_is_in_the_bundle_even_if_the_adapter_is_wrong(
     assert verification.exit_code == 3
     assert [bool(r.first_difference) for r in adapter_records(verification)].count(
         True
-    ) == 3 * embed
+    ) == 4 * embed
     assert verification.manifest.withheld == (set() if embed else set(map(sha256_hex, SECRETS)))
     with zipfile.ZipFile(folder.bundle) as bundle:
         everything = b"".join(map(bundle.read, bundle.namelist()))

@@ -1,7 +1,6 @@
 """`samebits lab`: the suite and the verifier, as pages that run in a browser."""
 
 import webbrowser
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
@@ -11,7 +10,6 @@ from typer import Argument, Option
 from samebits.errors import InputError
 from samebits.lab.server import LabServer
 from samebits.lab.site import LARGE_PAGE, build_site, export_site
-from samebits.suite.case import Suite
 from samebits.suite.prepare import load_suites
 from samebits.suite.settings import BUILTIN
 from samebits.terminal import printable, progress
@@ -36,12 +34,10 @@ def command(
     """
     if export and (port or show):
         raise InputError("--export serves nothing, so it takes neither --port nor --open")
-    names = suites or [BUILTIN]
-    loaded = load_suites(names)
+    loaded = load_suites(suites or [BUILTIN])
     for name in (name for suite in loaded for name in suite.files):
         progress(f"embedding {name}")
-    answers = [a for pair in zip(names, loaded, strict=True) for a in _answers(*pair)]
-    site = build_site(loaded, answers)
+    site = build_site(loaded)
     if (size := len(site["index.html"])) > LARGE_PAGE:
         progress(
             f"warning: with its inputs, the lab's page has {size >> 20} MiB. A browser needs "
@@ -57,15 +53,3 @@ def command(
         if show:
             webbrowser.open(server.url)
         server.serve_forever()
-
-
-def _answers(name: str, suite: Suite) -> Iterator[bytes]:
-    """The `expect` of each `pinned` case. A checked suite keeps only its hash."""
-    from samebits.suite.user.loading import UserCase, load_suite
-
-    pins = suite.pins.cases.values()
-    if name == BUILTIN or not any(p.contract == "pinned" and not p.pinned_by for p in pins):
-        return
-    for case in load_suite(Path(name).expanduser()).cases.values():
-        if isinstance(case, UserCase) and case.contract == "pinned" and all(case.expected):
-            yield b"".join(expected.data for expected in case.expected if expected)

@@ -19,7 +19,7 @@ from samebits.evidence.causes import UNREADABLE
 from samebits.evidence.outcomes import LONGEST_TEXT
 from samebits.evidence.report import GENERATOR, grid, render
 from samebits.evidence.verification import TIME_SOURCES
-from samebits.pins import CasePin, Pins, SuitePins
+from samebits.pins import Pins, SuitePins
 from samebits.plan import SENTINEL, sha256_hex
 from samebits.resources import ROOT
 from samebits.runners.browser import BACKEND, runner_setup
@@ -37,9 +37,9 @@ LARGEST_DATA = 500 << 20
 LARGE_PAGE = 100 << 20
 
 
-def build_site(suites: Sequence[Suite], answers: Iterable[bytes] = ()) -> dict[str, bytes]:
+def build_site(suites: Sequence[Suite]) -> dict[str, bytes]:
     return {
-        "index.html": lab_page(suites, answers),
+        "index.html": lab_page(suites),
         "verify.html": verifier_page(Pins().editions.values()),
     }
 
@@ -60,18 +60,14 @@ def _is_exported(path: Path) -> bool:
     return all(mark in page for mark in _MARKS)
 
 
-def lab_page(suites: Sequence[Suite], answers: Iterable[bytes] = ()) -> bytes:
-    """It holds each plan with its pin, and the right output where that is known and small.
-
-    `answers` are outputs that a user gave, for cases that have no reference.
-    """
-    known = {sha256_hex(answer): answer for answer in answers}
+def lab_page(suites: Sequence[Suite]) -> bytes:
+    """It holds each plan with its pin, and the right output where that is known and small."""
     cases = []
     blobs: dict[str, bytes] = {}
     for suite in suites:
         for case in suite.cases:
             blobs |= case.plan.blobs()
-            right = _right_output(case, suite.pins.cases[case.name], known)
+            right = _right_output(case)
             reference = None if right is None else sha256_hex(right)
             if right and reference and len(right) <= SMALL_OUTPUT:
                 blobs[reference] = right
@@ -88,10 +84,10 @@ def lab_page(suites: Sequence[Suite], answers: Iterable[bytes] = ()) -> bytes:
     return _page("lab", {"cases": cases, "suites": pins, "blobs": _packed(blobs)})
 
 
-def _right_output(case: Case, pin: CasePin, known: Mapping[str, bytes]) -> bytes | None:
+def _right_output(case: Case) -> bytes | None:
     if case.reference:
         return case.reference().result.data
-    return known.get(pin.output.sha256) if pin.output else None
+    return b"".join(case.expected) or None
 
 
 def _packed(blobs: Mapping[str, bytes]) -> dict[str, str]:

@@ -37,6 +37,8 @@ class Case:
     contract: Contract
     plan: Plan = field(repr=False)
     reference: Callable[[], Answer] | None = field(default=None, repr=False)
+    # Each output as a user's `expect` gives it. No CPU worked it out, so it is no `reference`.
+    expected: tuple[bytes, ...] = field(default=(), repr=False, kw_only=True)
     checkpoints: tuple[Checkpoint, ...] = field(default=(), repr=False)
     version: int = 1
 

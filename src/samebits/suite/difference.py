@@ -1,4 +1,4 @@
-"""Finds where an adapter first leaves the reference, and by how much."""
+"""Finds where an adapter first leaves the reference or a user's `expect`, and by how much."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,7 +9,7 @@ from samebits.errors import DeviceError
 from samebits.evidence.records import Difference
 from samebits.plan import Plan, Result
 from samebits.runners import Runner
-from samebits.suite.case import Case, Checkpoint
+from samebits.suite.case import Answer, Case, Checkpoint
 
 _SIGN = 0x80000000
 _INFINITY = 0x7F800000
@@ -17,7 +17,8 @@ _INFINITY = 0x7F800000
 
 def first_difference(runner: Runner, case: Case, result: Result) -> Difference | None:
     """The first operation whose buffer is not the reference's, or else the first such output."""
-    if case.reference is None or (answer := case.reference()).result.sha256 == result.sha256:
+    answer = case.reference() if case.reference else Answer(Result(case.expected, result.count))
+    if not answer.result.outputs or answer.result.sha256 == result.sha256:
         return None
     plan = case.plan
     with suppress(DeviceError):  # The outputs still say something, if a second run fails.

@@ -50,6 +50,7 @@ class Workload:
                 partial(_answer, c["answer"], folder) if c["answer"] else None,
                 tuple(Checkpoint(**checkpoint) for checkpoint in c["checkpoints"]),
                 c["version"],
+                expected=tuple(map(folder.fetch, c["expected"])),
             )
             for c in d["cases"]
         )
@@ -76,6 +77,7 @@ def _case_document(case: Case, folder: RunFolder) -> dict[str, Any]:
         "version": case.version,
         "plan": case.plan.document(),
         "checkpoints": [vars(checkpoint) for checkpoint in case.checkpoints],
+        "expected": [folder.store(data) for data in case.expected],
         "answer": answer
         and {
             "outputs": [folder.store(data) for data in answer.result.outputs],

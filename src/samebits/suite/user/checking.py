@@ -149,8 +149,7 @@ def _examine(name: str, case: UserCase, warnings: list[object], strict: bool) ->
         finally:
             warnings += sorted(runner.warnings)
         compare_expected(case, result, "the specification")
-    elif all(case.expected):
-        outputs = tuple(expected.data for expected in case.expected if expected)
+    elif outputs := _expected(case):
         answer = Result(outputs, sum(map(written_words, outputs)))
     if answer and (fault := idleness(name, case, answer)):
         if strict:
@@ -158,6 +157,11 @@ def _examine(name: str, case: UserCase, warnings: list[object], strict: bool) ->
         warnings.append(fault)
     pin = CasePin(case.contract, plan.sha256, OutputPin.of(answer) if answer else None)
     return Checked(name, case, pin, result)
+
+
+def _expected(case: UserCase) -> tuple[bytes, ...]:
+    """Every output's `expect`, or none unless each has one."""
+    return tuple(each.data for each in case.expected if each) if all(case.expected) else ()
 
 
 def _unhashed(case: UserCase) -> Iterator[str]:
@@ -182,4 +186,6 @@ def _abridged(lines: Sequence[object]) -> list[str]:
 
 def _runnable(checked: Checked) -> Case:
     reference = partial(Answer, checked.result) if checked.result else None
-    return Case(checked.name, checked.name, checked.case.contract, checked.case.plan, reference)
+    name, case = checked.name, checked.case
+    expected = _expected(case) if case.contract == "pinned" else ()
+    return Case(name, name, case.contract, case.plan, reference, expected=expected)
