@@ -9,17 +9,17 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from samebits.evidence.keys import trusted_fingerprint
 from samebits.evidence.report import render_report
-from samebits.evidence.verification import Policy, verify_bundle
+from samebits.evidence.verification import verify_bundle
 from samebits.lab.site import lab_page
 from samebits.resources import ROOT
 from samebits.runners.browser import launch_chromium
 from samebits.suite.gate import run_gate
+from samebits.verifying.request import Request
 
 
 def main(published: Path) -> None:
-    policy = Policy(frozenset([trusted_fingerprint(published / "key.pub")]))
+    policy = Request(key=(str(published / "key.pub"),)).policy()
     report = render_report(verify_bundle(published / "evidence.zip", policy))
     with sync_playwright() as playwright, tempfile.TemporaryDirectory() as folder:
         page = launch_chromium(playwright).new_page(viewport={"width": 1280, "height": 1300})

@@ -314,3 +314,8 @@ def test_a_compile_error_has_one_name(verify, tmp_path):
         assert "1 pass, 1 observed, 2 compile errors" in text
     assert page.read_text().count("<small>compile error</small>") == 2
     assert json.loads(verify(run, "--json")[1])["adapters"][1]["outcomes"]["double"] == "skip"
+
+
+def test_the_headline_counts_accepted_exceptions(verify):
+    code, out, _ = verify(excused(), "--allow-exceptions")
+    assert code == 0 and "adapters, with 1 accepted exception, though" in out.splitlines()[0]

@@ -1,5 +1,6 @@
 """A plan past any limit of an adapter is skipped, and a driver's message is one line."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -7,7 +8,8 @@ import pytest
 from samebits.errors import CompileError, DeviceError
 from samebits.evidence.records import Site
 from samebits.plan import Binding, Buffer, Dispatch, Module, Output, Plan
-from samebits.runners.limits import wgpu_name
+from samebits.resources import ROOT
+from samebits.runners.limits import needs, wgpu_name
 from samebits.subset.footprint import workgroup_bytes
 from samebits.suite.execution import run_case
 from tests.pipeline.cases import case, pin
@@ -67,6 +69,12 @@ def test_a_plan_runs_at_a_limit_and_is_skipped_past_it(runner, limit):
     (needing, step), most = NEEDING[limit], runner.device.limits[wgpu_name(limit)]
     assert_skipped(runner, needing(most + step), limit, most + step)
     assert record_of(runner, needing(most)).outcome == "observed"
+
+
+def test_the_browser_looks_at_the_same_limits():
+    script = (ROOT / "src/samebits/runners/browser/limits.js").read_text(encoding="utf-8")
+    ours = {*needs(plan(slots=row(1), space="uniform")), "maxComputeWorkgroupStorageSize"}
+    assert set(re.findall(r"\bmax[A-Z]\w+", script)) == ours
 
 
 def test_one_axis_can_be_past_its_limit_alone(swiftshader):

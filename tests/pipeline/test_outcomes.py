@@ -13,6 +13,7 @@ from samebits.plan import Binding, Buffer, Dispatch, Module, Output, Plan, Resul
 from samebits.suite.case import Answer, Case, Checkpoint
 from samebits.suite.difference import ulps
 from samebits.suite.execution import run_case
+from samebits.suite.progress import Progress
 from tests.pipeline.cases import case, pin
 
 
@@ -140,3 +141,11 @@ def test_an_integer_difference_has_no_ulps(lavapipe):
 )
 def test_ulps(one, other, distance):
     assert ulps(one, other) == ulps(other, one) == distance
+
+
+def test_progress_counts_a_compile_error_as_its_row_does(runner, capsys):
+    progress = Progress("here", 2)
+    for each in (case(), case(body="not WGSL")):
+        progress.add(record_of(runner, each, pinned=pin(case())))
+    progress.finish()
+    assert "here: 1 pass, 1 compile error in" in capsys.readouterr().err

@@ -54,6 +54,7 @@ def test_two_runs_at_once_each_sign_their_own_bundle(project, tmp_path, monkeypa
         (record,) = adapter_records(verified(path))
         assert record.outcome == "pass" and record.adapter.name.startswith(name)
         assert {p.name for p in path.parent.iterdir()} == {"evidence.zip", "report.html", "logs"}
+        assert str(tmp_path / "config/samebits/key") in path.with_name("report.html").read_text()
 
 
 def test_a_divergence_is_signed_and_exits_3(project, cli):
@@ -65,7 +66,10 @@ def test_a_divergence_is_signed_and_exits_3(project, cli):
     out, err = run(*RUN, "--results", "the results", code=3, cwd=project)
     assert "embedding crc32.wgsl" in err and "checksums:crc32 failed: its output differs" in err
     assert "FAIL" in out and "Not verified" in out
-    assert verified(project / last_line(out)).exit_code == 3
+    verification = verified(project / last_line(out))
+    assert verification.exit_code == 3
+    (found,) = (record.first_difference for record in adapter_records(verification))
+    assert (found.expected, found.observed, found.differing) == ("0x87b23f48", "0x87b23f49", 1)
     assert set(project.iterdir()) - before == {project / "the results"}
     assert len(list((project / "the results").iterdir())) == 1
 

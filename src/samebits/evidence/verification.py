@@ -108,6 +108,8 @@ class Verification:
         adapters = [site.adapter for site in self.passing_sites]
         passes = sum(r.outcome == "pass" and r.site.witnessed for r in self.manifest.records)
         end = "" if passes == len(cases) * len(adapters) else ", though not every case on each"
+        if excepted := sum(record.outcome == "exception" for record in self.manifest.records):
+            end = f", with {counted(excepted, 'accepted exception')}{end}"
         return f"{start}Verified: {counted(len(cases), 'case')} passed on {by_kind(adapters)}{end}."
 
 

@@ -3,7 +3,8 @@
 import time
 from collections import Counter
 
-from samebits.evidence.records import Record
+from samebits.evidence.records import Record, Shown
+from samebits.evidence.summary import tally
 from samebits.terminal import progress
 
 _SECONDS_BETWEEN_LINES = 5
@@ -14,18 +15,18 @@ class Progress:
     def __init__(self, name: str, total: int) -> None:
         self._name = name
         self._total = total
-        self._outcomes: Counter[str] = Counter()
+        self._outcomes: Counter[Shown] = Counter()
         self._start = self._last = time.monotonic()
 
     def add(self, record: Record) -> None:
-        self._outcomes[record.outcome] += 1
+        self._outcomes[record.shown] += 1
         if record.outcome == "fail":
             self._say(f"{record.kernel} failed: {str(record.reason)[:_LONGEST_REASON]}")
         elif time.monotonic() - self._last > _SECONDS_BETWEEN_LINES:
             self._say(f"{self._outcomes.total()} of {self._total} cases")
 
     def finish(self) -> None:
-        counts = ", ".join(f"{n} {outcome}" for outcome, n in self._outcomes.most_common())
+        counts = tally(self._outcomes.elements())
         self._say(f"{counts or 'no case ran'} in {time.monotonic() - self._start:.1f} s")
 
     def _say(self, text: str) -> None:

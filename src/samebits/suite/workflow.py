@@ -240,12 +240,14 @@ def _conclude(settings: Settings, folder: RunFolder) -> int:
 def _show(settings: Settings, folder: RunFolder) -> int:
     """Verifies the bundle as a stranger would, but accepts the run's own declared exceptions."""
     from samebits.evidence.display import print_verification
-    from samebits.evidence.keys import fingerprint, signing_key
+    from samebits.evidence.keys import default_key_path, fingerprint, signing_key
     from samebits.evidence.report import render_report
     from samebits.evidence.verification import Policy, verify_bundle
 
     signer = fingerprint(signing_key(settings.key).public_key())
-    verification = verify_bundle(folder.bundle, Policy(frozenset({signer}), allow_exceptions=True))
+    names = {signer: str(settings.key or default_key_path())}
+    policy = Policy(frozenset(names), allow_exceptions=True, key_names=names)
+    verification = verify_bundle(folder.bundle, policy)
     report = printable(folder.report)
     try:
         with explained():

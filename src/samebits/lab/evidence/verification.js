@@ -88,7 +88,9 @@ export function headline(verification) {
   const cases = kernelsOf(passed).size;
   const end =
     passed.length === cases * sitesOf(passed).length ? "" : ", though not every case on each";
-  return `${start}Verified: ${counted(cases, "case")} passed on ${passingAdapters(verification)}${end}.`;
+  const excepted = records.filter(({ outcome }) => outcome === "exception").length;
+  const accepted = excepted ? `, with ${counted(excepted, "accepted exception")}` : "";
+  return `${start}Verified: ${counted(cases, "case")} passed on ${passingAdapters(verification)}${accepted}${end}.`;
 }
 
 /** What `samebits verify --json` prints. */

@@ -4,13 +4,14 @@
 import { sha256Hex, toBinary, view } from "../../runners/browser/bytes.js";
 import { checkCount, openFolder, readBytes } from "../evidence/archive.js";
 import { InputError } from "../evidence/causes.js";
+import { savedText } from "../evidence/documents.js";
 import { openZip } from "../evidence/zip.js";
 
 export function fileSource(file) {
   const open = async () => {
     if (
       !/\.zip$/i.test(file.name) &&
-      (await file.slice(0, 256).text()).trimStart().startsWith("{")
+      (await savedText(file.slice(0, 256))).trimStart().startsWith("{")
     ) {
       throw new InputError(
         `${file.name} is JSON, and a bundle is a zip; \`samebits verify\` checks a receipt`,

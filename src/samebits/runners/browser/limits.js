@@ -6,7 +6,7 @@ const sizes = (bindings) => bindings.map(({ size }) => size);
 
 // By WebGPU's names. Each gives what one dispatch needs.
 const NEEDS = {
-  maxStorageBufferBindingSize: ({ bindings }) => sizes(bindings),
+  maxStorageBufferBindingSize: ({ bindings }) => sizes(ofType(bindings, false)),
   maxUniformBufferBindingSize: ({ bindings }) => sizes(ofType(bindings, true)),
   maxStorageBuffersPerShaderStage: ({ bindings }) => ofType(bindings, false).length,
   maxUniformBuffersPerShaderStage: ({ bindings }) => ofType(bindings, true).length,
