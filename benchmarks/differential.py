@@ -16,7 +16,7 @@ from samebits.runners.interpreter import InterpreterRunner
 from samebits.runners.isolated import IsolatedRunner, list_adapters, matching
 from samebits.suite.execution import run_plan
 from samebits.suite.user import write_suite
-from tests.subset.programs import random_plan
+from tests.wgsl.programs import random_plan
 
 
 def main() -> None:

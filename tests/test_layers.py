@@ -14,7 +14,7 @@ PACKAGE = ROOT / "src" / "samebits"
 # Each part may import from its own layer and from those before it.
 LAYERS = [
     "adapter errors pins plan reference resources terminal version",
-    "evidence kernels subset",
+    "evidence kernels wgsl",
     "runners",
     "arrays oracle",
     "bench model suite",

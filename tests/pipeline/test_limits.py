@@ -10,8 +10,8 @@ from samebits.evidence.records import Site
 from samebits.plan import Binding, Buffer, Dispatch, Module, Output, Plan
 from samebits.resources import ROOT
 from samebits.runners.limits import needs, wgpu_name
-from samebits.subset.footprint import workgroup_bytes
 from samebits.suite.execution import run_case
+from samebits.wgsl.footprint import workgroup_bytes
 from tests.pipeline.cases import case, pin
 
 

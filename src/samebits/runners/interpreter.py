@@ -10,11 +10,11 @@ from itertools import combinations
 import numpy as np
 
 from samebits.plan import SENTINEL, Binding, Dispatch, Module, Output, Plan
-from samebits.subset.drivers import source_warnings
-from samebits.subset.findings import Finding, Place, invalid, rejection
-from samebits.subset.limits import DEFAULT_MAX_STEPS, deep_recursion
-from samebits.subset.machine.dispatch import Bound, Executable
-from samebits.subset.pipeline import CheckedModule, Pipeline
+from samebits.wgsl.drivers import source_warnings
+from samebits.wgsl.findings import Finding, Place, invalid, rejection
+from samebits.wgsl.limits import DEFAULT_MAX_STEPS, deep_recursion
+from samebits.wgsl.machine.dispatch import Bound, Executable
+from samebits.wgsl.pipeline import CheckedModule, Pipeline
 
 
 class InterpreterRunner:

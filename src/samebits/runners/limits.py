@@ -54,8 +54,8 @@ def _workgroup_bytes(
     """wgpu does not check this limit, and some drivers run a kernel that is past it."""
     if not re.search(r"\bworkgroup\b", module.source):  # That spares most modules a parse.
         return 0
-    from samebits.subset import Rejected
-    from samebits.subset.footprint import workgroup_bytes
+    from samebits.wgsl import Rejected
+    from samebits.wgsl.footprint import workgroup_bytes
 
     try:
         return workgroup_bytes(module, entry, dict(constants))

@@ -15,11 +15,11 @@ from samebits.reference import ops
 from samebits.reference.inputs import fnv1a
 from samebits.resources import INSTALLED
 from samebits.runners.interpreter import InterpreterRunner
-from samebits.subset import check_subset
 from samebits.suite.builtin import builtin_cases, small_cases
 from samebits.suite.case import Case, Suite
 from samebits.suite.execution import run_plan
 from samebits.suite.pinning import REPIN, check_promises, source_hashes
+from samebits.wgsl import check_subset
 
 # One check of many things: for each thing, what is wrong with it, or None.
 Checks = Iterator[str | None]

@@ -11,12 +11,12 @@ from samebits.errors import Refused
 from samebits.pins import CasePin, OutputPin, SuitePins
 from samebits.plan import Result, written_words
 from samebits.runners.interpreter import InterpreterRunner
-from samebits.subset import Rejected
 from samebits.suite.case import Answer, Case, Suite
 from samebits.suite.execution import run_plan
 from samebits.suite.user.loading import UserCase, UserSuite, load_suite
 from samebits.suite.user.portability import beyond_defaults
 from samebits.terminal import progress
+from samebits.wgsl import Rejected
 
 MOST_LINES = 20
 

@@ -11,11 +11,11 @@ from samebits.errors import InputError, explained
 from samebits.evidence.documents import read_document
 from samebits.pins import SuitePins
 from samebits.plan import Buffer, Contract, Output, Plan, WordType
-from samebits.subset import Rejected
-from samebits.subset.limits import DEFAULT_MAX_STEPS
 from samebits.suite.user.data import DATA_KEYS, MAX_BUFFER_BYTES, Data, only_key
 from samebits.suite.user.document import CONTROL, Node, definitions, read_yaml
 from samebits.suite.user.passes import Sources, dispatch
+from samebits.wgsl import Rejected
+from samebits.wgsl.limits import DEFAULT_MAX_STEPS
 
 SUITE_VERSION = 1
 SUITE_FILES = ("suite.yaml", "suite.yml")

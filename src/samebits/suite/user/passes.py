@@ -10,9 +10,9 @@ from pathlib import Path
 from samebits.errors import InputError
 from samebits.kernels.assembly import assemble
 from samebits.plan import BINDING_ALIGNMENT, Binding, Buffer, Dispatch, Module, Triple
-from samebits.subset.interface import Interface, Slot, entry_points, interface, override_keys
-from samebits.subset.rules import require_subset
 from samebits.suite.user.document import Node
+from samebits.wgsl.interface import Interface, Slot, entry_points, interface, override_keys
+from samebits.wgsl.rules import require_subset
 
 _SLOT = re.compile(r"(?:([0-9]{1,4})\.)?([0-9]{1,4})")
 # Assembly removes each include that it understands.

@@ -1,0 +1,9 @@
+"""The WGSL language: its parser, the checks of its integer subset, and its interpreter.
+
+The kernels that we write in it are elsewhere, in the `wgsl/` folder at the project's root.
+"""
+
+from samebits.wgsl.findings import Finding, Place, Rejected
+from samebits.wgsl.rules import check_subset
+
+__all__ = ["Finding", "Place", "Rejected", "check_subset"]

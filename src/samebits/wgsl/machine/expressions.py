@@ -1,0 +1,184 @@
+"""Turns expressions into functions that give their value in every lane.
+
+An inactive lane's value is of no account, so only memory, calls and checks heed who is active.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from samebits.wgsl import drivers, ir
+from samebits.wgsl.machine.races import Clock
+from samebits.wgsl.machine.state import State
+from samebits.wgsl.machine.views import Stray, Thunk, Views, array_length, inside
+from samebits.wgsl.operations import COMPONENTWISE, RULES, Rule, Value, across, flat
+from samebits.wgsl.types import BOOL, Array, Scalar, Vector
+
+
+class Expressions:
+    """WGSL has no recursion, so each `let` and parameter needs just one cell."""
+
+    def __init__(self, state: State, functions: Callable[[ir.Function], Thunk]) -> None:
+        self._state = state
+        self._functions = functions
+        self.views = Views(state, self.value)
+        self.cells: dict[ir.Named, list[Value]] = {}
+        self.clocks: dict[str, Clock] = {}
+
+    def cell(self, named: ir.Named) -> list[Value]:
+        return self.cells.setdefault(named, [None])
+
+    def value(self, node: ir.Expression) -> Thunk:
+        match node:
+            case ir.Constant(value=value):
+                return lambda: value
+            case ir.Use():
+                cell = self.cell(node.named)
+                return lambda: cell[0]
+            case ir.Load():
+                return self._load(node.view)
+            case ir.Address():
+                return self.views.locate(node.view)
+            case ir.Operation():
+                return self._operation(node)
+            case ir.Logical():
+                return self._logical(node)
+            case ir.Construct():
+                parts = [self.value(part) for part in node.parts]
+                return lambda: [scalar for part in parts for scalar in flat(part())]
+            case ir.Pick():
+                return self._pick(node)
+            case ir.Element():
+                return self._element(node)
+            case ir.Invoke():
+                return self._invoke(node)
+            case ir.ArrayLength(view=ir.View(type=Array() as kind)):
+                locate = self.views.locate(node.view)
+                return lambda: array_length(*locate()[:2], kind)
+        assert isinstance(node, ir.Barrier)
+        return self._barrier(node)
+
+    def _load(self, view: ir.View) -> Thunk:
+        if register := self.views.register(view):
+            return lambda: register.cells[0]
+        locate, read = self.views.locate(view), self.views.reader(view)
+        return lambda: read(locate())
+
+    def _operation(self, node: ir.Operation) -> Thunk:
+        rule, operands = RULES[node.name][node.scalar.name], [self.value(x) for x in node.operands]
+        if node.name == "to word" and node.scalar != BOOL:
+            return operands[0]
+        if trigger := drivers.trigger(node):
+            rule = self._watched(rule, node, *trigger)
+        if isinstance(node.type, Vector) and node.name in COMPONENTWISE:
+            rule = across(rule, node.type.count)
+        if len(operands) != 2:
+            return lambda: rule(*[operand() for operand in operands])
+        left, right = operands
+        if isinstance(node.operands[1], ir.Constant):
+            constant = right()
+            return lambda: rule(left(), constant)
+        return lambda: rule(left(), right())
+
+    def _watched(self, rule: Rule, node: ir.Operation, hazard: str, test: Rule) -> Rule:
+        state, warning = self._state, drivers.warning(node.at, hazard)
+
+        def watched(*operands: Value) -> Value:
+            if state.active.first(test(*operands)) is not None:
+                state.warnings.add(warning)
+            return rule(*operands)
+
+        return watched
+
+    def _logical(self, node: ir.Logical) -> Thunk:
+        state, decisive = self._state, node.decisive
+        left, right = self.value(node.left), self.value(node.right)
+
+        def logical() -> Value:
+            first, entered = left(), state.active
+            if not (undecided := entered.split(first)[decisive]):
+                return decisive
+            state.active = undecided
+            second = right()
+            state.active = entered
+            if undecided is entered:
+                return second
+            return first | second if decisive else first & second
+
+        return logical
+
+    def _pick(self, node: ir.Pick) -> Thunk:
+        base, positions = self.value(node.base), node.positions
+        if isinstance(node.type, Scalar):
+            (position,) = positions
+            return lambda: base()[position]
+
+        def pick() -> Value:
+            scalars = flat(base())
+            return [scalars[position] for position in positions]
+
+        return pick
+
+    def _element(self, node: ir.Element) -> Thunk:
+        state, base, index = self._state, self.value(node.base), self.value(node.index)
+        size, single = node.type.scalars, isinstance(node.type, Scalar)
+        length = node.base.type.scalars // size
+        kinds = [bool if leaf == BOOL else np.uint32 for _, leaf in node.type.leaves]
+        constant = isinstance(node.base, ir.Constant)
+        tables = [np.array(base()[k::size], kinds[k]) for k in range(size)] if constant else None
+
+        def gather(scalars: list[Value], k: int, rows: Value) -> Value:
+            if tables:
+                return tables[k].take(rows)
+            table = np.empty((length, state.width), kinds[k])
+            for row, scalar in zip(table, scalars[k::size], strict=True):
+                row[:] = scalar
+            return table[rows, np.arange(state.width)]
+
+        def element() -> Value:
+            scalars, given = base(), index()
+            rows, fits = inside(given, length)
+            if not fits:
+                Stray(node.at, str(node.base.type), given, node.index.type, length).check(state)
+            if rows.__class__ is int:
+                return scalars[rows] if single else scalars[rows * size : (rows + 1) * size]
+            state.steps_left -= 0 if constant else len(scalars)
+            found = [gather(scalars, k, rows) for k in range(size)]
+            return found[0] if single else found
+
+        return element
+
+    def _invoke(self, node: ir.Invoke) -> Thunk:
+        state, body = self._state, self._functions(node.function)
+        arguments = [self.value(argument) for argument in node.arguments]
+        cells = [self.cell(parameter) for parameter in node.function.parameters]
+
+        def invoke() -> Value:
+            if state.steps_left < 0:
+                raise state.exhausted(node.at)
+            for cell, value in zip(cells, [argument() for argument in arguments], strict=True):
+                cell[0] = value
+            return body()
+
+        return invoke
+
+    def _barrier(self, node: ir.Barrier) -> Thunk:
+        """Its control flow is uniform, so lockstep has brought each workgroup here whole."""
+        state, clocks = self._state, self.clocks
+
+        def barrier() -> None:
+            if clock := clocks.get(node.space):
+                clock.tick(state.active, node.at)
+
+        if not node.view:
+            return barrier
+        locate, read = self.views.locate(node.view), self.views.reader(node.view)
+
+        def uniform_load() -> Value:
+            location = locate()
+            barrier()
+            value = read(location)
+            barrier()
+            return value
+
+        return uniform_load

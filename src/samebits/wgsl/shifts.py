@@ -1,0 +1,123 @@
+"""Finds the shifts whose amount is known only at run time and is not visibly below 32."""
+
+import operator
+import re
+from collections.abc import Iterator
+
+from samebits.wgsl import syntax as s
+from samebits.wgsl.findings import Finding
+from samebits.wgsl.parser import Unit
+
+# The least and the most that a value can be. One that may be negative or huge has no range.
+Range = tuple[int, int] | None
+
+_UNSIGNED = (0, 2**32 - 1)
+_CONSTRUCTOR = re.compile("[iu]32|vec[234][iu]?")
+_MONOTONIC = {"+": operator.add, "*": operator.mul, "<<": operator.lshift}
+_ANTITONIC = {"-": operator.sub, "/": operator.floordiv, ">>": operator.rshift}
+
+
+def unmasked_shifts(unit: Unit) -> Iterator[Finding]:
+    amounts = _Amounts(unit)
+    for item in unit.items:
+        for node in item.nodes:
+            if isinstance(node, s.Binary | s.Assignment) and node.operator in ("<<", ">>"):
+                amount = node.right if isinstance(node, s.Binary) else node.value
+                if amount and not amounts.is_safe(amount):
+                    yield Finding(
+                        node.at,
+                        "shift",
+                        f"the amount of this `{node.operator}` may pass 31, where WGSL takes it "
+                        "modulo 32 and not every driver does. Write `(amount & 31u)`.",
+                    )
+
+
+class _Amounts:
+    def __init__(self, unit: Unit) -> None:
+        self._unit = unit
+        self._local = {name: node for item in unit.items for name, node in item.local.items()}
+        self._ranges: dict[tuple[s.Node, bool], Range] = {}
+
+    def is_safe(self, amount: s.Node) -> bool:
+        """A compiler rejects a fixed amount past 31, so only the others need a bound."""
+        return self._is_fixed(amount) or (self._range(amount, True, 0) or _UNSIGNED)[1] < 32
+
+    def _declaration(self, name: s.Name) -> s.Node | None:
+        item = self._unit.declared.get(name.text)
+        return self._local.get(name) or (item.node if item else None)
+
+    def _is_fixed(self, node: s.Node) -> bool:
+        if not isinstance(node, s.Name):
+            for child in node.children():  # noqa: SIM110 (`all` would recurse on the C stack)
+                if not self._is_fixed(child):
+                    return False
+            return True
+        declaration = self._declaration(node)
+        if isinstance(declaration, s.Value):
+            return declaration.keyword in ("const", "override")
+        return not isinstance(declaration, s.Field | s.Function)
+
+    def _range(self, node: s.Node, unsigned: bool, depth: int) -> Range:
+        """`unsigned` says that the node's type is known to be u32, or a vector of them."""
+        key = (node, unsigned)
+        if key not in self._ranges:
+            self._ranges[key] = None  # for a constant that is defined by itself
+            found = self._work_out(node, unsigned, depth + 1) if depth < 100 else None
+            self._ranges[key] = found if found and 0 <= found[0] <= found[1] < 2**31 else None
+        return self._ranges[key] or (_UNSIGNED if unsigned else None)
+
+    def _work_out(self, node: s.Node, unsigned: bool, depth: int) -> Range:
+        match node:
+            case s.Literal(kind="INTEGER") if len(node.text) < 20:
+                value = int(node.text.rstrip("iu"), 16 if "x" in node.text.lower() else 10)
+                return value, value
+            case s.Name():
+                named = self._declaration(node)
+                if isinstance(named, s.Value) and named.keyword in ("const", "let"):
+                    return self._range(named.initializer or node, unsigned, depth)
+            case s.Member() | s.Index():
+                return self._range(node.base, False, depth)
+            case s.Binary():
+                if node.operator == "%" and isinstance(node.right, s.Literal):
+                    unsigned |= node.right.text.endswith("u")
+                left, right = (self._range(n, unsigned, depth) for n in (node.left, node.right))
+                return _binary(node.operator, left, right)
+            case s.Call() if node.arguments and not self._declaration(node.callee):
+                name = node.callee.text
+                unsigned = unsigned and not _CONSTRUCTOR.fullmatch(name)
+                return _call(name, [self._range(n, unsigned, depth) for n in node.arguments])
+        return None
+
+
+def _binary(sign: str, left: Range, right: Range) -> Range:
+    if sign == "&" and (left or right):
+        return 0, min(side[1] for side in (left, right) if side)
+    if not left or not right:
+        return None
+    if sign == "%":
+        return 0, min(left[1], max(right[1] - 1, 0))
+    if sign in ("|", "^"):
+        return 0, (1 << max(left[1], right[1]).bit_length()) - 1
+    if (sign in ("<<", ">>") and right[1] > 31) or (sign == "/" and right[0] == 0):
+        return None
+    if sign in _MONOTONIC:
+        return _MONOTONIC[sign](left[0], right[0]), _MONOTONIC[sign](left[1], right[1])
+    if sign in _ANTITONIC:
+        return _ANTITONIC[sign](left[0], right[1]), _ANTITONIC[sign](left[1], right[0])
+    return None
+
+
+def _call(name: str, arguments: list[Range]) -> Range:
+    if name == "clamp" and len(arguments) == 3 and arguments[1] and arguments[2]:
+        return min(arguments[1][0], arguments[2][0]), arguments[2][1]
+    if name == "select":
+        arguments = arguments[:2]
+    known = [each for each in arguments if each]
+    if len(known) < len(arguments):
+        return None
+    lows, highs = zip(*known, strict=True)
+    if name == "min":
+        return min(lows), min(highs)
+    if name in ("max", "select") or _CONSTRUCTOR.fullmatch(name):
+        return min(lows), max(highs)
+    return None
