@@ -21,7 +21,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 import samebits as sb
 from benchmarks.model_profile import profile
 from benchmarks.seeded_model import SHAPES, prompt_of, write_model
-from samebits.evidence.keys import public_line
+from samebits.evidence.signing.keys import public_line
 from samebits.model.config import Architecture
 from samebits.model.receipt import write_receipt
 from samebits.model.weights import tensor_shapes

@@ -20,10 +20,10 @@ from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from samebits.evidence.bundle import MANIFEST, PUBLIC_KEY, Bundle
-from samebits.evidence.keys import fingerprint, parse_public_key
-from samebits.evidence.signing import sign_members, zip_members
-from samebits.evidence.verification import Policy, verify_bundle
+from samebits.evidence.format.bundle import MANIFEST, PUBLIC_KEY, Bundle
+from samebits.evidence.signing.keys import fingerprint, parse_public_key
+from samebits.evidence.signing.sign import sign_members, zip_members
+from samebits.evidence.verify.verification import Policy, verify_bundle
 
 
 def seconds(*arguments: object) -> tuple[float, float]:

@@ -13,18 +13,20 @@ PACKAGE = ROOT / "src" / "samebits"
 
 # Each part may import from its own layer and from those before it.
 LAYERS = [
-    "adapter errors pins plan reference resources terminal version",
+    "adapter atomic errors pins plan reference resources terminal version",
     "evidence kernels wgsl",
     "runners",
     "arrays oracle",
     "bench model suite",
-    "verifying",
+    "verdicts",
     "cli lab __init__ __main__",
 ]
 RANK = {part: rank for rank, layer in enumerate(LAYERS) for part in layer.split()}
 
+EVIDENCE = ["format", "signing", "verify", "compare", "render"]
 
-def imported_parts(source):
+
+def imported_names(source):
     for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.ImportFrom):
             assert not node.level, "a relative import would hide from this test"
@@ -33,9 +35,11 @@ def imported_parts(source):
             names = [f"{alias.name}.__init__" for alias in node.names]
         else:
             continue
-        for package, part, *_ in (name.split(".") for name in names):
-            if package == "samebits":
-                yield part if part in RANK else "__init__"
+        yield from (name.split(".")[1:] for name in names if name.startswith("samebits."))
+
+
+def imported_parts(source):
+    return (part if part in RANK else "__init__" for part, *_ in imported_names(source))
 
 
 @pytest.fixture(scope="module")
@@ -62,6 +66,14 @@ def test_no_part_imports_a_later_layer(imports):
     assert [(str(file), other) for file, part, other in imports if RANK[other] > RANK[part]] == []
 
 
+@pytest.mark.parametrize("job", EVIDENCE)
+def test_no_package_of_evidence_imports_a_later_one(job):
+    files = list((PACKAGE / "evidence" / job).rglob("*.py"))
+    names = [name for file in files for name in imported_names(file.read_text(encoding="utf-8"))]
+    used = {name[1] for name in names if name[0] == "evidence"}
+    assert used and used <= set(EVIDENCE[: EVIDENCE.index(job) + 1])
+
+
 def test_no_parts_import_each_other(imports):
     graph = TopologicalSorter()
     for _, part, other in imports:
@@ -74,7 +86,7 @@ def test_no_parts_import_each_other(imports):
     ("module", "unwanted"),
     [
         ("samebits", {"numpy", "wgpu", "snakemake"}),
-        ("samebits.cli.verify, samebits.verifying.bundle", {"numpy", "wgpu", "snakemake"}),
+        ("samebits.cli.verify, samebits.verdicts.bundle", {"numpy", "wgpu", "snakemake"}),
         ("samebits.suite.gate, samebits.suite.host, samebits.suite.replay", {"wgpu", "snakemake"}),
     ],
 )

@@ -8,8 +8,8 @@ from typing import Annotated
 
 import typer
 
+from samebits.atomic import write_atomically
 from samebits.errors import Refused, SamebitsError
-from samebits.evidence.atomic import write_atomically
 from samebits.pins import Pins
 from samebits.resources import ROOT
 from samebits.suite import pinning

@@ -9,13 +9,13 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from samebits.evidence.report import render_report
-from samebits.evidence.verification import verify_bundle
+from samebits.evidence.render.report.page import render_report
+from samebits.evidence.verify.verification import verify_bundle
 from samebits.lab.site import lab_page
 from samebits.resources import ROOT
 from samebits.runners.browser import launch_chromium
 from samebits.suite.gate import run_gate
-from samebits.verifying.request import Request
+from samebits.verdicts.request import Request
 
 
 def main(published: Path) -> None:

@@ -16,9 +16,9 @@ if _TYPE_CHECKING:
     from samebits.model.api import Model as Model
     from samebits.model.receipt import read_receipt as read_receipt
     from samebits.suite.recording import record as record
-    from samebits.verifying import verify as verify
-    from samebits.verifying.verdict import NotVerified as NotVerified
-    from samebits.verifying.verdict import Verdict as Verdict
+    from samebits.verdicts.api import verify as verify
+    from samebits.verdicts.verdict import NotVerified as NotVerified
+    from samebits.verdicts.verdict import Verdict as Verdict
 
 _NAMES = {
     "arrays.array": "Array",
@@ -30,8 +30,8 @@ _NAMES = {
     "model.api": "Model",
     "model.receipt": "read_receipt",
     "suite.recording": "record",
-    "verifying": "verify",
-    "verifying.verdict": "NotVerified Verdict",
+    "verdicts.api": "verify",
+    "verdicts.verdict": "NotVerified Verdict",
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
 

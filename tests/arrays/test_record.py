@@ -9,7 +9,7 @@ import pytest
 
 import samebits as sb
 from samebits.errors import Refused
-from samebits.evidence.keys import fingerprint, signing_key
+from samebits.evidence.signing.keys import fingerprint, signing_key
 from samebits.suite.execution import run_plan
 from samebits.suite.user import check_suite
 from tests.values import floats

@@ -17,16 +17,16 @@ from types import SimpleNamespace
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
-from samebits.evidence.archive import LARGEST_BUNDLE, LARGEST_TEXT, MOST_MEMBERS
-from samebits.evidence.bundle import PREDICATE_TYPE, blob_member, plan_member, wgsl_member
-from samebits.evidence.documents import canonical
-from samebits.evidence.envelope import Envelope, Statement, signed_bytes
-from samebits.evidence.exceptions import Excuse
-from samebits.evidence.keys import fingerprint, public_line
-from samebits.evidence.oracles import OracleRecord
-from samebits.evidence.records import Probe
-from samebits.evidence.signing import sign_members, zip_members
-from samebits.evidence.verification import Policy
+from samebits.evidence.format.archive import LARGEST_BUNDLE, LARGEST_TEXT, MOST_MEMBERS
+from samebits.evidence.format.bundle import PREDICATE_TYPE, blob_member, plan_member, wgsl_member
+from samebits.evidence.format.deviations import Excuse
+from samebits.evidence.format.documents import canonical
+from samebits.evidence.format.oracles import OracleRecord
+from samebits.evidence.format.records import Probe
+from samebits.evidence.signing.envelope import Envelope, Statement, signed_bytes
+from samebits.evidence.signing.keys import fingerprint, public_line
+from samebits.evidence.signing.sign import sign_members, zip_members
+from samebits.evidence.verify.verification import Policy
 from samebits.plan import SENTINEL, sha256_hex
 from tests.evidence.runs import (
     BUILT_IN,

@@ -10,11 +10,11 @@ from dataclasses import dataclass, field, replace
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from samebits.adapter import Adapter
-from samebits.evidence.bundle import assemble_bundle
-from samebits.evidence.keys import fingerprint
-from samebits.evidence.outcomes import make_record
-from samebits.evidence.records import Site
-from samebits.evidence.signing import sign_members, zip_members
+from samebits.evidence.format.bundle import assemble_bundle
+from samebits.evidence.format.outcomes import make_record
+from samebits.evidence.format.records import Site
+from samebits.evidence.signing.keys import fingerprint
+from samebits.evidence.signing.sign import sign_members, zip_members
 from samebits.pins import CasePin, OutputPin, SuitePins
 from samebits.plan import WIDE_SUBGROUPS, Binding, Buffer, Dispatch, Module, Output, Plan, Result
 

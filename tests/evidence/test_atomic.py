@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from samebits.evidence.atomic import write_atomically, write_output
+from samebits.atomic import write_atomically, write_output
 from tests.evidence.runs import SIGNER, Run
 
 

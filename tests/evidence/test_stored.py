@@ -6,13 +6,13 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from samebits.evidence.bundle import blob_member, plan_member
-from samebits.evidence.comparison import compare_bundles
-from samebits.evidence.documents import canonical
-from samebits.evidence.hardware import with_table
-from samebits.evidence.keys import trusted_fingerprint
-from samebits.evidence.signing import sign_members, zip_members
-from samebits.evidence.verification import Policy, verify_bundle
+from samebits.evidence.compare.comparison import compare_bundles
+from samebits.evidence.format.bundle import blob_member, plan_member
+from samebits.evidence.format.documents import canonical
+from samebits.evidence.render.hardware import with_table
+from samebits.evidence.signing.keys import trusted_fingerprint
+from samebits.evidence.signing.sign import sign_members, zip_members
+from samebits.evidence.verify.verification import Policy, verify_bundle
 from samebits.pins import Pins, SuitePins
 from samebits.plan import Buffer
 from samebits.resources import ROOT

@@ -9,9 +9,9 @@ from dataclasses import replace
 
 import pytest
 
-from samebits.evidence.causes import Rejected
-from samebits.evidence.summary import rejection_document, summary_document
-from samebits.evidence.verification import verify_bundle
+from samebits.evidence.format.causes import Rejected
+from samebits.evidence.render.summary import rejection_document, summary_document
+from samebits.evidence.verify.verification import verify_bundle
 from samebits.lab.site import verifier_page
 from tests.evidence.corpus import PROBE, SAMPLES, before_signing, edited, excused, oracle
 from tests.evidence.runs import BUILT_IN, EDITIONS, GPU, USER

@@ -7,9 +7,9 @@ import sys
 
 import pytest
 
-from samebits.evidence.keys import trusted_fingerprint
-from samebits.evidence.summary import summary_document
-from samebits.evidence.verification import Policy, verify_bundle
+from samebits.evidence.render.summary import summary_document
+from samebits.evidence.signing.keys import trusted_fingerprint
+from samebits.evidence.verify.verification import Policy, verify_bundle
 from samebits.lab.site import verifier_page
 from samebits.pins import Pins
 from samebits.plan import WIDE_SUBGROUPS

@@ -5,11 +5,11 @@ import json
 import pytest
 
 from samebits.errors import InputError
-from samebits.evidence.bundle import assemble_bundle
-from samebits.evidence.manifest import Manifest
-from samebits.evidence.outcomes import make_record
-from samebits.evidence.signing import write_bundle
-from samebits.evidence.verification import Policy, verify_bundle
+from samebits.evidence.format.bundle import assemble_bundle
+from samebits.evidence.format.manifest import Manifest
+from samebits.evidence.format.outcomes import make_record
+from samebits.evidence.signing.sign import write_bundle
+from samebits.evidence.verify.verification import Policy, verify_bundle
 from samebits.plan import Result, sha256_hex
 from samebits.suite.imported import import_manifests
 from tests.evidence.runs import KEY, SIGNER, SOFT, site

@@ -6,9 +6,9 @@ from urllib.parse import quote
 
 import pytest
 
-from samebits.evidence.documents import check_schema
-from samebits.evidence.manifest import Manifest
-from samebits.evidence.records import Site
+from samebits.evidence.format.documents import check_schema
+from samebits.evidence.format.manifest import Manifest
+from samebits.evidence.format.records import Site
 from samebits.lab.site import lab_page
 from samebits.pins import SuitePins
 from samebits.plan import Binding, Buffer, Module, sha256_hex

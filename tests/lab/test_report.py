@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from samebits.evidence.comparison import compare_bundles
-from samebits.evidence.records import Difference
-from samebits.evidence.report import render_report
-from samebits.evidence.report.overview import render_overview
-from samebits.evidence.verification import verify_bundle
+from samebits.evidence.compare.comparison import compare_bundles
+from samebits.evidence.format.records import Difference
+from samebits.evidence.render.report.overview import render_overview
+from samebits.evidence.render.report.page import render_report
+from samebits.evidence.verify.verification import verify_bundle
 from samebits.plan import sha256_hex
 from tests.evidence.corpus import DOUBLE, PROBE, SAMPLES, excused, user
 from tests.evidence.runs import BUILT_IN, GPU, SIGNER, SOFT, WRONG, Run, gave

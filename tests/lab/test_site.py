@@ -9,8 +9,8 @@ from http.client import HTTPConnection
 import pytest
 
 from samebits.errors import InputError
-from samebits.evidence.report import render_report
-from samebits.evidence.verification import verify_bundle
+from samebits.evidence.render.report.page import render_report
+from samebits.evidence.verify.verification import verify_bundle
 from samebits.lab.server import LabServer
 from samebits.lab.site import build_site, export_site
 from samebits.plan import Plan

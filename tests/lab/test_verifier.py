@@ -12,9 +12,9 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from samebits.evidence.controls import likenesses, remark
-from samebits.evidence.keys import public_line
-from samebits.evidence.verification import verify_bundle
+from samebits.evidence.render.controls import likenesses, remark
+from samebits.evidence.signing.keys import public_line
+from samebits.evidence.verify.verification import verify_bundle
 from samebits.lab.site import verifier_page
 from samebits.plan import Buffer, Module, sha256_hex
 from samebits.resources import ROOT

@@ -13,8 +13,8 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 import samebits as sb
 from benchmarks.seeded_model import write_model
-from samebits.evidence.envelope import Envelope, Statement
-from samebits.evidence.keys import default_key_path, fingerprint, signing_key
+from samebits.evidence.signing.envelope import Envelope, Statement
+from samebits.evidence.signing.keys import default_key_path, fingerprint, signing_key
 from samebits.model.receipt import LARGEST_RECEIPT, PREDICATE_TYPE
 from samebits.resources import ROOT
 

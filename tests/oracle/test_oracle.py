@@ -13,8 +13,8 @@ import onnx
 import pytest
 
 from samebits.errors import InputError
-from samebits.evidence.documents import check_schema
-from samebits.evidence.manifest import Manifest
+from samebits.evidence.format.documents import check_schema
+from samebits.evidence.format.manifest import Manifest
 from samebits.oracle.checking import oracle_records, record_oracle
 from samebits.oracle.measuring import Measurement
 from samebits.oracle.platforms import linux_processor

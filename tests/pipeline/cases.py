@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from samebits.evidence.keys import fingerprint, signing_key
-from samebits.evidence.manifest import Manifest
-from samebits.evidence.verification import Policy, verify_bundle
+from samebits.evidence.format.manifest import Manifest
+from samebits.evidence.signing.keys import fingerprint, signing_key
+from samebits.evidence.verify.verification import Policy, verify_bundle
 from samebits.pins import CasePin, OutputPin, SuitePins
 from samebits.plan import Binding, Buffer, Dispatch, Module, Output, Plan, Result
 from samebits.suite.case import Answer, Case

@@ -11,7 +11,7 @@ from dataclasses import replace
 import pytest
 
 from samebits.errors import InputError, Refused
-from samebits.evidence.keys import signing_key
+from samebits.evidence.signing.keys import signing_key
 from samebits.runners import isolated
 from samebits.runners.isolated import IsolatedRunner
 from samebits.suite.folder import RunFolder

@@ -9,10 +9,10 @@ from dataclasses import replace
 import pytest
 
 from samebits.errors import InputError, Refused
-from samebits.evidence.bundle import assemble_bundle
-from samebits.evidence.keys import default_key_path, signing_key
-from samebits.evidence.records import Site
-from samebits.evidence.signing import write_bundle
+from samebits.evidence.format.bundle import assemble_bundle
+from samebits.evidence.format.records import Site
+from samebits.evidence.signing.keys import default_key_path, signing_key
+from samebits.evidence.signing.sign import write_bundle
 from samebits.pins import Pins
 from samebits.plan import Result
 from samebits.reference.inputs import fnv1a

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from samebits.errors import CompileError, DeviceError
-from samebits.evidence.records import Site
+from samebits.evidence.format.records import Site
 from samebits.plan import Binding, Buffer, Dispatch, Module, Output, Plan
 from samebits.resources import ROOT
 from samebits.runners.limits import needs, wgpu_name

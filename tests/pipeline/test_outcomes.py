@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from samebits.evidence.exceptions import Excuse
-from samebits.evidence.outcomes import classify
-from samebits.evidence.records import Site
+from samebits.evidence.format.deviations import Excuse
+from samebits.evidence.format.outcomes import classify
+from samebits.evidence.format.records import Site
 from samebits.plan import Binding, Buffer, Dispatch, Module, Output, Plan, Result, sha256_hex
 from samebits.suite.case import Answer, Case, Checkpoint
 from samebits.suite.difference import ulps

@@ -5,13 +5,13 @@ import zipfile
 import pytest
 
 from samebits.errors import InputError, explained
-from samebits.evidence.bundle import TIMESTAMP, blob_member
+from samebits.evidence.format.bundle import TIMESTAMP, blob_member
 from samebits.plan import sha256_hex
 from samebits.suite.folder import RunFolder
 from samebits.suite.prepare import prepare
 from samebits.suite.settings import load_settings
 from samebits.suite.user import pin_suite
-from tests.evidence.authority import Authority, serving
+from tests.evidence.signing.authority import Authority, serving
 from tests.pipeline.cases import finish_run
 
 MESSAGE = b"same bits, on every GPU!"

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from samebits.errors import InputError
-from samebits.evidence.bundle import assemble_bundle
+from samebits.evidence.format.bundle import assemble_bundle
 from samebits.pins import SuitePins
 from samebits.plan import Buffer, Output
 from samebits.suite.cpus import reference_records

@@ -8,8 +8,8 @@ from typer import Option
 
 from samebits.adapter import Adapter
 from samebits.errors import DeviceError
-from samebits.evidence.display import probe_lines
-from samebits.evidence.records import Probe, adapter_document
+from samebits.evidence.format.records import Probe, adapter_document
+from samebits.evidence.render.display import probe_lines
 from samebits.runners.isolated import NO_ADAPTER, IsolatedRunner, list_adapters
 from samebits.terminal import printable
 

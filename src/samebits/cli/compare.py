@@ -6,13 +6,13 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
+from samebits.atomic import write_output
 from samebits.cli import trust
-from samebits.evidence.atomic import write_output
-from samebits.evidence.comparison import compare_bundles, in_grid
-from samebits.evidence.hardware import write_table
-from samebits.evidence.overview import overview_document, overview_lines
+from samebits.evidence.compare.comparison import compare_bundles, in_grid
+from samebits.evidence.render.hardware import write_table
+from samebits.evidence.render.overview import overview_document, overview_lines
 from samebits.terminal import progress
-from samebits.verifying.request import Request
+from samebits.verdicts.request import Request
 
 _FLAGS = ("--allow-exceptions", "--json")
 
@@ -50,7 +50,7 @@ def command(
     request.check_report([*paths, readme])
     comparison = compare_bundles(paths, policy)
     if report:
-        from samebits.evidence.report.overview import render_overview
+        from samebits.evidence.render.report.overview import render_overview
 
         write_output(report, render_overview(comparison).encode())
         progress(f"wrote {report}")

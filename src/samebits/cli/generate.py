@@ -9,8 +9,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from samebits.errors import InputError
-from samebits.evidence.keys import fingerprint, signing_key
-from samebits.evidence.verification import counted
+from samebits.evidence.signing.keys import fingerprint, signing_key
+from samebits.evidence.verify.verification import counted
 from samebits.model.api import Model, Settings, check_settings
 from samebits.model.receipt import check_destination, write_receipt
 from samebits.terminal import printable, progress

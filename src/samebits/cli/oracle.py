@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option, Typer
 
 from samebits.errors import InputError
-from samebits.evidence.oracles import OracleRecord
+from samebits.evidence.format.oracles import OracleRecord
 from samebits.oracle.checking import (
     DEFAULT_SECONDS,
     check_oracle,

@@ -8,8 +8,8 @@ from typer import Argument, Exit, Option
 
 from samebits.cli import trust
 from samebits.errors import InputError
-from samebits.verifying import verify
-from samebits.verifying.verdict import NotVerified
+from samebits.verdicts.api import verify
+from samebits.verdicts.verdict import NotVerified
 
 
 def command(

@@ -11,14 +11,15 @@ from typing import Any
 
 from markupsafe import Markup
 
+from samebits.atomic import write_atomically
 from samebits.errors import InputError
-from samebits.evidence import archive
-from samebits.evidence.atomic import write_atomically
-from samebits.evidence.bundle import PREDICATE_TYPE, SMALL_OUTPUT
-from samebits.evidence.causes import UNREADABLE
-from samebits.evidence.outcomes import LONGEST_TEXT
-from samebits.evidence.report import GENERATOR, grid, render
-from samebits.evidence.verification import TIME_SOURCES
+from samebits.evidence.format import archive
+from samebits.evidence.format.bundle import PREDICATE_TYPE, SMALL_OUTPUT
+from samebits.evidence.format.causes import UNREADABLE
+from samebits.evidence.format.outcomes import LONGEST_TEXT
+from samebits.evidence.render.report import grid
+from samebits.evidence.render.report.page import GENERATOR, render
+from samebits.evidence.verify.verification import TIME_SOURCES
 from samebits.pins import Pins, SuitePins
 from samebits.plan import SENTINEL, sha256_hex
 from samebits.resources import ROOT

@@ -12,7 +12,7 @@ from typing import Any, TypedDict, Unpack, cast
 from samebits.arrays import devices
 from samebits.arrays.base import Device
 from samebits.errors import InputError
-from samebits.evidence.keys import signing_key
+from samebits.evidence.signing.keys import signing_key
 from samebits.model.config import Architecture
 from samebits.model.cpu import CpuEngine
 from samebits.model.files import CONFIG, GENERATION_CONFIG, ModelFiles, is_hub_name

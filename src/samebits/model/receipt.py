@@ -9,12 +9,12 @@ from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
+from samebits.atomic import write_atomically
 from samebits.errors import InputError
-from samebits.evidence.atomic import write_atomically
-from samebits.evidence.causes import Rejected
-from samebits.evidence.documents import check_signed, parse, parse_canonical, utc_now
-from samebits.evidence.envelope import Envelope, Statement
-from samebits.evidence.keys import parse_public_key, public_line, trusted_fingerprint
+from samebits.evidence.format.causes import Rejected
+from samebits.evidence.format.documents import check_signed, parse, parse_canonical, utc_now
+from samebits.evidence.signing.envelope import Envelope, Statement
+from samebits.evidence.signing.keys import parse_public_key, public_line, trusted_fingerprint
 from samebits.model.sampling import Sampling
 from samebits.model.transcript import Transcript
 from samebits.terminal import printable

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from samebits.errors import DeviceError, InputError, Refused, Unsupported
-from samebits.evidence.oracles import OracleRecord
+from samebits.evidence.format.oracles import OracleRecord
 from samebits.oracle.measuring import Bench, Measurement
 from samebits.oracle.platforms import Platform
 from samebits.oracle.providers import Provider

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from samebits.atomic import write_atomically
 from samebits.errors import InputError
-from samebits.evidence.atomic import write_atomically
-from samebits.evidence.documents import canonical, read_document
+from samebits.evidence.format.documents import canonical, read_document
 from samebits.oracle.platforms import Platform
 from samebits.oracle.providers import Provider
 from samebits.oracle.subject import Subject

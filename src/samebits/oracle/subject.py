@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from samebits.errors import InputError
-from samebits.evidence.documents import canonical
+from samebits.evidence.format.documents import canonical
 from samebits.plan import sha256_hex
 from samebits.reference import ops
 

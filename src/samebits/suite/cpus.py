@@ -7,8 +7,8 @@ import numpy as np
 
 from samebits.adapter import Adapter
 from samebits.errors import DeviceError, InputError
-from samebits.evidence.outcomes import make_record
-from samebits.evidence.records import Record, Site
+from samebits.evidence.format.outcomes import make_record
+from samebits.evidence.format.records import Record, Site
 from samebits.pins import CasePin
 from samebits.plan import Result
 from samebits.suite.case import Case

@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 from samebits.errors import DeviceError
-from samebits.evidence.records import Difference
+from samebits.evidence.format.records import Difference
 from samebits.plan import Plan, Result
 from samebits.runners import Runner
 from samebits.suite.case import Answer, Case, Checkpoint

@@ -6,9 +6,9 @@ from dataclasses import replace
 from functools import partial
 
 from samebits.errors import CompileError, DeviceError, Unsupported
-from samebits.evidence.exceptions import Exceptions
-from samebits.evidence.outcomes import make_record
-from samebits.evidence.records import Record, Site
+from samebits.evidence.format.deviations import Exceptions
+from samebits.evidence.format.outcomes import make_record
+from samebits.evidence.format.records import Record, Site
 from samebits.pins import CasePin
 from samebits.plan import Plan, Result
 from samebits.runners import Runner

@@ -16,8 +16,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from samebits.atomic import write_atomically
 from samebits.errors import InputError, Refused
-from samebits.evidence.atomic import write_atomically
 from samebits.plan import sha256_hex
 
 # Hands the run's id and secret to jobs that parse the Snakefile again, as those on a cluster do.

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from samebits.errors import Refused, SamebitsError
-from samebits.evidence.bundle import MANIFEST, PINS
+from samebits.evidence.format.bundle import MANIFEST, PINS
 from samebits.pins import KnownAnswer, OutputPin, Pins, Published, SuitePins
 from samebits.plan import sha256_hex
 from samebits.reference import ops

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 
 from samebits.errors import DeviceError, SamebitsError, explained
-from samebits.evidence.records import Site
+from samebits.evidence.format.records import Site
 from samebits.runners.isolated import NO_ADAPTER, IsolatedRunner, list_adapters, matching
 from samebits.suite.execution import run_case, this_host
 from samebits.suite.folder import RunFolder

@@ -10,17 +10,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from samebits.errors import InputError
-from samebits.evidence.archive import LARGEST_TEXT
-from samebits.evidence.bundle import assemble_bundle
-from samebits.evidence.causes import Rejected
-from samebits.evidence.consistency import rederive
-from samebits.evidence.contents import read_contents
-from samebits.evidence.documents import read_document
-from samebits.evidence.exceptions import Exceptions
-from samebits.evidence.manifest import Manifest
-from samebits.evidence.outcomes import judged, make_record
-from samebits.evidence.records import Record, Site
-from samebits.evidence.verdict import some
+from samebits.evidence.format.archive import LARGEST_TEXT
+from samebits.evidence.format.bundle import assemble_bundle
+from samebits.evidence.format.causes import Rejected
+from samebits.evidence.format.contents import read_contents
+from samebits.evidence.format.deviations import Exceptions
+from samebits.evidence.format.documents import read_document
+from samebits.evidence.format.manifest import Manifest
+from samebits.evidence.format.outcomes import judged, make_record
+from samebits.evidence.format.records import Record, Site
+from samebits.evidence.verify.consistency import rederive
+from samebits.evidence.verify.rules import some
 from samebits.plan import sha256_hex
 from samebits.suite.case import Suite
 

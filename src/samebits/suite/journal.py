@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
-from samebits.evidence.oracles import OracleRecord
-from samebits.evidence.records import (
+from samebits.evidence.format.oracles import OracleRecord
+from samebits.evidence.format.records import (
     Probe,
     Record,
     Site,

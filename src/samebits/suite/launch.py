@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from samebits.errors import InputError, SamebitsError
-from samebits.evidence.keys import signing_key
+from samebits.evidence.signing.keys import signing_key
 from samebits.resources import ROOT
 from samebits.suite.folder import require_room
 from samebits.suite.settings import load_settings

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from samebits.atomic import write_atomically
 from samebits.errors import InputError, Refused
-from samebits.evidence.atomic import write_atomically
-from samebits.evidence.bundle import PUBLIC_KEY
-from samebits.evidence.keys import trusted_fingerprint
-from samebits.evidence.verification import Policy, Verification, verify_bundle
+from samebits.evidence.format.bundle import PUBLIC_KEY
+from samebits.evidence.signing.keys import trusted_fingerprint
+from samebits.evidence.verify.verification import Policy, Verification, verify_bundle
 from samebits.pins import PINS_VERSION, CasePin, OutputPin, Pins, SuitePins
 from samebits.plan import sha256_hex
 from samebits.suite.case import Case

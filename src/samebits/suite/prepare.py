@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from samebits.errors import InputError
-from samebits.evidence.exceptions import load_exceptions
-from samebits.evidence.keys import signing_key
-from samebits.evidence.manifest import Manifest
-from samebits.evidence.timestamp import request_token
+from samebits.evidence.format.deviations import load_exceptions
+from samebits.evidence.format.manifest import Manifest
+from samebits.evidence.signing.keys import signing_key
+from samebits.evidence.signing.timestamp import request_token
 from samebits.suite.case import Suite
 from samebits.suite.cpus import emulated_records, reference_records
 from samebits.suite.folder import RunFolder

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from samebits.evidence.records import Probe
+from samebits.evidence.format.records import Probe
 from samebits.kernels.assembly import LIBRARY, assemble
 from samebits.plan import Binding, Buffer, Dispatch, Plan
 from samebits.reference.inputs import lcg

@@ -3,8 +3,8 @@
 import time
 from collections import Counter
 
-from samebits.evidence.records import Record, Shown
-from samebits.evidence.summary import tally
+from samebits.evidence.format.records import Record, Shown
+from samebits.evidence.render.summary import tally
 from samebits.terminal import progress
 
 _SECONDS_BETWEEN_LINES = 5

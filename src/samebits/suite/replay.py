@@ -8,9 +8,9 @@ from functools import partial
 from pathlib import Path
 
 from samebits.errors import DeviceError, InputError
-from samebits.evidence.bundle import Bundle, blob_member
-from samebits.evidence.outcomes import make_record
-from samebits.evidence.records import Record, Site
+from samebits.evidence.format.bundle import Bundle, blob_member
+from samebits.evidence.format.outcomes import make_record
+from samebits.evidence.format.records import Record, Site
 from samebits.pins import CasePin
 from samebits.plan import Plan, Result, sha256_hex
 from samebits.runners.isolated import NO_ADAPTER, IsolatedRunner, list_adapters, matching

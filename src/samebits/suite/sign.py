@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from samebits.adapter import Adapter
-from samebits.evidence.atomic import write_atomically
-from samebits.evidence.bundle import Bundle, assemble_bundle
-from samebits.evidence.documents import check_schema
-from samebits.evidence.keys import signing_key
-from samebits.evidence.outcomes import make_record
-from samebits.evidence.records import Record, Site
-from samebits.evidence.signing import write_bundle
+from samebits.atomic import write_atomically
+from samebits.evidence.format.bundle import Bundle, assemble_bundle
+from samebits.evidence.format.documents import check_schema
+from samebits.evidence.format.outcomes import make_record
+from samebits.evidence.format.records import Record, Site
+from samebits.evidence.signing.keys import signing_key
+from samebits.evidence.signing.sign import write_bundle
 from samebits.suite.execution import this_host
 from samebits.suite.folder import RunFolder, changed
 from samebits.suite.journal import HostResults, read_journal

@@ -18,8 +18,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote_to_bytes
 
+from samebits.atomic import write_atomically
 from samebits.errors import InputError, Refused, SamebitsError, explained
-from samebits.evidence.atomic import write_atomically
 from samebits.suite.folder import VARIABLE, RunFolder, require_room
 from samebits.suite.scheduler import cancel_stragglers, interrupt_scheduler
 from samebits.suite.settings import Settings, load_settings
@@ -239,10 +239,10 @@ def _conclude(settings: Settings, folder: RunFolder) -> int:
 
 def _show(settings: Settings, folder: RunFolder) -> int:
     """Verifies the bundle as a stranger would, but accepts the run's own declared exceptions."""
-    from samebits.evidence.display import print_verification
-    from samebits.evidence.keys import default_key_path, fingerprint, signing_key
-    from samebits.evidence.report import render_report
-    from samebits.evidence.verification import Policy, verify_bundle
+    from samebits.evidence.render.display import print_verification
+    from samebits.evidence.render.report.page import render_report
+    from samebits.evidence.signing.keys import default_key_path, fingerprint, signing_key
+    from samebits.evidence.verify.verification import Policy, verify_bundle
 
     signer = fingerprint(signing_key(settings.key).public_key())
     names = {signer: str(settings.key or default_key_path())}

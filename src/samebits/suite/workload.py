@@ -5,9 +5,13 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 from typing import Any
 
-from samebits.evidence.atomic import write_atomically
-from samebits.evidence.exceptions import Exceptions, exceptions_document, exceptions_from_document
-from samebits.evidence.manifest import Manifest
+from samebits.atomic import write_atomically
+from samebits.evidence.format.deviations import (
+    Exceptions,
+    exceptions_document,
+    exceptions_from_document,
+)
+from samebits.evidence.format.manifest import Manifest
 from samebits.pins import CasePin, SuitePins
 from samebits.plan import Plan, Result
 from samebits.suite.case import Answer, Case, Checkpoint

@@ -1,4 +1,4 @@
-// What people are told of controls, in the words of `samebits.evidence.controls`.
+// What people are told of controls, in the words of `samebits.evidence.render.controls`.
 
 import { classify } from "./outcomes.js";
 import { isReference, sitesOf } from "./records.js";

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 
 from samebits.adapter import RECORDED_LIMITS, Adapter
 from samebits.errors import CompileError, DeviceError, Unsupported
-from samebits.evidence.records import adapter_from_document
+from samebits.evidence.format.records import adapter_from_document
 from samebits.plan import Plan
 from samebits.runners.browser.scripts import link
 from samebits.runners.subgroups import WIDE, width_plan

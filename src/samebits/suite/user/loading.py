@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import cast
 
 from samebits.errors import InputError, explained
-from samebits.evidence.documents import read_document
+from samebits.evidence.format.documents import read_document
 from samebits.pins import SuitePins
 from samebits.plan import Buffer, Contract, Output, Plan, WordType
 from samebits.suite.user.data import DATA_KEYS, MAX_BUFFER_BYTES, Data, only_key

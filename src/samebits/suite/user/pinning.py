@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
+from samebits.atomic import write_atomically
 from samebits.errors import CompileError, DeviceError, Refused
-from samebits.evidence.atomic import write_atomically
 from samebits.pins import CasePin, OutputPin, SuitePins
 from samebits.plan import SENTINEL, Result
 from samebits.runners.isolated import NO_ADAPTER, IsolatedRunner, list_adapters, matching

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import yaml
 
+from samebits.atomic import all_or_none, write_atomically
 from samebits.errors import InputError, explained
-from samebits.evidence.atomic import all_or_none, write_atomically
 from samebits.plan import SENTINEL, Binding, Buffer, Dispatch, Output, Plan, Result
 from samebits.suite.user.loading import MOST_STEPS, SUITE_FILES, SUITE_VERSION
 

@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
+from samebits.atomic import all_or_none, write_atomically
 from samebits.errors import InputError
-from samebits.evidence.atomic import all_or_none, write_atomically
 from samebits.suite.user.pinning import pin_suite
 from samebits.suite.user.starter.source import requirement
 

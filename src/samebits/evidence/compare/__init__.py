@@ -1,0 +1,1 @@
+"""Many verified bundles as one grid, and what changed between runs."""

@@ -1,0 +1,1 @@
+"""A verification or a comparison as terminal text, JSON, Markdown or HTML."""

@@ -1,0 +1,1 @@
+"""Keys, envelopes and time stamps, and signing a bundle with them."""

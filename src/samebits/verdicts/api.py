@@ -1,0 +1,71 @@
+"""`samebits.verify`. docs/verifying.md describes it."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TypeVar
+
+from samebits.errors import explained
+from samebits.evidence.format.causes import Rejected
+from samebits.verdicts.kinds import kind_of
+from samebits.verdicts.request import Request
+from samebits.verdicts.verdict import NotVerified, Verdict
+
+_Name = str | os.PathLike[str]
+_One = TypeVar("_One", bound=_Name)
+
+
+def verify(
+    path: _Name,
+    *,
+    key: _Name | Iterable[_Name],
+    require: str | Iterable[str] = (),
+    pins: _Name | Iterable[_Name] = (),
+    allow_exceptions: bool = False,
+    tsa_root: _Name | None = None,
+    replay: bool = False,
+    adapter: str | None = None,
+    inputs: _Name | None = None,
+    model: _Name | None = None,
+    report: _Name | None = None,
+    grid: bool = False,
+    check: bool = True,
+) -> Verdict:
+    """Checks a bundle or a receipt, and raises `NotVerified` unless it passes.
+
+    `key` is all that is trusted: a public key's file or its SHA256: fingerprint, or several. The
+    other keywords are the command's options. With `check=False`, a verdict that is no pass is
+    returned, and is false. Wrong usage raises `SamebitsError` either way.
+    """
+    request = Request(
+        key=tuple(os.fspath(each) for each in _each(key)),
+        require=_each(require),
+        pins=tuple(map(Path, _each(pins))),
+        allow_exceptions=allow_exceptions,
+        tsa_root=None if tsa_root is None else Path(tsa_root),
+        replay=replay,
+        adapter=adapter,
+        inputs=None if inputs is None else Path(inputs),
+        model=None if model is None else os.fspath(model),
+        report=None if report is None else Path(report),
+        grid=grid,
+    )
+    with explained():
+        verdict = _judge(Path(path), request)
+    if check and not verdict:
+        raise NotVerified(verdict)
+    return verdict
+
+
+def _judge(path: Path, request: Request) -> Verdict:
+    kind = kind_of(path)
+    request.check_options(kind.name, kind.options)
+    try:
+        return kind.judge(path, request)
+    except Rejected as error:
+        return Verdict.of_refusal(kind.name, error)
+
+
+def _each(given: _One | Iterable[_One]) -> tuple[_One, ...]:
+    """A string is one value. Taken letter by letter, `require="AMD"` would match most adapters."""
+    return (given,) if isinstance(given, str | os.PathLike) else tuple(given)

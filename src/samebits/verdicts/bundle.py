@@ -1,0 +1,56 @@
+"""The verdict on a bundle, with its replay and its report."""
+
+from pathlib import Path
+
+from samebits.atomic import write_output
+from samebits.errors import SamebitsError
+from samebits.evidence.format.causes import Rejected
+from samebits.evidence.render.display import verification_lines
+from samebits.evidence.render.summary import summary_document
+from samebits.evidence.verify.replayed import with_failed_replay, with_replay
+from samebits.evidence.verify.verification import Verification, verify_bundle
+from samebits.terminal import progress
+from samebits.verdicts.request import Request
+from samebits.verdicts.verdict import Verdict
+
+
+def judge(path: Path, request: Request) -> Verdict:
+    policy, report = request.policy(), request.report
+    request.check_report([path])
+    for own in (key for key in request.key if Path(key).resolve().is_relative_to(path.resolve())):
+        progress(f"warning: {own} came with the bundle, so it does not show who signed it")
+    try:
+        verification = verify_bundle(path, policy)
+    except Rejected:
+        if report and report.exists():
+            progress(f"{report} is left as it was, and is not about this bundle")
+        raise
+    if request.replay:
+        verification = _replayed(verification, request)
+    if report:
+        from samebits.evidence.render.report.page import render_report
+
+        write_output(report, render_report(verification).encode())
+        progress(f"wrote {report}")
+    return Verdict(
+        kind="bundle",
+        exit_code=verification.exit_code,
+        headline=verification.headline,
+        causes=verification.causes,
+        signer=verification.signer,
+        time=verification.time,
+        replayed=bool(verification.replayed),
+        notes=verification.notes,
+        text="\n".join(verification_lines(verification, grid=request.grid)),
+        document=summary_document(verification),
+    )
+
+
+def _replayed(verification: Verification, request: Request) -> Verification:
+    from samebits.suite.replay import replay
+
+    try:
+        records = replay(verification.bundle, inputs=request.inputs, adapter=request.adapter)
+    except SamebitsError as error:
+        return with_failed_replay(verification, error)
+    return with_replay(verification, records)

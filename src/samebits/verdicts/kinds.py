@@ -1,0 +1,44 @@
+"""The kinds of evidence, and which of them a path holds."""
+
+import json
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+
+from samebits.errors import InputError
+from samebits.evidence.format.bundle import ENVELOPE, MANIFEST, PINS
+from samebits.verdicts.request import Request
+from samebits.verdicts.verdict import Verdict
+
+_MEMBERS = (ENVELOPE, MANIFEST, PINS)
+
+
+@dataclass(frozen=True)
+class Kind:
+    """`options` are the fields of a `Request` that it acts on, besides `key`."""
+
+    name: str
+    options: tuple[str, ...]
+
+    def judge(self, path: Path, request: Request) -> Verdict:
+        """Its module loads only now, so that no kind pays for another's imports."""
+        verdict: Verdict = import_module(f"{__package__}.{self.name}").judge(path, request)
+        return verdict
+
+
+_TRUST = ("require", "pins", "allow_exceptions", "tsa_root")
+BUNDLE = Kind("bundle", (*_TRUST, "replay", "adapter", "inputs", "report", "grid"))
+RECEIPT = Kind("receipt", ("replay", "adapter", "model"))
+
+
+def kind_of(path: Path) -> Kind:
+    """A receipt is a JSON object. One that was put in a zip's place must not pass for a bundle."""
+    if path.name in _MEMBERS and all(path.with_name(name).is_file() for name in _MEMBERS):
+        raise InputError(f"{path}: this is one member of a bundle; give the folder that it is in")
+    if not path.is_file() or path.suffix.lower() == ".zip":
+        return BUNDLE
+    with path.open("rb") as file:
+        start = file.read(256)
+    text = start.decode(json.detect_encoding(start), "replace").lstrip()
+    named_so = path.suffix.lower() == ".json" and not text.startswith("PK")
+    return RECEIPT if named_so or text.startswith("{") else BUNDLE

@@ -1,0 +1,62 @@
+"""The result of verifying, whatever the kind of evidence."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from samebits.errors import SamebitsError
+from samebits.evidence.format.causes import Cause, Rejected
+from samebits.evidence.render.summary import cause_lines, rejection_document
+from samebits.terminal import printable
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdict:
+    """It is true only for a pass. `signer` and `time` are None unless the evidence is authentic.
+
+    `text` is what the command prints, and `document` is what it prints with `--json`.
+    """
+
+    kind: str
+    exit_code: int
+    headline: str
+    causes: tuple[Cause, ...]
+    signer: str | None = None
+    time: str | None = None
+    replayed: bool = False
+    notes: tuple[str, ...] = ()
+    text: str = field(repr=False)
+    document: Mapping[str, Any] = field(repr=False, hash=False)
+
+    def __bool__(self) -> bool:
+        return self.exit_code == 0
+
+    def __str__(self) -> str:
+        return self.text
+
+    @classmethod
+    def of_refusal(cls, kind: str, error: Rejected) -> Self:
+        headline = f"Not verified: {error}"
+        return cls(
+            kind=kind,
+            exit_code=error.exit_code,
+            headline=headline,
+            causes=(Cause(error.code, error.message),),
+            text=printable(headline),
+            document=rejection_document(error),
+        )
+
+
+class NotVerified(SamebitsError):
+    """The evidence did not pass, and `verdict` says why."""
+
+    def __init__(self, verdict: Verdict) -> None:
+        super().__init__(verdict)
+        self.verdict = verdict
+        self.exit_code = verdict.exit_code
+
+    def __str__(self) -> str:
+        verdict = self.verdict
+        if verdict.signer is None:
+            return printable(verdict.causes[0].message)
+        return "\n".join(map(printable, [verdict.headline, *cause_lines(verdict.causes)]))
