@@ -1,10 +1,13 @@
 """The layers of a transformer, on arguments that `shapes` has accepted and that are not empty."""
 
+import math
+from fractions import Fraction
+
 import numpy as np
 
 from samebits.reference import scalar
 from samebits.reference.orders import product, row_sums
-from samebits.reference.words import NAN, Floats, from_bits
+from samebits.reference.words import NAN, Floats, from_bits, to_f32
 
 _LOWEST = from_bits(0xFF7FFFFF)
 
@@ -43,7 +46,11 @@ def rope(x: Floats, base: np.float32, offset: int) -> Floats:
 
 
 def attention_scale(width: int) -> np.float32:
-    return np.float32(np.float32(1) / np.sqrt(np.float32(width)))
+    """1/sqrt(width), each step correctly rounded. A kernel takes it, so it is done in integers."""
+    scaled = int(to_f32(width)) << 128
+    root = math.isqrt(scaled)
+    rounded = to_f32(Fraction(2 * root + (root * root < scaled), 2**65))
+    return to_f32(1 / Fraction(float(rounded)))
 
 
 def attention(q: Floats, k: Floats, v: Floats) -> Floats:

@@ -11,14 +11,12 @@ from typing import Any, ParamSpec
 import numpy as np
 from numpy.typing import NDArray
 
-from samebits.errors import DeviceError, InputError
+from samebits.errors import InputError
 from samebits.reference import exact, integer, layers, orders, scalar, shapes
-from samebits.reference.words import Floats, Integers, Words, canonical, from_bits, to_f32
+from samebits.reference.words import Floats, Integers, Words, canonical, require_ieee, to_f32
 
 Operand = Floats | np.float32 | float
 _P = ParamSpec("_P")
-
-_SMALLEST = from_bits(1)
 
 
 def _ieee(operation: Callable[_P, Any]) -> Callable[_P, Floats]:
@@ -26,12 +24,8 @@ def _ieee(operation: Callable[_P, Any]) -> Callable[_P, Floats]:
 
     @wraps(operation)
     def run(*args: _P.args, **kwargs: _P.kwargs) -> Floats:
+        require_ieee()
         with np.errstate(all="ignore"):
-            if not _SMALLEST + _SMALLEST > 0:
-                raise DeviceError(
-                    "this thread flushes subnormals to zero, so the CPU would give wrong bits: "
-                    "undo torch.set_flush_denormal, or load no library built with -ffast-math"
-                )
             return canonical(operation(*args, **kwargs))
 
     return run
