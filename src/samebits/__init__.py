@@ -4,17 +4,20 @@ Names load when they are first used, so that importing the package costs nothing
 """
 
 from importlib import import_module as _import_module
+from importlib.util import find_spec as _find_spec
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 if _TYPE_CHECKING:
     from samebits.arrays.array import Array as Array
-    from samebits.arrays.base import Device as Device
-    from samebits.arrays.devices import adapters as adapters
-    from samebits.arrays.devices import device as device
+    from samebits.arrays.compiling import compile as compile
+    from samebits.arrays.elementwise import *  # noqa: F403
     from samebits.arrays.functions import *  # noqa: F403
     from samebits.errors import SamebitsError as SamebitsError
     from samebits.model.api import Model as Model
     from samebits.model.receipt import read_receipt as read_receipt
+    from samebits.runtime.choosing import adapters as adapters
+    from samebits.runtime.choosing import device as device
+    from samebits.runtime.device import Device as Device
     from samebits.suite.recording import record as record
     from samebits.verdicts.api import verify as verify
     from samebits.verdicts.verdict import NotVerified as NotVerified
@@ -22,10 +25,11 @@ if _TYPE_CHECKING:
 
 _NAMES = {
     "arrays.array": "Array",
-    "arrays.base": "Device",
-    "arrays.devices": "adapters device",
-    "arrays.functions": "asarray attention digest exp layernorm matmul matmul_q16 maximum minimum "
-    "philox rmsnorm rope sha256 sigmoid softmax sqrt sum uniform",
+    "runtime.device": "Device",
+    "runtime.choosing": "adapters device",
+    "arrays.compiling": "compile",
+    "arrays.functions": "asarray attention digest layernorm matmul matmul_q16 philox rmsnorm rope "
+    "sha256 softmax sum uniform",
     "errors": "SamebitsError",
     "model.api": "Model",
     "model.receipt": "read_receipt",
@@ -36,13 +40,24 @@ _NAMES = {
 _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
 
 if not _TYPE_CHECKING:
-    __all__ = sorted(_HOMES)
+
+    def _declared() -> dict[str, object]:
+        """The elementwise functions, whose names are in their declarations alone."""
+        functions = _import_module(f"{__name__}.arrays.elementwise").FUNCTIONS
+        return {name: function for name, function in functions.items() if "." not in name}
 
     def __getattr__(name: str) -> object:
-        if name not in _HOMES:
+        if name in _HOMES:
+            value = getattr(_import_module(f"{__name__}.{_HOMES[name]}"), name)
+        elif name == "__all__":
+            value = sorted([*_HOMES, *_declared()])
+        # Python asks for a submodule here before it imports one, and tools ask for special names.
+        elif name.startswith("_") or _find_spec(f"{__name__}.{name}") or name not in _declared():
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        value = globals()[name] = getattr(_import_module(f"{__name__}.{_HOMES[name]}"), name)
+        else:
+            value = _declared()[name]
+        globals()[name] = value
         return value
 
     def __dir__() -> list[str]:
-        return __all__
+        return __getattr__("__all__")

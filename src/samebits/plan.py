@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import math
 from array import array
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -119,6 +119,12 @@ class Result:
     outputs: tuple[bytes, ...] = field(repr=False)
     count: int
     flags: int = 0
+
+    @classmethod
+    def of(cls, outputs: Iterable[bytes]) -> Result:
+        """With zeros to fill each output's last word, and every word counted."""
+        whole = tuple(data + bytes(-len(data) % 4) for data in outputs)
+        return cls(whole, sum(map(len, whole)) // 4)
 
     @property
     def data(self) -> bytes:

@@ -3,43 +3,49 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextvars import ContextVar
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from samebits.arrays import devices, host
-from samebits.arrays.base import Device
-from samebits.arrays.host import FLOAT32
+from samebits.arrays import host
+from samebits.dtypes import FLOAT32, DType
 from samebits.errors import InputError
+from samebits.graph.layout import Layout, dense
+from samebits.graph.nodes import Primitive, Spec
+from samebits.graph.tracing import COPY
+from samebits.ops.linalg import MATMUL
+from samebits.ops.movement import TAKE
+from samebits.ops.scalar import arithmetic
 from samebits.reference import shapes
 from samebits.reference.shapes import Shape
+from samebits.runtime import choosing
+from samebits.runtime.device import Data, Device
+from samebits.runtime.tracing import TracingDevice, tracing
 
 Operand: TypeAlias = ArrayLike  # An `Array` is one.
 
-# While `record` runs, its device takes all the work, wherever the operands are.
-capturing: ContextVar[Device | None] = ContextVar("capturing", default=None)
+
+def _operator(primitive: Primitive) -> Callable[[Array, Operand], Array]:
+    return lambda self, other: apply(primitive, place([self, other], FLOAT32))
 
 
-def _operator(name: str, *, reflected: bool = False) -> Callable[[Array, Operand], Array]:
-    def method(self: Array, other: Operand) -> Array:
-        return binary(name, other, self) if reflected else binary(name, self, other)
-
-    return method
+def _reflected(primitive: Primitive) -> Callable[[Array, Operand], Array]:
+    return lambda self, other: apply(primitive, place([other, self], FLOAT32))
 
 
 class Array:
-    """An immutable, row-major array of float32, int32 or uint32 on a device. See `asarray`."""
+    """An immutable array of float32, int32 or uint32 on a device. See `asarray`."""
 
-    __slots__ = ("__weakref__", "_data", "_device", "_dtype", "_shape")
+    # An empty array has no data.
+    __slots__ = ("__weakref__", "_data", "_device", "_dtype", "_layout")
 
     # NumPy then hands `ndarray + Array` to this class, and never computes on it by its own rules.
     __array_ufunc__ = None
 
-    def __init__(self, device: Device, data: Any, shape: Shape, dtype: np.dtype[Any]) -> None:
-        self._device, self._data, self._shape, self._dtype = device, data, shape, dtype
+    def __init__(self, device: Device, data: Data, layout: Layout, dtype: DType) -> None:
+        self._device, self._data, self._layout, self._dtype = device, data, layout, dtype
 
     @property
     def device(self) -> Device:
@@ -47,7 +53,7 @@ class Array:
 
     @property
     def shape(self) -> Shape:
-        return self._shape
+        return self._layout.shape
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -55,67 +61,75 @@ class Array:
 
     @property
     def ndim(self) -> int:
-        return len(self._shape)
+        return len(self._layout.shape)
 
     @property
     def size(self) -> int:
-        return math.prod(self._shape)
+        return math.prod(self._layout.shape)
 
     @property
     def T(self) -> Array:
-        """A copy with the axes reversed."""
-        shape = self._shape
-        if sum(size != 1 for size in shape) < 2 or 0 in shape:
-            return self._viewed(shape[::-1])
-        return compute("transpose", place([self]), shape[::-1], self._dtype)
+        """The axes reversed."""
+        return self._viewed(self._layout.permuted(range(self.ndim)[::-1]))
 
     def reshape(self, *shape: int | Sequence[int]) -> Array:
-        """The same words in another shape, without a copy. One size may be -1."""
+        """The same elements in another shape. One size may be -1."""
         asked = shapes.sizes(shape[0] if len(shape) == 1 else shape, least=-1)
         known = math.prod(size for size in asked if size != -1)
         sizes = tuple(self.size // known if size == -1 and known else size for size in asked)
         if asked.count(-1) > 1 or -1 in sizes or math.prod(sizes) != self.size:
-            raise InputError(f"an array of shape {self._shape} cannot be reshaped to {asked}")
-        return self._viewed(sizes)
+            raise InputError(
+                f"an array of shape {self._layout.shape} cannot be reshaped to {asked}"
+            )
+        layout = self._layout.reshaped(sizes) if self.size else dense(sizes)
+        return self._viewed(layout) if layout else apply(COPY, place([self])).reshape(sizes)
 
-    def _viewed(self, shape: Shape) -> Array:
-        return Array(self._device, self._data, shape, self._dtype)
+    def _viewed(self, layout: Layout) -> Array:
+        if 0 in layout.shape:
+            return Array(self._device, None, dense(layout.shape), self._dtype)
+        return Array(self._device, self._data, layout, self._dtype)
+
+    def _sliced(self, axis: int, part: slice) -> Array:
+        return self._viewed(self._layout.sliced(axis, part))
 
     def __getitem__(self, index: int | slice | Operand) -> Array:
-        """A copy of rows, chosen by an integer, a slice or an array of integers."""
-        rows = _rows(len(self), index)
-        (table,) = place([self])
-        indices = store(rows.reshape(-1).astype(np.uint32), table.device)
-        shape = shapes.take(self._shape, rows.shape)
-        table = table._viewed((len(self), math.prod(self._shape[1:])))
-        return compute("take", [table, indices], shape, self._dtype)
+        """Rows, chosen by an integer, a slice or an array of integers."""
+        length = len(self)
+        if isinstance(index, slice):
+            return self._sliced(0, index)
+        rows = _rows(length, index)
+        if not rows.ndim:
+            return self._sliced(0, slice(rows, rows + 1)).reshape(self.shape[1:])
+        return apply(TAKE, place([self, rows.astype(np.uint32)]))
 
     def __len__(self) -> int:
-        if not self._shape:
+        if not self._layout.shape:
             raise TypeError("an array of shape () has no rows")
-        return self._shape[0]
+        return self._layout.shape[0]
 
     def __iter__(self) -> Iterator[Array]:
         return map(self.__getitem__, range(len(self)))
 
-    __add__, __radd__ = _operator("add"), _operator("add", reflected=True)
-    __sub__, __rsub__ = _operator("subtract"), _operator("subtract", reflected=True)
-    __mul__, __rmul__ = _operator("multiply"), _operator("multiply", reflected=True)
-    __truediv__, __rtruediv__ = _operator("divide"), _operator("divide", reflected=True)
+    __add__, __radd__ = _operator(arithmetic.add), _reflected(arithmetic.add)
+    __sub__, __rsub__ = _operator(arithmetic.subtract), _reflected(arithmetic.subtract)
+    __mul__, __rmul__ = _operator(arithmetic.multiply), _reflected(arithmetic.multiply)
+    __truediv__, __rtruediv__ = _operator(arithmetic.divide), _reflected(arithmetic.divide)
 
     def __neg__(self) -> Array:
-        return unary("negative", self)
+        return apply(arithmetic.negative, place([self]))
 
     def __matmul__(self, other: Operand) -> Array:
-        return product("matmul", self, other, FLOAT32)
+        return product(MATMUL, self, other, FLOAT32)
 
     def __rmatmul__(self, other: Operand) -> Array:
-        return product("matmul", other, self, FLOAT32)
+        return product(MATMUL, other, self, FLOAT32)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
             raise InputError("an array cannot be read from its device without a copy")
-        values = self._device._load(self) if self.size else np.empty(self._shape, self._dtype)
+        values = (
+            self._device._load(self) if self.size else np.empty(self._layout.shape, self._dtype)
+        )
         return values if dtype is None else values.astype(dtype, copy=False)
 
     def __eq__(self, other: object) -> Any:
@@ -139,11 +153,15 @@ class Array:
 
     def _item(self) -> Any:
         if self.size != 1:
-            raise InputError(f"an array of shape {self._shape} is not one number: use np.asarray")
+            raise InputError(
+                f"an array of shape {self._layout.shape} is not one number: use np.asarray"
+            )
         return np.asarray(self).item()
 
     def __repr__(self) -> str:
-        return f"Array(shape={self._shape}, dtype={self._dtype}, device={self._device.name!r})"
+        return (
+            f"Array(shape={self._layout.shape}, dtype={self._dtype}, device={self._device.name!r})"
+        )
 
     def __copy__(self) -> Array:
         return self
@@ -156,8 +174,6 @@ class Array:
 
 
 def _rows(length: int, index: Any) -> NDArray[np.int64]:
-    if isinstance(index, slice):
-        return np.arange(*index.indices(length))
     rows = np.asarray(None if isinstance(index, tuple) else index)
     if rows.dtype.kind not in "iu" and rows.size:
         raise InputError(
@@ -170,76 +186,68 @@ def _rows(length: int, index: Any) -> NDArray[np.int64]:
 
 
 def target(device: Device | str | None) -> Device:
-    """The device that new work goes to."""
-    if (recorder := capturing.get()) is not None:
-        return recorder
+    """The device that new work goes to. While a function is traced, the trace takes all of it."""
+    if trace := tracing.get():
+        return trace.asked_for(device)
     if isinstance(device, Device):
         return device
-    return devices.device("auto" if device is None else device)
+    return choosing.device("auto" if device is None else device)
 
 
-def store(values: NDArray[Any], device: Device) -> Array:
-    device._admit(values.size)
-    data = device._store(values) if values.size else None
-    return Array(device, data, values.shape, values.dtype)
+def store(values: NDArray[Any], device: Device, *, shared: bool = True) -> Array:
+    device._admit(values.size, values.dtype)
+    data = device._store(values, shared=shared) if values.size else None
+    return Array(device, data, dense(values.shape), values.dtype)
 
 
-def move(x: Operand, device: Device, wanted: np.dtype[Any] | None = None) -> Array:
-    if isinstance(x, Array) and x._device is device:
-        return x
+def move(x: Operand, device: Device, wanted: DType | None = None) -> Array:
+    if isinstance(x, Array):
+        if x._device is device:
+            return x
+        if isinstance(device, TracingDevice) and x._data is not None:
+            return Array(device, *device.adopt(x, x._device), x._dtype)
     return store(host.words(x, wanted), device)
 
 
-def place(
-    operands: Sequence[Operand], wanted: np.dtype[Any] | None = None, name: str = ""
-) -> list[Array]:
-    """The operands on one device: host data joins the arrays, which must already be together."""
+def place(operands: Sequence[Operand], wanted: DType | None = None) -> list[Array]:
+    """The operands on one device: host data joins the arrays, which must already be together.
+
+    Numbers and lists take the `wanted` type, if they can.
+    """
     found = {x._device: None for x in operands if isinstance(x, Array)}
-    if len(found) > 1 and capturing.get() is None:
+    device = tracing.get() or (one_of(found) if found else target(None))
+    return [move(x, device, wanted) for x in operands]
+
+
+def one_of(devices: Collection[Device]) -> Device:
+    if len(devices) > 1:
         raise InputError(
-            f"{name} has arrays on different devices, {' and '.join(map(repr, found))}: "
+            f"the arrays are on different devices, {' and '.join(map(repr, devices))}: "
             "move one with asarray(x, device=...)"
         )
-    device = target(next(iter(found), None))
-    arrays = [move(x, device, wanted) for x in operands]
-    if wanted is not None:
-        shapes.require_type(name, wanted, *[x._dtype for x in arrays])
-    return arrays
+    return next(iter(devices))
 
 
-def compute(
-    name: str,
-    operands: Sequence[Array],
-    shape: Shape,
-    dtype: np.dtype[Any] = FLOAT32,
-    device: Device | None = None,
-    /,
-    **options: Any,
+def apply(
+    primitive: Primitive, operands: Sequence[Array], device: Device | None = None, /, **options: Any
 ) -> Array:
-    """Runs an operation whose arguments have been placed and checked."""
+    """Runs a primitive on operands that have been placed. Options are plain and hashable values."""
     device = device or operands[0]._device
-    if 0 in shape:
-        return Array(device, None, shape, dtype)
-    device._admit(math.prod(shape))
-    if any(x._data is None for x in operands):
-        # Only sums and products make something out of nothing, and it is +0.
-        return store(np.broadcast_to(dtype.type(0), shape), device)
-    return Array(device, device._compute(name, operands, options), shape, dtype)
+    if not operands or [x for x in operands if x._data is None]:
+        shape, dtype = primitive.rule(*[Spec(x.shape, x._dtype) for x in operands], **options)
+        if operands or 0 in shape:
+            # Only sums and products make something out of nothing, and it is +0.
+            return store(np.broadcast_to(np.zeros((), dtype), shape), device)
+    return Array(device, *device._apply(primitive, operands, options))
 
 
-def unary(name: str, x: Operand) -> Array:
-    operands = place([x], FLOAT32, name)
-    return compute(name, operands, operands[0]._shape)
-
-
-def binary(name: str, a: Operand, b: Operand) -> Array:
-    a, b = place([a, b], FLOAT32, name)
-    return compute(name, [a, b], shapes.broadcast(name, a._shape, b._shape))
-
-
-def product(name: str, a: Operand, b: Operand, dtype: np.dtype[Any]) -> Array:
-    a, b = place([a, b], dtype, name)
-    shape = shapes.stacked_matmul(a._shape, b._shape, name)
-    a = a._viewed((math.prod(a._shape[:-1]), a._shape[-1]))
-    b = b._viewed((b._shape[0], math.prod(b._shape[1:])))
-    return compute(name, [a, b], shape, dtype)
+def product(primitive: Primitive, a: Operand, b: Operand, dtype: DType) -> Array:
+    a, b = place([a, b], dtype)
+    if a.ndim == b.ndim == 2:
+        return apply(primitive, [a, b])
+    shape = shapes.stacked_matmul(a.shape, b.shape, primitive.name)
+    a, b = (
+        a.reshape(math.prod(a.shape[:-1]), a.shape[-1]),
+        b.reshape(len(b), math.prod(b.shape[1:])),
+    )
+    return apply(primitive, [a, b]).reshape(shape)

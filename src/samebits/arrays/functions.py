@@ -7,11 +7,16 @@ from typing import Any, Literal
 import numpy as np
 
 from samebits.arrays import array, host
-from samebits.arrays.array import Array, Operand, compute, place
-from samebits.arrays.base import Device
-from samebits.arrays.host import FLOAT32, INT32, UINT32
+from samebits.arrays.array import Array, Operand, apply, place
+from samebits.dtypes import FLOAT32, INT32, UINT32
 from samebits.errors import InputError
+from samebits.ops.attention import ATTENTION, ROPE
+from samebits.ops.linalg import MATMUL, MATMUL_Q16
+from samebits.ops.random import PHILOX, UNIFORM
+from samebits.ops.reduce import SHA256_RECORD, SUM
+from samebits.ops.rows import LAYERNORM, RMSNORM, SOFTMAX
 from samebits.reference import shapes
+from samebits.runtime.device import Device
 
 Order = Literal["tree", "chain", "butterfly"]
 Where = Device | str | None
@@ -53,85 +58,60 @@ def sha256(data: bytes | bytearray | memoryview | Operand, *, device: Where = No
         data = data if isinstance(data, Array) else host.words(data)
         length = 4 * data.size
     words = asarray(data if length else np.zeros(1, UINT32), device=device or _home(data))
-    record = compute("sha256_record", [words._viewed((words.size,))], (9,), UINT32, length=length)
+    record = apply(SHA256_RECORD, [words.reshape(-1)], length=length)
     return bytes(_bytes(record)[4:]).hex()
-
-
-def maximum(a: Operand, b: Operand) -> Array:
-    """The larger of each pair, with broadcasting. A NaN wins, and -0 is below +0."""
-    return array.binary("maximum", a, b)
-
-
-def minimum(a: Operand, b: Operand) -> Array:
-    """The smaller of each pair, with broadcasting. A NaN wins, and -0 is below +0."""
-    return array.binary("minimum", a, b)
-
-
-def exp(x: Operand) -> Array:
-    """e^x within 3.1 ulp; +0 below -87."""
-    return array.unary("exp", x)
-
-
-def sigmoid(x: Operand) -> Array:
-    """1/(1 + e^-x) within 4.5 ulp; +0 below -86."""
-    return array.unary("sigmoid", x)
-
-
-def sqrt(x: Operand) -> Array:
-    """The correctly rounded square root."""
-    return array.unary("sqrt", x)
 
 
 def sum(x: Operand, axis: int | None = None) -> Array:
     """The exact sum of all values, or of those along one axis, rounded once."""
-    (x,) = place([x], FLOAT32, "sum")
-    shape = shapes.sum(x.shape, axis)
-    return compute("sum", [x], shape, axis=None if axis is None else int(axis) % x.ndim)
+    (x,) = place([x], FLOAT32)
+    shapes.sum(x.shape, axis)
+    return apply(SUM, [x], axis=None if axis is None else int(axis) % x.ndim)
 
 
 def matmul(a: Operand, b: Operand) -> Array:
     """(..., K) times (K, N) or (K,). Each value adds its products in order of rising index."""
-    return array.product("matmul", a, b, FLOAT32)
+    return array.product(MATMUL, a, b, FLOAT32)
 
 
 def matmul_q16(a: Operand, b: Operand) -> Array:
     """`matmul` of int32 arrays read as Q16.16: summed exactly, rounded down, wrapped to 32 bits."""
-    return array.product("matmul_q16", a, b, INT32)
+    return array.product(MATMUL_Q16, a, b, INT32)
 
 
 def softmax(x: Operand, *, order: Order = "tree") -> Array:
     """The softmax of each row of the last axis. An entry of -inf gives +0."""
-    (x,) = place([x], FLOAT32, "softmax")
-    return compute("softmax", [x], shapes.softmax(x.shape, order), order=order)
+    (x,) = place([x], FLOAT32)
+    shapes.softmax(x.shape, order)
+    return apply(SOFTMAX, [x], order=order)
 
 
 def rmsnorm(x: Operand, weight: Operand, *, eps: float = 1e-5, order: Order = "tree") -> Array:
     """`x / sqrt(mean(x * x) + eps) * weight` along the last axis."""
-    x, weight = place([x, weight], FLOAT32, "rmsnorm")
-    shape = shapes.rmsnorm(x.shape, weight.shape, eps, order)
-    return compute("rmsnorm", [x, weight], shape, eps=_number(eps), order=order)
+    x, weight = place([x, weight], FLOAT32)
+    shapes.rmsnorm(x.shape, weight.shape, eps, order)
+    return apply(RMSNORM, [x, weight], eps=_number(eps), order=order)
 
 
 def layernorm(
     x: Operand, weight: Operand, bias: Operand, *, eps: float = 1e-5, order: Order = "tree"
 ) -> Array:
     """`rmsnorm(x - mean(x), weight) + bias` along the last axis."""
-    x, weight, bias = place([x, weight, bias], FLOAT32, "layernorm")
-    shape = shapes.layernorm(x.shape, weight.shape, bias.shape, eps, order)
-    return compute("layernorm", [x, weight, bias], shape, eps=_number(eps), order=order)
+    x, weight, bias = place([x, weight, bias], FLOAT32)
+    shapes.layernorm(x.shape, weight.shape, bias.shape, eps, order)
+    return apply(LAYERNORM, [x, weight, bias], eps=_number(eps), order=order)
 
 
 def rope(x: Operand, *, base: float = 10000.0, offset: int = 0) -> Array:
     """Rotary embedding of (tokens, heads, width), pairing each value with that half a width on."""
-    (x,) = place([x], FLOAT32, "rope")
-    shape = shapes.rope(x.shape, base, offset)
-    return compute("rope", [x], shape, base=_number(base), offset=int(offset))
+    (x,) = place([x], FLOAT32)
+    shapes.rope(x.shape, base, offset)
+    return apply(ROPE, [x], base=_number(base), offset=int(offset))
 
 
 def attention(q: Operand, k: Operand, v: Operand) -> Array:
     """Causal attention of (Tq, H, D) over (Tk, G, D). The queries are the last Tq positions."""
-    q, k, v = place([q, k, v], FLOAT32, "attention")
-    return compute("attention", [q, k, v], shapes.attention(q.shape, k.shape, v.shape))
+    return apply(ATTENTION, place([q, k, v], FLOAT32))
 
 
 def _number(value: Any) -> float:
@@ -142,8 +122,7 @@ def philox(blocks: int, *, key: Sequence[int], counter: int = 0, device: Where =
     """Philox4x32-10 as uint32 of shape (blocks, 4). Row `i` has the counter `counter + i`."""
     blocks = shapes.whole("blocks", blocks)
     key, counter = shapes.stream(key, counter)
-    options = {"blocks": blocks, "key": key, "counter": counter}
-    return compute("philox", [], (blocks, 4), UINT32, array.target(device), **options)
+    return apply(PHILOX, [], array.target(device), blocks=blocks, key=key, counter=counter)
 
 
 def uniform(
@@ -156,5 +135,4 @@ def uniform(
     """Float32 values in [0, 1), one from each word of `philox`, in row-major order."""
     shape = shapes.sizes(shape)
     key, counter = shapes.stream(key, counter)
-    options = {"shape": shape, "key": key, "counter": counter}
-    return compute("uniform", [], shape, FLOAT32, array.target(device), **options)
+    return apply(UNIFORM, [], array.target(device), shape=shape, key=key, counter=counter)

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from samebits.dtypes import FLOAT32, INT32, UINT32
 from samebits.errors import InputError
 from samebits.reference.shapes import require_axes
 from samebits.reference.words import narrowed, to_f32
-
-FLOAT32, INT32, UINT32 = np.dtype(np.float32), np.dtype(np.int32), np.dtype(np.uint32)
 
 _LISTS = (list, tuple, range)
 

@@ -1,71 +1,89 @@
-"""The device behind `record`: it builds one program, and has the reference work out each value."""
+"""The device behind `record`: it traces, and has the reference work out each value as it goes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
-from samebits.arrays.base import Device, Value, on_cpu
-from samebits.arrays.lowering import WORD_TYPES, lower
+from samebits.arrays.array import Array
+from samebits.dtypes import DType
 from samebits.errors import InputError
-from samebits.kernels.program import Program, Tensor
+from samebits.graph.layout import Layout, dense
+from samebits.graph.nodes import CONSTANT, Primitive, Ref
+from samebits.kernels.lowering import lower
+from samebits.kernels.program import Program
 from samebits.plan import Plan, Result
+from samebits.runtime.device import Data, Device, Held
+from samebits.runtime.host import REFERENCE
+from samebits.runtime.tracing import TracingDevice
 
 
 @dataclass(frozen=True)
-class _Traced:
+class _Recorded:
+    node: int
     values: NDArray[Any]
-    tensor: Tensor
-    computed_by: Program | None
 
 
-class Recorder(Device):
-    """After `finish`, its arrays can still be read, and it computes as the cpu does."""
+class Recorder(TracingDevice):
+    """Once it is closed, its arrays can still be read, and it computes as the reference does."""
 
     name = "record"
 
     def __init__(self) -> None:
+        super().__init__()
         self.read_back = False
-        self._program = Program("soft")
-        self._stored: dict[bytes, Tensor] = {}
-        self._finished = False
+        self._stored: dict[tuple[DType, bytes], Data] = {}
 
     @property
     def arithmetic(self) -> str:
         return "soft"
 
-    def finish(self, outputs: Mapping[str, Value]) -> tuple[Plan, Result]:
-        """The dispatches so far as a plan with these outputs, and what it must give."""
-        self._finished = True
+    def finish(self, outputs: Mapping[str, Array]) -> tuple[Plan, Result]:
+        """What leads to these outputs as a plan, and what it must give."""
         for name, x in outputs.items():
-            if not isinstance(x._data, _Traced) or x._data.computed_by is not self._program:
+            if x._device is not self or x._data is None or self._is_given(x):
                 raise InputError(
                     f"the output {name!r} is empty, or no operation computed it, so a run would "
                     "prove nothing about it: return only results of the library's operations"
                 )
-        plan = self._program.plan({name: _tensor(x) for name, x in outputs.items()})
-        values = [x._data.values for x in outputs.values()]
-        return plan, Result(tuple(x.tobytes() for x in values), sum(x.size for x in values))
+        program = Program("soft")
+        lowered = lower(program, self.tracer.graph([self.ref(x) for x in outputs.values()]))
+        plan = program.plan(dict(zip(outputs, lowered.outputs, strict=True)))
+        return plan, Result.of([x._layout.read(x._data.values).tobytes() for x in outputs.values()])
 
-    def _store(self, values: NDArray[Any]) -> _Traced:
-        contents = values.tobytes()
-        if contents not in self._stored:
-            self._stored[contents] = self._program.input(values.shape, contents=contents)
-        return _Traced(np.frombuffer(contents, values.dtype), self._stored[contents], None)
+    def adopt(self, x: Held, home: Device) -> tuple[Data, Layout]:
+        values = home._load(x)
+        return self._store(values), dense(values.shape)
 
-    def _load(self, x: Value) -> NDArray[Any]:
-        self.read_back |= x._data.computed_by is not None
-        return np.array(x._data.values).reshape(x.shape)
+    def ref(self, x: Held) -> Ref:
+        return Ref(x._data.node, x._layout, x._dtype)
 
-    def _compute(self, name: str, operands: Sequence[Value], options: Mapping[str, Any]) -> _Traced:
-        values = on_cpu(name, [x._data.values.reshape(x.shape) for x in operands], options)
-        program = Program("soft") if self._finished else self._program
-        tensor = lower(program, name, [_tensor(x) for x in operands], options)
-        return _Traced(values, tensor, program)
+    def _is_given(self, x: Held) -> bool:
+        """Whether it is data as that was stored, at most in another shape."""
+        node = self.tracer.nodes[x._data.node]
+        return node.primitive is CONSTANT and node.is_all_of(x._layout)
+
+    def _store(self, values: NDArray[Any], *, shared: bool = True) -> Data:
+        if not self._open:
+            return _Recorded(-1, values.copy())
+        key = values.dtype, values.tobytes()
+        if key not in self._stored:
+            self._stored[key] = _Recorded(super()._store(values), values.copy())
+        return self._stored[key]
+
+    def _load(self, x: Held) -> NDArray[Any]:
+        self.read_back |= self._open and self.tracer.nodes[x._data.node].primitive is not CONSTANT
+        return REFERENCE._load(_on_reference(x))
+
+    def _apply(
+        self, primitive: Primitive, operands: Sequence[Held], options: Mapping[str, Any]
+    ) -> tuple[Data, Layout, DType]:
+        held = list(map(_on_reference, operands))
+        values, layout, dtype = REFERENCE._apply(primitive, held, options)
+        node = super()._apply(primitive, operands, options)[0] if self._open else -1
+        return _Recorded(node, values), layout, dtype
 
 
-def _tensor(x: Value) -> Tensor:
-    tensor: Tensor = replace(x._data.tensor, shape=x.shape, type=WORD_TYPES[x.dtype])
-    return tensor
+def _on_reference(x: Held) -> Array:
+    return Array(REFERENCE, x._data.values, x._layout, x._dtype)

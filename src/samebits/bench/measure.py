@@ -1,6 +1,5 @@
 """Measures one row."""
 
-import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -10,21 +9,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from samebits.adapter import Adapter
-from samebits.arrays import devices, functions
-from samebits.arrays.array import Array
-from samebits.arrays.gpu import GpuDevice
+from samebits.arrays import elementwise, functions
+from samebits.arrays.array import Array, apply
 from samebits.bench import check
 from samebits.bench.peers import Peer
 from samebits.bench.rows import Group, Row, Work
 from samebits.bench.timing import Timer, Timing, calls, in_turns
+from samebits.graph.tracing import COPY
 from samebits.kernels.kernel import Arithmetic
+from samebits.runtime import choosing
+from samebits.runtime.gpu import GpuDevice
 
-_OPERATORS: dict[str, Callable[..., Any]] = {
-    "add": operator.add,
-    "subtract": operator.sub,
-    "multiply": operator.mul,
-    "divide": operator.truediv,
-    "transpose": operator.attrgetter("T"),
+# A view is free, so the transpose is timed with the copy that makes it row-major.
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "transpose": lambda x: apply(COPY, [x.T]),
+    **elementwise.FUNCTIONS,
 }
 _INTEGER = ("philox", "uniform", "matmul_q16", "sum", "sha256", "transpose")
 
@@ -91,7 +90,7 @@ class _Call:
     def __init__(self, device: GpuDevice, work: Work, inputs: Sequence[NDArray[Any]]) -> None:
         self.device = device
         self._arrays = [functions.asarray(x, device=device) for x in inputs]
-        function = _OPERATORS.get(work.operation) or getattr(functions, work.operation)
+        function = _FUNCTIONS.get(work.operation) or getattr(functions, work.operation)
         where = {} if inputs else {"device": device}
         self._run = partial(function, *self._arrays, **work.options, **where)
         self._result: Array | str | None = None
@@ -104,7 +103,7 @@ class _Call:
         """Drops the result, and the inputs' surveys, so that each call pays for all its guards."""
         self._result = None
         for x in self._arrays:
-            x._data.surveys.clear()
+            x._data.derived.clear()
 
     def result(self) -> NDArray[Any]:
         if isinstance(self._result, str):
@@ -113,7 +112,7 @@ class _Call:
 
     def on_device(self) -> Timer:
         """Times the call's dispatches alone, queued beforehand."""
-        return self.device.tape(self).seconds
+        return self.device.stopwatch(self).seconds
 
 
 def measure(row: Row, settings: Settings) -> Measurement:
@@ -122,7 +121,7 @@ def measure(row: Row, settings: Settings) -> Measurement:
     inputs = _inputs(work)
 
     def call(arithmetic: Arithmetic, work: Work = work) -> _Call:
-        device = devices.device(settings.adapter, arithmetic=arithmetic)
+        device = choosing.device(settings.adapter, arithmetic=arithmetic)
         assert isinstance(device, GpuDevice)
         return _Call(device, work, inputs if work.amount == amount else _inputs(work))
 
@@ -186,13 +185,13 @@ def _peak(call: _Call) -> int:
 
 def _profile(call: _Call) -> tuple[Step, ...]:
     """Each dispatch is repeated alone, on whatever the whole call has left in its buffers."""
-    tape = call.device.tape(call)
+    stopwatch = call.device.stopwatch(call)
     steps = []
-    for index, dispatch in enumerate(tape.dispatches):
-        tape.seconds(1)
-        once = tape.seconds(1, index)
+    for index, dispatch in enumerate(stopwatch.dispatches):
+        stopwatch.seconds(1)
+        once = stopwatch.seconds(1, index)
         repeats = min(max(round(0.005 / once), 1) * 4, 200)
         steps.append(
-            Step(dispatch.module, dispatch.workgroups, tape.seconds(repeats, index) / repeats)
+            Step(dispatch.module, dispatch.workgroups, stopwatch.seconds(repeats, index) / repeats)
         )
     return tuple(steps)

@@ -7,13 +7,13 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from samebits.arrays import devices
 from samebits.bench import report
 from samebits.bench.chart import chart
 from samebits.bench.measure import Measurement, Settings, measure
 from samebits.bench.peers import peer_of
 from samebits.bench.rows import select
 from samebits.errors import DeviceError, InputError, Refused
+from samebits.runtime import choosing
 from samebits.terminal import progress
 
 _SOFTWARE_SCALE = 1 / 4096
@@ -50,7 +50,7 @@ def command(
         for row in chosen:
             print(f"{row.name:18}{row.group:8}{row.work(1).label}")
         return
-    adapter = devices.device(device).adapter
+    adapter = choosing.device(device).adapter
     if adapter is None:
         raise InputError("the benchmark needs an adapter: `samebits adapters` lists them")
     out.mkdir(parents=True, exist_ok=True)

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from samebits.dtypes import FLOAT32, UINT32
 from samebits.errors import InputError
 from samebits.kernels.boxes import View, box_extents, boxes, ceil_div
 from samebits.kernels.kernel import float_bits, float_kernel
@@ -26,8 +27,8 @@ def attention(
     q: Tensor,
     k: Tensor,
     v: Tensor,
-    *,
     spans: Tensor | None = None,
+    *,
     variant: Variant | None = None,
 ) -> Tensor:
     """`spans` has a row for each query: its first key, and how many it sees, which is at least 1.
@@ -35,7 +36,7 @@ def attention(
     Every variant gives the same bits.
     """
     shapes.attention((0, *q.shape[1:]) if spans else q.shape, k.shape, v.shape)
-    out = program.empty(q.shape, "f32", "attention")
+    out = program.empty(q.shape, FLOAT32, "attention")
     if not out.size:
         return out
     (queries, heads, width), (keys, groups, _) = q.shape, k.shape
@@ -67,7 +68,7 @@ def attention(
     most = (MAX_WORKGROUPS, 255, 255, stretch)
     steps = box_extents(program, list(map(min, shape, most)), list(views.values()))
     if stateful := len(passes) > 1 or steps[3] < keys:
-        state = program.empty((queries, heads, blocks, _STATE_WORDS), "u32", "state")
+        state = program.empty((queries, heads, blocks, _STATE_WORDS), UINT32, "state")
         views["state"] = per_head(state, blocks * _STATE_WORDS)
 
     for index, kernel in enumerate(passes):

@@ -3,9 +3,9 @@
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from samebits.kernels.program import ALIGNMENT_WORDS, Program, Tensor, Window
+from samebits.kernels.program import ALIGNMENT_WORDS, Program, Strided, Tensor, Window
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,12 @@ class View:
     tensor: Tensor
     strides: tuple[int, ...]
     run: int = 1
+
+    @classmethod
+    def of(cls, x: Strided, strides: tuple[int, ...]) -> "View":
+        """Of 32-bit values, none of whose strides is negative, under other axes."""
+        first, end = x.layout.reach
+        return cls(replace(x.tensor, shape=(end - first,), start=x.tensor.start + first), strides)
 
     def reach(self, extents: Sequence[int]) -> int:
         """The words from the first that a box of these extents touches to the last."""
@@ -54,9 +60,9 @@ def box_extents(
     An extent that has to shrink stays a multiple of its grain for as long as it can.
     """
     extents = [max(n, 1) for n in most]
-    room = program.binding_words - ALIGNMENT_WORDS
+    limit, room = program.binding_words, program.binding_words - ALIGNMENT_WORDS
     for view in views:
-        if view is None or view.tensor.size <= program.binding_words:
+        if view is None or view.tensor.start % ALIGNMENT_WORDS + view.tensor.size <= limit:
             continue
         while (reach := view.reach(extents)) > room:
             spread = [(n - 1) * stride for n, stride in zip(extents, view.strides, strict=True)]

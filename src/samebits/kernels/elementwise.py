@@ -1,12 +1,11 @@
 """Operations on each value of arrays that broadcast, and the copy that transposes."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from samebits.kernels.boxes import View, boxes, ceil_div, row_major
 from samebits.kernels.kernel import float_kernel
-from samebits.kernels.program import Program, Tensor
-from samebits.reference import shapes
+from samebits.kernels.program import Program, Strided, Tensor
 
 # In the order of the constants in `elementwise.wgsl`.
 _OPERATIONS = (
@@ -17,44 +16,22 @@ _AXES = 6
 _THREADS = 256
 
 
-def unary(name: str) -> Callable[[Program, Tensor], Tensor]:
-    return lambda program, x: binary(name)(program, x, x)
-
-
-def binary(name: str) -> Callable[[Program, Tensor, Tensor], Tensor]:
-    def operation(program: Program, a: Tensor, b: Tensor) -> Tensor:
-        out = program.empty(shapes.broadcast(name, a.shape, b.shape), "f32", name)
-        _map(program, name, out, *(_broadcast(x, len(out.shape)) for x in (a, b)))
-        return out
-
-    return operation
-
-
-def transpose(program: Program, x: Tensor, axes: Sequence[int] | None = None) -> Tensor:
-    """The axes in the given order, which by default is reversed."""
-    order = range(len(x.shape))[::-1] if axes is None else axes
-    out = program.empty([x.shape[axis] for axis in order], x.type, "transpose")
-    source = View(x, tuple(row_major(x.shape)[axis] for axis in order))
-    _map(program, "copy", out, source, source)
+def each(
+    program: Program, name: str, shape: tuple[int, ...], operands: Sequence[Strided]
+) -> Tensor:
+    """One of the kernel's operations. A copy is named for the kind of view that it reads."""
+    views = [View.of(x, x.layout.broadcast(shape).strides) for x in operands]
+    role = name if name != "copy" else "columns" if views[0].strides[-1:] == (1,) else "transpose"
+    out = program.empty(shape, operands[0].tensor.dtype, role)
+    _map(program, name, out, views[0], views[-1])
     return out
 
 
-def columns(program: Program, x: Tensor, start: int, stop: int) -> Tensor:
-    """`x[:, start:stop]`, as an operand of other operations. Of one row it is a view, and free."""
-    rows, width = x.shape
-    if x.start + x.size > program.binding_words:
-        raise OverflowError(f"columns are taken only of a matrix that fits one binding: {x.shape}")
-    if rows == 1:
-        return Tensor(x.buffer, (1, stop - start), x.type, x.start + start)
-    out = program.empty((rows, stop - start), x.type, "columns")
-    source = View(Tensor(x.buffer, (x.size - start,), x.type, x.start + start), (width, 1))
-    _map(program, "copy", out, source, source)
-    return out
-
-
-def _broadcast(x: Tensor, rank: int) -> View:
-    shape = (1,) * (rank - len(x.shape)) + x.shape
-    return View(x, tuple(s * (n > 1) for n, s in zip(shape, row_major(shape), strict=True)))
+def dense(program: Program, x: Strided) -> Tensor:
+    """The view as a tensor of its own, which takes a copy only if it is not one run of words."""
+    if x.layout.is_dense:
+        return Tensor(x.tensor.buffer, x.shape, x.tensor.dtype, x.tensor.start + x.layout.offset)
+    return each(program, "copy", x.shape, [x])
 
 
 def _merged(shape: Sequence[int], views: Sequence[View]) -> tuple[list[int], list[View]]:
@@ -93,3 +70,7 @@ def _map(program: Program, name: str, out: Tensor, a: View, b: View) -> None:
             b=box.window(views[1]),
             out=box.window(views[2]),
         )
+
+
+def forwards(program: Program, x: Strided) -> Strided:
+    return x

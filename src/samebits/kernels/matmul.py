@@ -4,9 +4,11 @@ import math
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from samebits.dtypes import FLOAT32, INT32, UINT32
 from samebits.kernels.boxes import Box, View, boxes, ceil_div
+from samebits.kernels.elementwise import forwards
 from samebits.kernels.kernel import Kernel, float_kernel, kernel
-from samebits.kernels.program import MAX_WORKGROUPS, Argument, Program, Tensor
+from samebits.kernels.program import MAX_WORKGROUPS, Argument, Program, Strided, Tensor
 from samebits.reference import shapes
 
 Variant = Literal["thin", "small", "medium", "large"]
@@ -45,63 +47,40 @@ def choose_variant(rows: int, columns: int) -> Variant:
     return "small"
 
 
-def matmul(
-    program: Program,
-    a: Tensor,
-    b: Tensor,
-    *,
-    transposed: bool = False,
-    surveys: tuple[Tensor | None, Tensor | None] = (None, None),
-    variant: Variant | None = None,
-) -> Tensor:
-    """`a @ b`, or with `transposed` `a @ b.T`. `surveys` spares `auto` from making its own.
-
-    Every variant gives the same bits.
-    """
-    shape = shapes.matmul(a.shape, b.shape[::-1] if transposed else b.shape)
-    out = program.empty(shape, "f32", "matmul")
-    if not out.size:
-        return out
-    variant = variant or choose_variant(*shape)
+def matmul(program: Program, a: Strided, b: Strided, *, variant: Variant | None = None) -> Tensor:
+    """Every variant gives the same bits."""
+    a, b = forwards(program, a), forwards(program, b)
+    out = program.empty(shapes.matmul(a.shape, b.shape), FLOAT32, "matmul")
+    variant = variant or choose_variant(*out.shape)
     if variant == "thin":
-        _thin(program, a, b, out, transposed)
+        _thin(program, a, b, out)
         return out
     if program.arithmetic != "auto":
-        _tiles(program, [_float_pass(program.arithmetic, variant)], a, b, out, transposed)
+        _tiles(program, [_float_pass(program.arithmetic, variant)], a, b, out)
         return out
     if variant == "large":
         passes = [_float_pass("fused", variant, _EXACT), _float_pass("pinned", variant, _TAME)]
     else:
         passes = [_float_pass("pinned", variant, _TAME | _EXACT)]
     passes.append(_pass(("float/matmul_wild.wgsl",), "medium", 1, _WILD))
-    left = surveys[0] or survey(program, a)
-    right = surveys[1] or survey(program, b, columns=not transposed)
-    _tiles(program, passes, a, b, out, transposed, (left, right))
+    _tiles(program, passes, a, b, out, (program.derive(survey, a), program.derive(survey, b.T)))
     return out
 
 
-def matmul_q16(program: Program, a: Tensor, b: Tensor) -> Tensor:
-    out = program.empty(shapes.matmul(a.shape, b.shape, "matmul_q16"), "i32", "matmul_q16")
-    if out.size:
-        _tiles(program, [_pass(("integer/matmul_q16.wgsl",), "medium", 8)], a, b, out, False)
+def matmul_q16(program: Program, a: Strided, b: Strided) -> Tensor:
+    a, b = forwards(program, a), forwards(program, b)
+    out = program.empty(shapes.matmul(a.shape, b.shape), INT32, "matmul_q16")
+    _tiles(program, [_pass(("integer/matmul_q16.wgsl",), "medium", 8)], a, b, out)
     return out
 
 
-def survey_shape(shape: tuple[int, ...], *, columns: bool = False) -> tuple[int, int, int]:
-    lines, depth = shape[::-1] if columns else shape
-    return ceil_div(lines, _BAND), _slots(depth), 4
-
-
-def survey(program: Program, x: Tensor, *, columns: bool = False) -> Tensor:
-    """The range and precision of each band of a matrix's rows, or with `columns` of its columns.
-
-    A left factor and a `transposed` right one need their rows'; any other right one its columns'.
-    """
-    records = program.empty(survey_shape(x.shape, columns=columns), "u32", "survey")
-    if not records.size:
-        return records
-    shape = x.shape[::-1] if columns else x.shape
-    view = View(x, (1, x.shape[1]) if columns else (x.shape[1], 1))
+def survey(program: Program, x: Strided) -> Tensor:
+    """The range and precision of each band of a matrix's rows."""
+    shape = x.shape
+    records = program.empty((ceil_div(shape[0], _BAND), _slots(shape[1]), 4), UINT32, "survey")
+    view = View.of(
+        x, tuple(s or 1 for s in x.layout.strides) if x.tensor.shape == (4, 1) else _strides(x)
+    )
     slots = records.shape[1]
     most = ((MAX_WORKGROUPS - 1) * _BAND, _DEPTH * 64)
     for box in boxes(program, shape, most, [view], (_BAND, _BAND)):
@@ -143,11 +122,19 @@ def _float_pass(arithmetic: str, variant: Variant, routes: int = 0) -> _Pass:
     return _pass(files, variant, 16, routes)
 
 
-def _views(a: Tensor, b: Tensor, out: Tensor, transposed: bool) -> tuple[View, View, View]:
+def _strides(x: Strided) -> tuple[int, ...]:
+    """An axis of one element takes the stride that it has in a row-major matrix."""
+    return (
+        x.layout.strides[0] or x.shape[1] * (x.shape[0] == 1),
+        x.layout.strides[1] or int(x.shape[1] == 1),
+    )
+
+
+def _views(a: Strided, b: Strided, out: Tensor) -> tuple[View, View, View]:
     """Over the axes (row, column, k)."""
-    depth, columns = a.shape[1], out.shape[1]
-    right = (0, depth, 1) if transposed else (0, 1, columns)
-    return View(a, (depth, 0, 1)), View(b, right), View(out, (columns, 1, 0))
+    (row, left_k), (right_k, column) = _strides(a), _strides(b)
+    left, right = View.of(a, (row, 0, left_k)), View.of(b, (0, column, right_k))
+    return left, right, View(out, (out.shape[1], 1, 0))
 
 
 def _walk(
@@ -173,20 +160,19 @@ def _walk(
 def _tiles(
     program: Program,
     passes: list[_Pass],
-    a: Tensor,
-    b: Tensor,
+    a: Strided,
+    b: Strided,
     out: Tensor,
-    transposed: bool,
     surveys: tuple[Tensor | None, Tensor | None] = (None, None),
 ) -> None:
-    views = _views(a, b, out, transposed)
+    views = _views(a, b, out)
     depth = a.shape[1]
     most = MAX_WORKGROUPS // 4 * 128
     spill = None
     for box, arguments in _walk(program, views, (*out.shape, depth), (most, most)):
         rows, columns, stretch = box.extents
-        if stretch < depth and out.type == "i32" and not spill:
-            spill = View(program.empty(out.shape, "u32", "spill"), views[2].strides)
+        if stretch < depth and out.dtype == INT32 and not spill:
+            spill = View(program.empty(out.shape, UINT32, "spill"), views[2].strides)
         for tile, size, routes in passes:
             program.launch(
                 tile,
@@ -206,8 +192,8 @@ def _tiles(
             )
 
 
-def _thin(program: Program, a: Tensor, b: Tensor, out: Tensor, transposed: bool) -> None:
-    views, shape = _views(a, b, out, transposed), (*out.shape, a.shape[1])
+def _thin(program: Program, a: Strided, b: Strided, out: Tensor) -> None:
+    views, shape = _views(a, b, out), (*out.shape, a.shape[1])
     if shape[0] > shape[1]:
         # Products commute, so the factor with fewer lines can always be on the left.
         right, left, to = (

@@ -2,6 +2,7 @@
 
 import struct
 
+from samebits.dtypes import FLOAT32, UINT32
 from samebits.kernels.boxes import View, boxes, ceil_div
 from samebits.kernels.kernel import kernel
 from samebits.kernels.program import Program, Tensor, Window
@@ -12,14 +13,14 @@ _EACH = 4
 
 
 def philox(program: Program, blocks: int, *, key: tuple[int, int], counter: int = 0) -> Tensor:
-    out = program.empty((shapes.whole("blocks", blocks), 4), "u32", "philox")
+    out = program.empty((shapes.whole("blocks", blocks), 4), UINT32, "philox")
     return _fill(program, out, *shapes.stream(key, counter))
 
 
 def uniform(
     program: Program, shape: int | shapes.Shape, *, key: tuple[int, int], counter: int = 0
 ) -> Tensor:
-    out = program.empty(shapes.sizes(shape), "f32", "uniform")
+    out = program.empty(shapes.sizes(shape), FLOAT32, "uniform")
     return _fill(program, out, *shapes.stream(key, counter))
 
 
@@ -32,7 +33,7 @@ def _fill(program: Program, out: Tensor, key: tuple[int, int], counter: int) -> 
             counter=struct.unpack("<4I", ((counter + first) % 2**128).to_bytes(16, "little")),
             key=key,
             count=count,
-            as_floats=out.type == "f32",
+            as_floats=out.dtype == FLOAT32,
             out=window,
         )
 

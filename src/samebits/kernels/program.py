@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import math
 import struct
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
+from samebits.dtypes import FLOAT32, INT32, DType, words_of
+from samebits.graph.layout import Layout, dense
 from samebits.kernels.kernel import Arithmetic, Kernel
 from samebits.plan import (
     BINDING_ALIGNMENT,
@@ -34,6 +37,8 @@ LOOP_BUDGET = 40000
 PARAMS = "params"
 _OPAQUE = struct.pack("<4I", 0x3F800000, 0x80000000, 0, 0)
 
+_WORD_TYPES: dict[DType, WordType] = {FLOAT32: "f32", INT32: "i32"}
+
 
 @dataclass(frozen=True)
 class Tensor:
@@ -41,15 +46,43 @@ class Tensor:
 
     buffer: str
     shape: tuple[int, ...]
-    type: WordType = "f32"
+    dtype: DType = FLOAT32
     start: int = 0
 
     @property
     def size(self) -> int:
         return math.prod(self.shape)
 
+    @property
+    def words(self) -> int:
+        return words_of(self.size, self.dtype)
+
+    @property
+    def type(self) -> WordType:
+        """What a plan calls its words. Any type that is not one word wide is `u32` there."""
+        return _WORD_TYPES.get(self.dtype, "u32")
+
+    @property
+    def whole(self) -> Strided:
+        return Strided(self, dense(self.shape))
+
     def reshape(self, *shape: int) -> Tensor:
         return replace(self, shape=shape)
+
+
+class Strided(NamedTuple):
+    """A view of a tensor."""
+
+    tensor: Tensor
+    layout: Layout
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.layout.shape
+
+    @property
+    def T(self) -> Strided:
+        return Strided(self.tensor, self.layout.permuted(range(len(self.shape))[::-1]))
 
 
 @dataclass(frozen=True)
@@ -62,6 +95,9 @@ class Window:
 
 
 Argument = Tensor | Window | int | Sequence[int] | None
+
+# Works something out from a view alone, such as the range of its values.
+Derivation = Callable[["Program", Strided], Tensor]
 
 
 class Program:
@@ -83,28 +119,43 @@ class Program:
         self.binding_words = min(binding_words, BINDING_WORDS)
         self.modules: dict[str, Module] = {}
         self.dispatches: list[Dispatch] = []
+        self.lasting: set[str] = set()
+        self.derived: dict[tuple[Derivation, Strided], Tensor] = {}
         self._buffers: dict[str, Buffer] = {}
         self._params = bytearray(_OPAQUE)
 
     @property
     def buffers(self) -> dict[str, Buffer]:
-        """Every buffer. Those with contents are never written, unless `put` is given one."""
+        """Every buffer. Those with contents are never written."""
         return self._buffers | {PARAMS: Buffer(PARAMS, len(self._params), bytes(self._params))}
 
     def input(
-        self, shape: Sequence[int], type: WordType = "f32", contents: bytes | None = None
+        self, shape: Sequence[int], dtype: DType = FLOAT32, contents: bytes | None = None
     ) -> Tensor:
         """A tensor that starts as `contents`, or whose buffer the device will supply."""
-        tensor = self.empty(shape, type, "input")
+        tensor = self.empty(shape, dtype, "input")
         if contents:
+            contents += bytes(-len(contents) % 4)
             self._buffers[tensor.buffer] = Buffer(tensor.buffer, len(contents), contents)
         return tensor
 
-    def empty(self, shape: Sequence[int], type: WordType, role: str) -> Tensor:
+    def empty(self, shape: Sequence[int], dtype: DType, role: str) -> Tensor:
         """A tensor for dispatches to fill. WebGPU has no empty binding, so it takes a word."""
-        tensor = Tensor(f"{role}-{len(self._buffers)}", tuple(shape), type)
-        self._buffers[tensor.buffer] = Buffer(tensor.buffer, 4 * max(tensor.size, 1))
+        tensor = Tensor(f"{role}-{len(self._buffers)}", tuple(shape), dtype)
+        self._buffers[tensor.buffer] = Buffer(tensor.buffer, 4 * max(tensor.words, 1))
         return tensor
+
+    def derive(self, derivation: Derivation, x: Strided) -> Tensor:
+        """`derivation` of `x`. If that is in a `lasting` buffer, the device supplies the result.
+
+        It keeps the result with the array, so that a weight's is worked out only once.
+        """
+        if x.tensor.buffer not in self.lasting:
+            return derivation(self, x)
+        if (derivation, x) not in self.derived:
+            model = derivation(Program(self.arithmetic), x)
+            self.derived[derivation, x] = self.input(model.shape, model.dtype)
+        return self.derived[derivation, x]
 
     def launch(
         self,
@@ -149,7 +200,7 @@ class Program:
             tuple(self.modules.values()),
             tuple(self.buffers.values()),
             tuple(self.dispatches),
-            tuple(Output(name, t.buffer, t.type, t.shape) for name, t in outputs.items()),
+            tuple(_output(name, tensor) for name, tensor in outputs.items()),
             ("subgroups", WIDE_SUBGROUPS) if shuffles else (),
             count,
             flags,
@@ -157,7 +208,7 @@ class Program:
 
     def _window(self, name: str, argument: Argument) -> Window:
         if isinstance(argument, Tensor):
-            argument = Window(argument, 0, argument.size)
+            argument = Window(argument, 0, argument.words)
         if isinstance(argument, Window) and argument.stop > argument.start:
             return argument
         unused = self._buffers.setdefault(f"unused-{name}", Buffer(f"unused-{name}", 16))
@@ -172,3 +223,7 @@ class Program:
         offset = len(self._params)
         self._params += struct.pack(f"<{len(words)}I", *words)
         return PARAMS, offset, 4 * len(words)
+
+
+def _output(name: str, x: Tensor) -> Output:
+    return Output(name, x.buffer, x.type, x.shape if x.dtype.itemsize == 4 else (x.words,))

@@ -2,6 +2,7 @@
 
 import math
 
+from samebits.dtypes import FLOAT32
 from samebits.kernels.boxes import View, boxes, ceil_div
 from samebits.kernels.kernel import float_bits, float_kernel
 from samebits.kernels.program import MAX_WORKGROUPS, Program, Tensor
@@ -11,13 +12,13 @@ from samebits.reference import shapes
 def rope(
     program: Program,
     x: Tensor,
+    positions: Tensor | None = None,
     *,
     base: float = 10000.0,
     offset: int = 0,
-    positions: Tensor | None = None,
 ) -> Tensor:
     """`positions` gives each row's position, in place of `offset` and the row's index."""
-    out = program.empty(shapes.rope(x.shape, base, offset), "f32", "rope")
+    out = program.empty(shapes.rope(x.shape, base, offset), FLOAT32, "rope")
     if not out.size:
         return out
     kernel = float_kernel(program.arithmetic, "float/rope.wgsl")

@@ -1,5 +1,6 @@
 """Softmax and the norms: a workgroup for each row."""
 
+from samebits.dtypes import FLOAT32, UINT32
 from samebits.kernels.boxes import View, box_extents, boxes
 from samebits.kernels.kernel import float_bits, float_kernel
 from samebits.kernels.program import MAX_WORKGROUPS, Program, Tensor
@@ -23,14 +24,14 @@ _WIDEST_NARROW = 1536
 
 
 def softmax(program: Program, x: Tensor, *, order: str = "tree") -> Tensor:
-    out = program.empty(shapes.softmax(x.shape, order), "f32", "softmax")
+    out = program.empty(shapes.softmax(x.shape, order), FLOAT32, "softmax")
     return _rows(program, "softmax", (_SHIFT, _SCALE, _FINISH), x, out, order)
 
 
 def rmsnorm(
     program: Program, x: Tensor, weight: Tensor, *, eps: float = 1e-5, order: str = "tree"
 ) -> Tensor:
-    out = program.empty(shapes.rmsnorm(x.shape, weight.shape, eps, order), "f32", "rmsnorm")
+    out = program.empty(shapes.rmsnorm(x.shape, weight.shape, eps, order), FLOAT32, "rmsnorm")
     return _rows(program, "norm", (_SCALE, _FINISH), x, out, order, eps, weight)
 
 
@@ -44,7 +45,7 @@ def layernorm(
     order: str = "tree",
 ) -> Tensor:
     shape = shapes.layernorm(x.shape, weight.shape, bias.shape, eps, order)
-    out = program.empty(shape, "f32", "layernorm")
+    out = program.empty(shape, FLOAT32, "layernorm")
     stages = (_SHIFT, _SCALE, _FINISH)
     return _rows(program, "norm", stages, x, out, order, eps, weight, bias)
 
@@ -80,7 +81,7 @@ def _rows(
     grains = (1, _LANES)
     segmented = box_extents(program, (1, min(width, most[1])), [views["x"]], grains)[1] < width
     if segmented:
-        state = program.empty((shape[0], _STATE_WORDS), "u32", "state")
+        state = program.empty((shape[0], _STATE_WORDS), UINT32, "state")
         views["state"] = View(state, (_STATE_WORDS, 0), _STATE_WORDS)
     for stage in stages if segmented else [sum(stages)]:
         for box in boxes(program, shape, most, list(views.values()), grains):

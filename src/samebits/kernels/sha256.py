@@ -1,5 +1,6 @@
 """SHA-256 of a message on the device."""
 
+from samebits.dtypes import UINT32
 from samebits.kernels.kernel import kernel
 from samebits.kernels.program import ALIGNMENT_WORDS, Program, Tensor, Window
 
@@ -9,7 +10,7 @@ _BLOCKS_AT_ONCE = 2048
 
 def sha256_record(program: Program, words: Tensor, length: int) -> Tensor:
     """K4's nine words for the first `length` bytes of `words`: the block count, then the digest."""
-    out = program.empty((9,), "u32", "sha256")
+    out = program.empty((9,), UINT32, "sha256")
     blocks = (length + 8) // 64 + 1
     step = min(_BLOCKS_AT_ONCE, (program.binding_words - ALIGNMENT_WORDS) // 16)
     for first in range(0, blocks, step):

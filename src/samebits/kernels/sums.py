@@ -2,10 +2,11 @@
 
 import math
 
+from samebits.dtypes import FLOAT32, UINT32
 from samebits.kernels.boxes import View, boxes, ceil_div
-from samebits.kernels.elementwise import transpose
+from samebits.kernels.elementwise import dense
 from samebits.kernels.kernel import kernel
-from samebits.kernels.program import MAX_WORKGROUPS, Program, Tensor
+from samebits.kernels.program import MAX_WORKGROUPS, Program, Strided, Tensor
 from samebits.reference import shapes
 
 # As `sum.wgsl` has them.
@@ -21,14 +22,15 @@ _RECORDS_EACH = (1, 2)
 
 
 def sum(program: Program, x: Tensor, axis: int | None = None) -> Tensor:
-    out = program.empty(shapes.sum(x.shape, axis), "f32", "sum")
+    out = program.empty(shapes.sum(x.shape, axis), FLOAT32, "sum")
     if axis is None:
         x, axis = x.reshape(x.size), 0
     axis %= len(x.shape)
     outer, length, inner = math.prod(x.shape[:axis]), x.shape[axis], math.prod(x.shape[axis + 1 :])
     x = x.reshape(outer, length, inner)
     if inner > 1 and min(length, _WORDS_EACH[1]) * inner > program.binding_words // 2:
-        x = transpose(program, x, (0, 2, 1)).reshape(outer * inner, length, 1)
+        x = dense(program, Strided(x, x.whole.layout.permuted((0, 2, 1))))
+        x = x.reshape(outer * inner, length, 1)
     if out.size:
         _reduce(program, x, out, _ROUNDED)
     return out
@@ -36,7 +38,7 @@ def sum(program: Program, x: Tensor, axis: int | None = None) -> Tensor:
 
 def sum_record(program: Program, words: Tensor) -> Tensor:
     """K1's twelve words: the ten limbs of the exact total, the flags and the count."""
-    out = program.empty((12,), "u32", "sum")
+    out = program.empty((12,), UINT32, "sum")
     _reduce(program, words.reshape(1, words.size, 1), out, _LIMBS)
     return out
 
@@ -52,7 +54,7 @@ def _reduce(program: Program, x: Tensor, out: Tensor, writes: int) -> None:
     segments = max(ceil_div(length, span), 1)
     result = out
     if segments > 1:
-        result = program.empty((outer * inner, segments, 1, _RECORD_WORDS), "u32", "records")
+        result = program.empty((outer * inner, segments, 1, _RECORD_WORDS), UINT32, "records")
     words = result.size // (outer * segments * inner)
     step = inner * unit
     source = View(x, (length * step, span * step, unit), (span - 1) * step + unit)

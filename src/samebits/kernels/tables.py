@@ -10,7 +10,7 @@ from samebits.reference import shapes
 
 def take(program: Program, table: Tensor, indices: Tensor) -> Tensor:
     """The rows of `table` that `indices` name. Each index must be one of the table's."""
-    rows = program.empty(shapes.take(table.shape, indices.shape), table.type, "take")
+    rows = program.empty(shapes.take(table.shape, indices.shape), table.dtype, "take")
     _move(program, table, indices, rows, into_table=False)
     return rows
 

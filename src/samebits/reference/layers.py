@@ -2,12 +2,13 @@
 
 import math
 from fractions import Fraction
+from itertools import pairwise
 
 import numpy as np
 
 from samebits.reference import scalar
 from samebits.reference.orders import product, row_sums
-from samebits.reference.words import NAN, Floats, from_bits, to_f32
+from samebits.reference.words import NAN, Floats, Words, from_bits, to_f32
 
 _LOWEST = from_bits(0xFF7FFFFF)
 
@@ -38,9 +39,9 @@ def rope_frequencies(width: int, base: np.float32) -> Floats:
     return scalar.exp((steps * scalar.recip(np.float32(width))) * scalar.ln(base))
 
 
-def rope(x: Floats, base: np.float32, offset: int) -> Floats:
-    positions = np.arange(offset, offset + len(x)).astype(np.float32)
-    sin, cos = scalar.sincos(positions[:, None, None] * rope_frequencies(x.shape[-1], base))
+def rope(x: Floats, base: np.float32, positions: Words) -> Floats:
+    angles = positions.astype(np.float32)[:, None, None] * rope_frequencies(x.shape[-1], base)
+    sin, cos = scalar.sincos(angles)
     low, high = np.split(x, 2, axis=-1)
     return np.concatenate([low * cos - high * sin, high * cos + low * sin], axis=-1)
 
@@ -63,6 +64,17 @@ def attention(q: Floats, k: Floats, v: Floats) -> Floats:
         stop = min(start + block, queries)
         seen = len(k) - queries + stop
         out[start:stop] = _attend(q[start:stop], k[:seen], values[:seen])
+    return out
+
+
+def attention_over(q: Floats, k: Floats, v: Floats, spans: Words) -> Floats:
+    """Each query sees the keys of its span. Neighbours whose spans grow by one are causal."""
+    firsts, counts = spans.T.astype(np.int64)
+    breaks = np.flatnonzero((np.diff(firsts) != 0) | (np.diff(counts) != 1)) + 1
+    out = np.empty(q.shape, np.float32)
+    for start, stop in pairwise([0, *breaks, len(q)]):
+        seen = slice(firsts[start], firsts[start] + counts[stop - 1])
+        out[start:stop] = attention(q[start:stop], k[seen], v[seen])
     return out
 
 

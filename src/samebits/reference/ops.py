@@ -109,15 +109,21 @@ def layernorm(
 
 
 @_ieee
-def rope(x: Floats, *, base: float = 10000.0, offset: int = 0) -> Floats:
+def rope(
+    x: Floats, positions: Words | None = None, *, base: float = 10000.0, offset: int = 0
+) -> Floats:
     (x,) = _floats("rope", x)
     shapes.rope(x.shape, base, offset)
-    return layers.rope(x, to_f32(base), int(offset))
+    if positions is None:
+        positions = np.arange(offset, offset + len(x), dtype=np.uint32)
+    return layers.rope(x, to_f32(base), positions)
 
 
 @_ieee
-def attention(q: Floats, k: Floats, v: Floats) -> Floats:
+def attention(q: Floats, k: Floats, v: Floats, spans: Words | None = None) -> Floats:
     q, k, v = _floats("attention", q, k, v)
+    if spans is not None:
+        return layers.attention_over(q, k, v, spans)
     shapes.attention(q.shape, k.shape, v.shape)
     return layers.attention(q, k, v) if q.size else q.copy()
 

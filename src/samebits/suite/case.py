@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from samebits.pins import SuitePins
 from samebits.plan import Contract, Plan, Result, WordType
@@ -29,7 +30,8 @@ class Answer:
 class Case:
     """`name` is the records' `kernel`. Cases that must give the same bytes share a `row`.
 
-    A control has a `reference` where IEEE arithmetic gives one to set beside it.
+    A control has a `reference` where IEEE arithmetic gives one to set beside it. A case that
+    was made from a graph can also `evaluate` that, with any kind of `Evaluator`.
     """
 
     name: str
@@ -41,6 +43,7 @@ class Case:
     expected: tuple[bytes, ...] = field(default=(), repr=False, kw_only=True)
     checkpoints: tuple[Checkpoint, ...] = field(default=(), repr=False)
     version: int = 1
+    evaluate: Callable[[Any], Result] | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)

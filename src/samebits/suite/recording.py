@@ -10,6 +10,7 @@ from samebits.arrays import array
 from samebits.arrays.array import Array, Operand
 from samebits.arrays.recorder import Recorder
 from samebits.errors import InputError
+from samebits.runtime.tracing import tracing
 from samebits.suite.user import pin_suite, write_suite
 
 
@@ -25,14 +26,10 @@ def record(
         isinstance(folder, str | os.PathLike) and callable(function) and isinstance(inputs, Mapping)
     ):
         raise InputError("record takes a folder, a function, and inputs={name: array}")
-    if array.capturing.get():
-        raise InputError("record cannot be called by a function that is being recorded")
-    recorder = Recorder()
-    token = array.capturing.set(recorder)
-    try:
+    if tracing.get():
+        raise InputError("record cannot be called by a function that is being recorded or compiled")
+    with Recorder().open() as recorder:
         returned = function(**{name: _input(name, x, recorder) for name, x in inputs.items()})
-    finally:
-        array.capturing.reset(token)
     plan, result = recorder.finish(_outputs(returned))
     if recorder.read_back:
         warnings.warn(

@@ -2,9 +2,12 @@
 
 import math
 from functools import cache
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from samebits.dtypes import BOOL, FLOAT32, DType
 from samebits.reference import ops
 from samebits.reference.shapes import Shape
 from samebits.reference.words import Floats, Words
@@ -26,6 +29,10 @@ _MAGNITUDES = (
 EDGES: Floats = np.array([m | s for m in _MAGNITUDES for s in (0, 1 << 31)], "u4").view(np.float32)
 
 
+# Integers are tried beside these powers of two, and so beside the widths that a shift meets.
+_POWERS = (1, 3, 5, 6, 10, 24, 31, 32)
+
+
 def words(seed: int, shape: Shape) -> Words:
     size = math.prod(shape)
     return ops.philox(-(-size // 4), key=(seed, 0)).reshape(-1)[:size].reshape(shape)
@@ -37,6 +44,20 @@ def spread(seed: int, shape: Shape, low: int = 123, high: int = 127, bits: int =
     kept = 0x80000000 | (0x7FFFFF >> 24 - bits << 24 - bits)
     made: Words = fractions & kept | (low + fields % (high - low + 1)) << 23
     return made.view(np.float32)
+
+
+def scalars(dtype: DType) -> NDArray[Any]:
+    """Each edge of a type, and then seeded values, large and small."""
+    if dtype == FLOAT32:
+        return np.concatenate([EDGES, spread(1, (32,), 0, 254), spread(2, (32,), 120, 133)])
+    if dtype == BOOL:
+        return np.array([False, True, True])
+    bits = 8 * dtype.itemsize
+    powers = [1 << n for n in (*_POWERS, bits - 1) if n < bits]
+    sizes = sorted({0, 3, *powers, *(power - 1 for power in powers)})
+    seeded = words(bits, (12,)).view(np.uint64).tolist()
+    patterns = [n % 2**bits for n in (*sizes, *(-n for n in sizes[1:]), *seeded)]
+    return np.array(patterns, f"<u{dtype.itemsize}").view(dtype)
 
 
 @cache

@@ -1,20 +1,24 @@
-"""The ordered work of one adapter: dispatches, uploads and reads."""
+"""The ordered work of one adapter: dispatches, uploads and reads.
+
+An interrupt can come between any two steps of the caller's. So commands leave the queue only in
+the shelter, where they are submitted too, and nothing is added while the shelter may be at work.
+"""
 
 import os
 import threading
-from collections.abc import Iterable, Sequence
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, partial
+from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 import numpy as np
 import wgpu
 from numpy.typing import NDArray
 
-from samebits.arrays.memory import Block, Lease, Pool
-from samebits.arrays.tape import Tape
 from samebits.errors import DeviceError
 from samebits.runners.native import Command, NativeRunner
+from samebits.runtime.memory import Block, Lease, Pool
+from samebits.runtime.shelter import Shelter
 
 # A submit costs as much as twenty dispatches, so they wait until there are this many or a read.
 _BATCH = 64
@@ -30,6 +34,8 @@ _BYTES_AHEAD = 64 << 20
 # Data moves in pieces of this size, so that no staging copy is as large as a large array.
 _PIECE = 16 << 20
 
+T = TypeVar("T")
+
 
 class Stream:
     """Callers hold `lock` around every use of the stream and of its pool."""
@@ -38,15 +44,23 @@ class Stream:
         self.runner = runner
         self.pool = Pool(runner, self.wait)
         self.lock = threading.RLock()
-        self.tape: Tape | None = None
         self._process = os.getpid()
+        self._shelter = Shelter()
         self._commands: list[Command] = []
         self._touched: dict[int, int] = {}
         self._submits = self._uploaded = 0
         self._constants: WeakValueDictionary[bytes, Lease] = WeakValueDictionary()
+        # The last long list of commands, and if it came twice running, its next encoding.
+        self._last: Sequence[Command] = ()
+        self._ahead: Any = None
 
     def enqueue(self, commands: Sequence[Command], bound: Iterable[Lease]) -> None:
         """Queues commands, which bind these blocks."""
+        if len(commands) >= _BATCH:
+            self.sheltered(partial(self._resubmit, commands))
+            return
+        if self._shelter.busy:
+            self.flush()
         for lease in bound:
             self._touched[lease.block.serial] = lease.block.size
         self._commands += commands
@@ -56,49 +70,59 @@ class Stream:
         ):
             self.flush()
 
+    def sheltered(self, work: Callable[[], T]) -> T:
+        """Does work that waits for the adapter, or that an interrupt would leave half done."""
+        self._refuse_a_fork()
+        return self._shelter.run(work)
+
     def flush(self) -> None:
-        if self._commands:
-            self._submit(self._encode_queued().finish())
-
-    def encode(self, commands: Iterable[Command]) -> Any:
-        """A command buffer, which `submit` can run once."""
-        return self._encode(commands).finish()
-
-    def submit(self, command_buffer: Any) -> None:
-        self.flush()
-        self._submit(command_buffer)
+        self.sheltered(self._flush)
 
     def wait(self) -> None:
         """Returns when all work so far is done."""
-        self._fetch(self._marker, 0, np.empty(4, np.uint8))
+        self.sheltered(self._wait)
 
     def write(self, block: Block, values: NDArray[Any], offset: int = 0) -> None:
-        """Copies row-major values to `offset` bytes into the block."""
-        if block.serial in self._touched:
+        """Copies row-major values, which fill whole words, to `offset` bytes into the block."""
+        self._refuse_a_fork()
+        if self._shelter.busy or block.serial in self._touched:
             # An upload goes ahead of whatever has not been submitted.
             self.flush()
         data = values.reshape(-1).view(np.uint8)
         for start in range(0, len(data), _PIECE):
             piece = data[start : start + _PIECE]
-            self._device.queue.write_buffer(block.handle, offset + start, piece)
+            self.runner.device.queue.write_buffer(block.handle, offset + start, piece)
             self._uploaded += len(piece)
             if self._uploaded >= _BYTES_AHEAD:
                 self.wait()
 
-    def read(self, block: Block, into: NDArray[Any], offset: int = 0) -> None:
-        """Fills a row-major array from `offset` bytes into the block."""
-        data = into.reshape(-1).view(np.uint8)
-        for start in range(0, len(data), _PIECE):
-            self._fetch(block.handle, offset + start, data[start : start + _PIECE])
+    def read(self, block: Block, into: NDArray[np.uint8], offset: int = 0) -> None:
+        """Fills an array of whole words from `offset` bytes into the block."""
+        for start in range(0, len(into), _PIECE):
+            piece = into[start : start + _PIECE]
+            self.sheltered(partial(self._fetch, block.handle, offset + start, piece))
 
     def constant(self, contents: bytes) -> Lease:
         """A block that nothing may write, shared by all who ask for the same contents."""
         lease = self._constants.get(contents)
         if lease is None:
             lease = self.pool.lease(len(contents))
-            self.write(lease.block, np.frombuffer(contents, np.uint8))
+            self.write(lease.block, np.frombuffer(contents + bytes(-len(contents) % 4), np.uint8))
             self._constants[contents] = lease
         return lease
+
+    def seconds(self, commands: Sequence[Command], clock: Callable[[], float]) -> float:
+        """How long these take from their submit, once they are encoded and all else is done."""
+
+        def timed() -> float:
+            encoded = self.runner.encode(commands).finish()
+            self._wait()
+            start = clock()
+            self._submit(encoded)
+            self._wait()
+            return clock() - start
+
+        return self.sheltered(timed)
 
     def _refuse_a_fork(self) -> None:
         if os.getpid() != self._process:
@@ -107,10 +131,7 @@ class Stream:
                 'multiprocessing.get_context("spawn")'
             )
 
-    @property
-    def _device(self) -> Any:
-        self._refuse_a_fork()
-        return self.runner.device
+    # The rest run in the shelter.
 
     @cached_property
     def _marker(self) -> Any:
@@ -119,30 +140,42 @@ class Stream:
     @cached_property
     def _staging(self) -> Any:
         usage = wgpu.BufferUsage.MAP_READ | wgpu.BufferUsage.COPY_DST
-        return self._device.create_buffer(size=_PIECE, usage=usage)
+        return self.runner.device.create_buffer(size=_PIECE, usage=usage)
 
-    def _encode(self, commands: Iterable[Command]) -> Any:
-        self._refuse_a_fork()
-        return self.runner.encode(commands)
+    def _flush(self) -> None:
+        if self._commands:
+            self._submit(self._encode_queued().finish())
+
+    def _wait(self) -> None:
+        self._fetch(self._marker, 0, np.empty(4, np.uint8))
+
+    def _resubmit(self, commands: Sequence[Command]) -> None:
+        """WebGPU runs a command buffer once, so a loop's next is encoded while the adapter works."""
+        self._flush()
+        again, ahead, self._ahead = commands is self._last, self._ahead, None
+        self._submit(ahead if again and ahead else self.runner.encode(commands).finish())
+        self._last = commands
+        if again:
+            self._ahead = self.runner.encode(commands).finish()
 
     def _encode_queued(self) -> Any:
-        encoder = self._encode(self._commands)
+        encoder = self.runner.encode(self._commands)
         self._commands, self._touched = [], {}
         return encoder
 
     def _submit(self, command_buffer: Any) -> None:
-        self._device.queue.submit([command_buffer])
+        self.runner.device.queue.submit([command_buffer])
         self._submits += 1
         if self._submits >= _SUBMITS_AHEAD:
-            self.wait()
+            self._wait()
 
     def _fetch(self, handle: Any, offset: int, into: NDArray[np.uint8]) -> None:
         """Sends the queued commands and the copy in one submit, and waits for it."""
-        encoder, staging = self._encode_queued(), self._staging
-        # An interrupted wait leaves the buffer half mapped, so it is kept only after a whole one.
+        staging, encoder = self._staging, self._encode_queued()
+        # A failed wait leaves the buffer half mapped, so it is kept only after a whole one.
         del self._staging
         encoder.copy_buffer_to_buffer(handle, offset, staging, 0, len(into))
-        self._device.queue.submit([encoder.finish()])
+        self.runner.device.queue.submit([encoder.finish()])
         try:
             staging.map_sync("READ_NOSYNC", 0, len(into))
         except (RuntimeError, wgpu.GPUError) as error:

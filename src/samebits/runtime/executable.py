@@ -1,13 +1,13 @@
 """A program made ready for an adapter: compiled once, then bound to memory and run many times."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
-from samebits.arrays.memory import Lease
-from samebits.arrays.stream import Stream
 from samebits.kernels.program import Program
 from samebits.plan import Buffer, Dispatch
 from samebits.runners.native import Command
+from samebits.runtime.memory import Lease
+from samebits.runtime.stopwatch import Stopwatch
+from samebits.runtime.stream import Stream
 
 # Binding a dispatch costs ten times as much as queueing it, so this many bindings are remembered.
 _BINDINGS_KEPT = 128
@@ -36,54 +36,36 @@ class Executable:
         }
         scratch = {name: b for name, b in inner.items() if name not in self._own}
         slots, self._slot_sizes = share_by_liveness(self._dispatches, scratch)
-        self._places = {name: at for at, name in enumerate(external)}
-        self._places |= {name: len(external) + slot for name, slot in slots.items()}
+        names = [*external, *self._own]
+        places = {name: at for at, name in enumerate(names)}
+        places |= {name: len(names) + slot for name, slot in slots.items()}
+        self._places = [{b.buffer: places[b.buffer] for b in d.bindings} for d in self._dispatches]
         self._bound: dict[tuple[int, ...], list[Command]] = {}
+        self._latest: dict[int, tuple[list[int], Command]] = {}
 
-    def scratch(self) -> list[Lease]:
-        return [self._stream.pool.lease(size) for size in self._slot_sizes]
-
-    def bind(self, leases: Sequence[Lease]) -> list[Command]:
-        """The dispatches over the external buffers followed by the `scratch`."""
-        handles = {name: leases[at].block.handle for name, at in self._places.items()}
-        handles |= {name: lease.block.handle for name, lease in self._own.items()}
-        pairs = zip(self._pipelines, self._dispatches, strict=True)
-        return [self._stream.runner.bind(pipeline, d, handles) for pipeline, d in pairs]
-
-    def run(self, external: Sequence[Lease]) -> None:
+    def run(self, external: Sequence[Lease], stopwatch: Stopwatch | None = None) -> None:
         """Queues the dispatches. The scratch goes back to the pool at once: work runs in order."""
-        leases = [*external, *self.scratch()]
+        leases = [*external, *self._own.values(), *map(self._stream.pool.lease, self._slot_sizes)]
         serials = tuple([lease.block.serial for lease in leases])
-        commands = self._bound.pop(serials, None) or self.bind(leases)
+        commands = self._bound.pop(serials, None) or [
+            self._bind(at, leases) for at in range(len(self._dispatches))
+        ]
         self._bound[serials] = commands
         if len(self._bound) > _BINDINGS_KEPT:
             del self._bound[next(iter(self._bound))]
-        leases += self._own.values()
-        if self._stream.tape:
-            self._stream.tape.add(self._dispatches, commands, leases)
+        if stopwatch:
+            stopwatch.add(self._dispatches, commands, leases)
         self._stream.enqueue(commands, leases)
 
-
-class Compiled:
-    """A program bound to memory that it keeps until it is deleted. See `GpuDevice.compile`."""
-
-    def __init__(self, stream: Stream, program: Program, given: Mapping[str, Lease]) -> None:
-        self._stream = stream
-        self._executable = Executable(stream, program, list(given))
-        self._leases = [*given.values(), *self._executable.scratch()]
-        self._commands = self._executable.bind(self._leases)
-        self._runs = 0
-        self._encoded: Any = None
-
-    def run(self) -> None:
-        """Submits the program and returns without waiting for it."""
-        with self._stream.lock:
-            encoded, self._encoded = self._encoded, None
-            self._stream.submit(encoded or self._stream.encode(self._commands))
-            self._runs += 1
-            if self._runs > 1:
-                # WebGPU runs a command buffer once, so the next is encoded while the adapter works.
-                self._encoded = self._stream.encode(self._commands)
+    def _bind(self, at: int, leases: Sequence[Lease]) -> Command:
+        """A dispatch is bound again only if one of its own blocks is another than last time."""
+        blocks = {name: leases[place].block for name, place in self._places[at].items()}
+        serials = [block.serial for block in blocks.values()]
+        if at not in self._latest or self._latest[at][0] != serials:
+            handles = {name: block.handle for name, block in blocks.items()}
+            command = self._stream.runner.bind(self._pipelines[at], self._dispatches[at], handles)
+            self._latest[at] = serials, command
+        return self._latest[at][1]
 
 
 def share_by_liveness(

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import weakref
 from bisect import insort
 from collections import deque
 from collections.abc import Callable
@@ -10,9 +11,9 @@ from typing import Any
 
 import wgpu
 
-from samebits.arrays.base import host_memory
 from samebits.errors import DeviceError
 from samebits.runners.native import NativeRunner
+from samebits.runtime.device import host_memory
 
 # Idle blocks are given up once the pool would hold this many times the peak, and this many bytes.
 _SLACK = 1.5
@@ -33,15 +34,10 @@ class Block:
 class Lease:
     """The use of a block, which goes back to its pool when this object dies."""
 
-    __slots__ = ("__weakref__", "_returned", "block")
+    __slots__ = ("__weakref__", "block")
 
-    def __init__(self, block: Block, returned: deque[Block]) -> None:
+    def __init__(self, block: Block) -> None:
         self.block = block
-        self._returned = returned
-
-    def __del__(self) -> None:
-        # This can run on any thread and inside any method of the pool, so it only leaves a note.
-        self._returned.append(self.block)
 
 
 @dataclass(frozen=True)
@@ -57,6 +53,9 @@ class Pool:
     """Blocks come with any contents. Work runs in order, so one may be reused while it is queued.
 
     `drain` must finish all queued work: wgpu aborts if a destroyed buffer is submitted.
+
+    A block is always taken from one place before it is put in the next. So an interrupt between
+    the two frees it, and can never have it lent twice.
     """
 
     def __init__(self, runner: NativeRunner, drain: Callable[[], None]) -> None:
@@ -64,10 +63,11 @@ class Pool:
         self._drain = drain
         self.largest = runner.adapter.limits["maxBufferSize"] & -4
         self.capacity = _capacity(runner)
-        self._returned: deque[Block] = deque()
+        # A lease can die on any thread and inside any method here, so that only leaves a note. No
+        # Python code runs then, which would swallow an interrupt.
+        self._returned: deque[weakref.ref[Lease]] = deque()
+        self._lent: dict[weakref.ref[Lease], Block] = {}
         self._idle: dict[int, list[Block]] = {}
-        # If only a lease held its block, a cycle through the lease would finalise the buffer too.
-        self._blocks: dict[int, Block] = {}
         self._used = self._peak = self._held = 0
 
     def lease(self, size: int) -> Lease:
@@ -81,26 +81,33 @@ class Pool:
         size = min(max(size + -size % step, step), self.largest)
         self._collect()
         idle = self._idle.get(size)
-        block = idle.pop() if idle else self._create(size)
+        lease = Lease(idle.pop() if idle else self._create(size))
+        self._lent[weakref.ref(lease, self._returned.append)] = lease.block
         self._used += size
         self._peak = max(self._peak, self._used)
-        return Lease(block, self._returned)
+        return lease
 
     def memory(self) -> Memory:
-        self._collect()
+        self._recount()
         return Memory(self._used, self._peak, self._held)
 
     def trim(self) -> None:
         """Gives the idle blocks back to the driver, and starts the peak afresh."""
-        self._collect()
+        self._recount()
         self._shrink(0)
         self._peak = self._used
 
+    def _recount(self) -> None:
+        """The running totals miss a block whose move was interrupted."""
+        self._collect()
+        self._used = sum(block.size for block in self._lent.values())
+        self._held = self._used + sum(size * len(idle) for size, idle in self._idle.items())
+
     def _collect(self) -> None:
         while self._returned:
-            block = self._returned.popleft()
-            self._used -= block.size
-            self._shelve(block)
+            if block := self._lent.pop(self._returned.popleft(), None):
+                self._used -= block.size
+                self._shelve(block)
 
     def _shelve(self, block: Block) -> None:
         """The oldest is lent first, so a loop meets the same blocks, and its bindings hold."""
@@ -119,9 +126,7 @@ class Pool:
                 f"beside the {self._used:,} in use. Delete some arrays, or use another device"
             )
         self._held += size
-        block = Block(handle, size, next(_serials))
-        self._blocks[block.serial] = block
-        return block
+        return Block(handle, size, next(_serials))
 
     def _allocate(self, size: int) -> Any | None:
         try:
@@ -134,14 +139,11 @@ class Pool:
         if self._held <= max(target, self._used):
             return
         self._drain()
-        idle = sorted(itertools.chain(*self._idle.values()), key=lambda block: -block.serial)
-        self._idle = {}
-        while idle and self._held > target:
-            block = self._blocks.pop(idle.pop().serial)
-            block.handle.destroy()
+        for block in sorted(itertools.chain(*self._idle.values()), key=lambda block: block.serial):
+            if self._held <= target:
+                break
+            self._idle[block.size].pop().handle.destroy()
             self._held -= block.size
-        for block in idle:
-            self._shelve(block)
 
 
 def _capacity(runner: NativeRunner) -> float:

@@ -1,21 +1,18 @@
-"""The dispatches of some calls, kept so that they can be timed without the host's share."""
+"""Times the dispatches of some calls without the host's share."""
 
 import time
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
-from samebits.arrays.memory import Lease
 from samebits.plan import Dispatch
 from samebits.runners.native import Command
+from samebits.runtime.memory import Lease
+from samebits.runtime.stream import Stream
 
-if TYPE_CHECKING:
-    from samebits.arrays.stream import Stream
 
-
-class Tape:
+class Stopwatch:
     """It holds the memory that its dispatches bind, so running them again harms no other array."""
 
-    def __init__(self, stream: "Stream") -> None:
+    def __init__(self, stream: Stream) -> None:
         self.dispatches: list[Dispatch] = []
         self._stream = stream
         self._commands: list[Command] = []
@@ -29,12 +26,10 @@ class Tape:
         self._leases += leases
 
     def seconds(self, repeats: int, only: int | None = None) -> float:
-        """The time to run the tape, or `only` one dispatch, that many times in one submit."""
-        commands = self._commands if only is None else [self._commands[only]]
+        """The time to run them all, or `only` one, that many times in one submit."""
+        return self.seconds_of((range(len(self._commands)) if only is None else [only]), repeats)
+
+    def seconds_of(self, places: Sequence[int], repeats: int = 1) -> float:
+        commands = [self._commands[place] for place in places] * repeats
         with self._stream.lock:
-            encoded = self._stream.encode(commands * repeats)
-            self._stream.wait()
-            start = time.perf_counter()
-            self._stream.submit(encoded)
-            self._stream.wait()
-            return time.perf_counter() - start
+            return self._stream.seconds(commands, time.perf_counter)

@@ -1,0 +1,5 @@
+"""The graph that every door leads to: primitives applied to views of each other's results.
+
+`tracing` makes one, `fusion` orders it into steps, `evaluation` runs those on the host, and `file`
+stores it. The primitives themselves are declared in `samebits.ops`.
+"""

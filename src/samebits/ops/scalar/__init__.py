@@ -1,0 +1,1 @@
+"""The elementwise primitives. CONTRIBUTING.md shows how to add one."""

@@ -1,0 +1,109 @@
+"""The test that each kernel must pass on an adapter before its first use there.
+
+A driver can get one kernel right and the next wrong. So the test runs the very modules that a
+program is about to use: a generated one on inputs made for its function, and a written one on the
+examples of the primitive that uses it. A module that no trial runs has failed.
+"""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from samebits.errors import CompileError
+from samebits.graph.evaluation import Evaluator
+from samebits.graph.nodes import Graph, Primitive
+from samebits.graph.tracing import pruned
+from samebits.kernels.kernel import Arithmetic
+from samebits.kernels.lowering import lower
+from samebits.kernels.program import Program, Tensor
+from samebits.plan import Plan
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """A small plan, and the means to work out what the reference gives for it."""
+
+    name: str
+    plan: Plan
+    wanted: Callable[[], Sequence[NDArray[Any]]]
+
+    @classmethod
+    def of(
+        cls,
+        name: str,
+        program: Program,
+        outputs: Sequence[Tensor],
+        wanted: Callable[[], Sequence[NDArray[Any]]],
+    ) -> "Trial":
+        return cls(name, program.plan({str(at): x for at, x in enumerate(outputs)}), wanted)
+
+    @property
+    def modules(self) -> set[str]:
+        return {module.name for module in self.plan.modules}
+
+
+class SelfTest:
+    """What has passed so far on one adapter, in one arithmetic."""
+
+    def __init__(self, run: Callable[[Plan], Sequence[bytes]], arithmetic: Arithmetic) -> None:
+        self._run = run
+        self.arithmetic: Arithmetic = arithmetic
+        self._passed: set[object] = set()
+
+    def failure(self, program: Program, primitives: Collection[Primitive]) -> str | None:
+        """How the adapter fails on the modules that these primitives have put in the program."""
+        for module in program.modules:
+            if module not in self._passed:
+                if not (trials := trials_for(module, program, primitives)):
+                    return f"nothing tests its module {module}"
+                if failure := next(filter(None, map(self._failure, trials)), None):
+                    return failure
+                self._passed.add(module)
+        return None
+
+    def _failure(self, trial: Trial) -> str | None:
+        if trial in self._passed:
+            return None
+        try:
+            outputs = self._run(trial.plan)
+        except CompileError as error:
+            return f"{trial.name} did not compile: {error}"
+        for data, values in zip(outputs, trial.wanted(), strict=True):
+            wanted = np.frombuffer(values.tobytes().ljust(len(data), b"\0"), np.uint32)
+            if wrong := np.count_nonzero(np.frombuffer(data, np.uint32) != wanted):
+                return (
+                    f"{trial.name} gave other bits than the CPU in {wrong} of {len(wanted)} words"
+                )
+        self._passed.add(trial)
+        return None
+
+
+def trials_for(module: str, program: Program, primitives: Collection[Primitive]) -> list[Trial]:
+    """Of the trials that run the module, those that compile the least besides the program's."""
+    trials = [t for p in primitives for t in _trials(p, program.arithmetic) if module in t.modules]
+    others = {trial: len(trial.modules - program.modules.keys()) for trial in trials}
+    return [trial for trial in trials if others[trial] == min(others.values())]
+
+
+@cache
+def _trials(primitive: Primitive, arithmetic: Arithmetic) -> tuple[Trial, ...]:
+    """One for each call of the primitive in its examples."""
+    trials = {}
+    for graph in _calls(primitive):
+        program = Program(arithmetic)
+        outputs = lower(program, graph).outputs
+        trial = Trial.of(primitive.name, program, outputs, cache(Evaluator(graph)))
+        trials[trial.plan.sha256] = trial
+    return tuple(trials.values())
+
+
+def _calls(primitive: Primitive) -> Iterator[Graph]:
+    for example in primitive.examples:
+        nodes = example.trace()[0].nodes
+        for at, node in enumerate(nodes):
+            if node.primitive is primitive:
+                yield pruned(nodes, [node.whole(at)])
