@@ -8,9 +8,7 @@ import pytest
 
 import samebits as sb
 from benchmarks.seeded_model import prompt_of, seeded_tensors, write_model, write_safetensors
-from samebits.arrays.executable import Compiled
-from samebits.arrays.gpu import GpuDevice
-from samebits.kernels import ops
+from samebits.runtime.gpu import GpuDevice
 from samebits.model import passes
 
 TOKENS = prompt_of(19, 331)

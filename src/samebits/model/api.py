@@ -9,21 +9,20 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypedDict, Unpack, cast
 
-from samebits.arrays import devices
-from samebits.arrays.base import Device
 from samebits.errors import InputError
 from samebits.evidence.signing.keys import signing_key
+from samebits.model.cache import Engine, Logits
 from samebits.model.config import Architecture
-from samebits.model.cpu import CpuEngine
 from samebits.model.files import CONFIG, GENERATION_CONFIG, ModelFiles, is_hub_name
-from samebits.model.forward import Engine, Logits
 from samebits.model.passes import DEFAULT_CHUNK, Passes
 from samebits.model.predictor import Predictor, Step, Stop
 from samebits.model.receipt import Receipt, write_receipt
 from samebits.model.sampling import Sampling, model_defaults
 from samebits.model.text import Messages, Tokenizer
 from samebits.model.transcript import Difference, Transcript, file_difference
-from samebits.model.weights import Weights, load_weights
+from samebits.model.weights import load_weights
+from samebits.runtime.choosing import quickest
+from samebits.runtime.device import Device
 
 Prompt = str | Messages | Sequence[int]
 
@@ -104,7 +103,7 @@ class Model:
         """Loads a folder or a Hugging Face name. A pass takes at most `chunk` tokens."""
         if type(chunk) is not int or chunk < 1:
             raise InputError(f"chunk is {chunk!r}; it must be a whole number, 1 or more")
-        chosen = _device(device)
+        chosen = quickest(device)
         if chosen.arithmetic in ("pinned", "native"):
             raise InputError(
                 f"the arithmetic {chosen.arithmetic} does not give the same bits everywhere; "
@@ -116,7 +115,7 @@ class Model:
             files.document(GENERATION_CONFIG, optional=True), str(files.path(GENERATION_CONFIG))
         )
         self._tokenizer = Tokenizer(files)
-        engine = _engine(chosen, shape, load_weights(files, shape))
+        engine = Engine(chosen, shape, load_weights(files, shape))
         self._predictor = Predictor(
             shape, Passes(engine, shape, chunk), end_tokens or shape.end_tokens
         )
@@ -205,22 +204,3 @@ class Model:
             files=self.files,
             device=self.device,
         )
-
-
-def _device(choice: str | Device) -> Device:
-    """Where there is no GPU, "auto" is the CPU, which outruns a software adapter many times."""
-    if isinstance(choice, Device):
-        return choice
-    device = devices.device(choice)
-    if choice == "auto" and device.adapter and device.adapter.substrate == "software":
-        return devices.device("cpu")
-    return device
-
-
-def _engine(device: Device, shape: Architecture, weights: Weights) -> Engine:
-    if device.adapter is None:
-        return CpuEngine(shape, weights)
-    from samebits.arrays.gpu import GpuDevice
-    from samebits.model.gpu import GpuEngine
-
-    return GpuEngine(cast(GpuDevice, device), shape, weights)

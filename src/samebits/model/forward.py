@@ -1,105 +1,66 @@
-"""The Llama forward pass, written once against the operations that every device provides."""
+"""The Llama forward pass, as array code."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
+from samebits.arrays.array import Array, apply, place
+from samebits.arrays.functions import rmsnorm
 from samebits.model.config import Architecture
 from samebits.model.weights import EMBEDDING, FINAL_NORM, GATE_UP, HEAD, QKV, layer_weight
+from samebits.ops.attention import ATTENTION, ROPE
+from samebits.ops.movement import PUT, TAKE
+from samebits.ops.scalar.one_digest import sigmoid
 
-Words = NDArray[np.uint32]
-Logits = NDArray[np.float32]
-T = TypeVar("T")
+# A layer's keys and values, each (slots, groups, head size).
+Layer = tuple[Array, Array]
 
 
-@dataclass(frozen=True)
-class Rows:
-    """Tokens of any number of sequences, one to a row, each sequence's in order.
+class Batch(NamedTuple):
+    """For each row: its token and position, the slot that it fills, and the slots that it sees.
 
-    A row's sequence begins at slot `starts` of the key-value cache, and the row fills slot
-    `starts + positions`. The earlier slots of its sequence are filled by this pass or a past one.
+    `wanted` has the rows whose logits are wanted.
     """
 
-    tokens: Words
-    starts: Words
-    positions: Words
-    wanted: NDArray[np.bool_]
-
-    @classmethod
-    def of(cls, tokens: Sequence[int], *, start: int, position: int, wanted: int) -> "Rows":
-        """A run of one sequence, with logits wanted for its last `wanted` tokens."""
-        index = np.arange(len(tokens), dtype=np.uint32)
-        return cls(
-            np.array(tokens, np.uint32),
-            np.full(len(tokens), start, np.uint32),
-            index + np.uint32(position),
-            index >= len(tokens) - wanted,
-        )
-
-    @classmethod
-    def join(cls, parts: Sequence["Rows"]) -> "Rows":
-        columns = zip(*(vars(part).values() for part in parts), strict=True)
-        return cls(*(np.concatenate(column) for column in columns))
-
-    def __len__(self) -> int:
-        return len(self.tokens)
-
-    def __getitem__(self, span: slice) -> "Rows":
-        return Rows(*(column[span] for column in vars(self).values()))
+    tokens: Array
+    positions: Array
+    slots: Array
+    spans: Array
+    wanted: Array
 
 
-class Operations(Protocol[T]):
-    """One pass's operations on (rows, columns) values of type T. Weights go by their names."""
+def forward(
+    shape: Architecture, weights: Mapping[str, Array], cache: Sequence[Layer], batch: Batch
+) -> tuple[list[Layer], Array]:
+    """The cache with the rows' slots filled, and the logits. Matrices are (outputs, inputs)."""
 
-    def norm(self, x: T, weight: str) -> T:
-        """`rmsnorm` in the `tree` order."""
+    def norm(x: Array, weight: str) -> Array:
+        return rmsnorm(x, weights[weight], eps=shape.eps)
 
-    def project(self, x: T, weight: str) -> T:
-        """`matmul(x, w.T)`."""
+    def project(x: Array, weight: str) -> Array:
+        return x @ weights[weight].T
 
-    def add(self, a: T, b: T) -> T: ...
-
-    def attend(self, layer: int, qkv: T) -> T:
-        """`rope` of q and k; k and v into the layer's cache; `attention` over each sequence."""
-
-    def swiglu(self, gate_up: T) -> T:
-        """`(gate·sigmoid(gate))·up`."""
-
-
-class Cache(Protocol):
-    """The keys and values of `slots` tokens on a device, and the means to run rows against them."""
-
-    slots: int
-
-    def run(self, rows: Rows) -> Logits:
-        """Fills the rows' slots, and returns the logits of those that are wanted."""
-
-    def close(self) -> None: ...
+    x, filled = apply(TAKE, place([weights[EMBEDDING], batch.tokens])), []
+    for at, layer in enumerate(cache):
+        qkv = project(norm(x, layer_weight(at, "input_layernorm")), layer_weight(at, QKV))
+        layer, mixed = _attend(shape, layer, batch, qkv)
+        filled.append(layer)
+        x = x + project(mixed, layer_weight(at, "self_attn.o_proj"))
+        h = norm(x, layer_weight(at, "post_attention_layernorm"))
+        gate, up = _columns(project(h, layer_weight(at, GATE_UP)), shape.hidden)
+        x = x + project(gate * apply(sigmoid, [gate]) * up, layer_weight(at, "mlp.down_proj"))
+    x = norm(apply(TAKE, [x, batch.wanted]), FINAL_NORM)
+    return filled, project(x, EMBEDDING if shape.tied else HEAD)
 
 
-# A model's weights on a device: it makes a cache with at least the given number of slots.
-Engine = Callable[[int], Cache]
+def _attend(shape: Architecture, layer: Layer, batch: Batch, qkv: Array) -> tuple[Layer, Array]:
+    heads = qkv.reshape(len(qkv), -1, shape.head_size)
+    # One call turns the queries and the keys. It turns the values too, which is ignored.
+    turned = apply(ROPE, [heads, batch.positions], base=shape.rope_base)
+    q, rest = _columns(turned, shape.heads)
+    k, v = _columns(rest, shape.groups)[0], _columns(heads, -shape.groups)[1]
+    keys, values = (apply(PUT, [old, batch.slots, x]) for old, x in zip(layer, (k, v), strict=True))
+    return (keys, values), apply(ATTENTION, [q, keys, values, batch.spans]).reshape(len(qkv), -1)
 
 
-def decoder(ops: Operations[T], shape: Architecture, x: T) -> T:
-    """Takes embedded tokens through every layer."""
-    for layer in range(shape.layers):
-
-        def named(part: str, layer: int = layer) -> str:
-            return layer_weight(layer, part)
-
-        h = ops.norm(x, named("input_layernorm"))
-        mixed = ops.attend(layer, ops.project(h, named(QKV)))
-        x = ops.add(x, ops.project(mixed, named("self_attn.o_proj")))
-        h = ops.norm(x, named("post_attention_layernorm"))
-        gated = ops.swiglu(ops.project(h, named(GATE_UP)))
-        x = ops.add(x, ops.project(gated, named("mlp.down_proj")))
-    return x
-
-
-def head(ops: Operations[T], shape: Architecture, x: T) -> T:
-    """Takes rows that have left the last layer to their logits."""
-    return ops.project(ops.norm(x, FINAL_NORM), EMBEDDING if shape.tied else HEAD)
+def _columns(x: Array, cut: int) -> tuple[Array, Array]:
+    return x._sliced(1, slice(cut)), x._sliced(1, slice(cut, None))

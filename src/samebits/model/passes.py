@@ -6,8 +6,8 @@ from itertools import accumulate
 
 import numpy as np
 
+from samebits.model.cache import Cache, Engine, Logits, Rows
 from samebits.model.config import Architecture
-from samebits.model.forward import Cache, Engine, Logits, Rows
 
 DEFAULT_CHUNK = 1024
 
@@ -31,14 +31,12 @@ class Passes:
         *starts, slots = accumulate(lengths, initial=0)
         cache = self._idle.pop() if self._idle else None
         if cache is None or cache.slots < slots:
-            if cache is not None:
-                cache.close()
-            cache = self._engine(slots)
+            del cache  # Its memory goes before the next one's is taken.
+            cache = Cache(self._engine, slots)
         try:
             yield cache, starts
         finally:
-            self.close()
-            self._idle.append(cache)
+            self._idle[:] = [cache]
 
     def logits(self, cache: Cache, rows: Rows) -> Iterator[Logits]:
         """Runs the rows, and yields the logits of each that is wanted."""
@@ -48,10 +46,6 @@ class Passes:
             cut = int(wanted[self._most_wanted]) if too_many else self._most_rows
             yield from cache.run(rows[:cut])
             rows = rows[cut:]
-
-    def close(self) -> None:
-        while self._idle:
-            self._idle.pop().close()
 
 
 def _floor_power(count: int) -> int:

@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from samebits.errors import InputError
+from samebits.model.cache import Logits, Rows
 from samebits.model.config import Architecture
-from samebits.model.forward import Logits, Rows
 from samebits.model.passes import Passes
 from samebits.model.sampling import Sampling
 from samebits.model.transcript import Difference, Transcript, logits_digest

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from samebits.errors import InputError
+from samebits.model.cache import Logits
 from samebits.model.config import LONGEST_CONTEXT, Settings
-from samebits.model.forward import Logits
 from samebits.reference import ops
 
 LARGEST_SEED = 2**53 - 1  # The largest integer of canonical JSON.

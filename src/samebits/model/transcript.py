@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from samebits.errors import InputError
-from samebits.model.forward import Logits
+from samebits.model.cache import Logits
 from samebits.model.sampling import Sampling
 from samebits.plan import sha256_hex
 
