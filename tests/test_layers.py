@@ -13,9 +13,12 @@ PACKAGE = ROOT / "src" / "samebits"
 
 # Each part may import from its own layer and from those before it.
 LAYERS = [
-    "adapter atomic errors pins plan reference resources terminal version",
-    "evidence kernels wgsl",
-    "runners",
+    "adapter atomic dtypes errors pins plan reference resources terminal version",
+    "scalar",
+    "graph",
+    "cpu evidence kernels wgsl",
+    "ops runners",
+    "runtime",
     "arrays oracle",
     "bench model suite",
     "verdicts",

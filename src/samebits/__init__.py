@@ -50,7 +50,7 @@ if not _TYPE_CHECKING:
         if name in _HOMES:
             value = getattr(_import_module(f"{__name__}.{_HOMES[name]}"), name)
         elif name == "__all__":
-            value = sorted([*_HOMES, *_declared()])
+            value = __dir__()
         # Python asks for a submodule here before it imports one, and tools ask for special names.
         elif name.startswith("_") or _find_spec(f"{__name__}.{name}") or name not in _declared():
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
@@ -60,4 +60,4 @@ if not _TYPE_CHECKING:
         return value
 
     def __dir__() -> list[str]:
-        return __getattr__("__all__")
+        return sorted([*_HOMES, *_declared()])

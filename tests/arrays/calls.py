@@ -1,4 +1,4 @@
-"""Seeded calls of each operation, and their comparison with the cpu."""
+"""Seeded calls of each operation, and their comparison with the reference."""
 
 import itertools
 import operator
@@ -7,9 +7,10 @@ from typing import get_args
 import numpy as np
 
 import samebits as sb
-from samebits.arrays.array import compute
-from samebits.arrays.memory import Pool
+from samebits.arrays.array import apply
 from samebits.kernels import attention, matmul
+from samebits.ops import primitives
+from samebits.runtime.memory import Pool
 from tests.values import FLAVOURS, assert_same_bits, floats
 
 ORDERS = ("tree", "chain", "butterfly")
@@ -35,7 +36,7 @@ def run(device, name, *values, **options):
 def agree(device, name, *values, note="", **options):
     what = f"{name} of {[x.shape for x in values]} {options} {note} on {device.name}"
     assert_same_bits(
-        run(device, name, *values, **options), run("cpu", name, *values, **options), what
+        run(device, name, *values, **options), run("reference", name, *values, **options), what
     )
 
 
@@ -44,7 +45,7 @@ def soiling(device, word):
 
     def lease(size):
         leased = Pool.lease(device._stream.pool, size)
-        device.write(leased, np.full(leased.block.size // 4, word, np.uint32))
+        device._stream.write(leased.block, np.full(leased.block.size // 4, word, np.uint32))
         return leased
 
     return lease
@@ -55,10 +56,10 @@ VARIANTS = {"matmul": get_args(matmul.Variant), "attention": get_args(attention.
 
 def agree_in_each_variant(device, name, *values, note=""):
     """Each kernel, whatever size it is meant for."""
-    wanted = run("cpu", name, *values)
+    wanted = run("reference", name, *values)
     operands = [sb.asarray(x, device=device) for x in values]
     for variant in VARIANTS[name]:
-        got = compute(name, operands, wanted.shape, variant=variant)
+        got = apply(primitives()[name], operands, variant=variant)
         what = f"{variant} {name} of {[x.shape for x in values]} {note} on {device.name}"
         assert_same_bits(got, wanted, what)
 

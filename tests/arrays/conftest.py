@@ -5,8 +5,8 @@ from functools import cache
 
 import pytest
 
-from samebits.arrays.gpu import GpuDevice
-from samebits.arrays.stream import Stream
+from samebits.runtime.gpu import GpuDevice
+from samebits.runtime.stream import Stream
 from tests.arrays.calls import soiling
 
 

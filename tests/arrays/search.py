@@ -8,7 +8,7 @@ import warnings
 from collections import Counter
 
 import samebits as sb
-from samebits.arrays.gpu import GpuDevice
+from samebits.runtime.gpu import GpuDevice
 from tests.arrays.calls import DRAWS, VARIANTS, agree, agree_in_each_variant, draws, soiling
 
 

@@ -8,11 +8,10 @@ import numpy as np
 import pytest
 
 import samebits as sb
-from samebits.arrays.executable import share_by_liveness
-from samebits.arrays.gpu import GpuDevice
-from samebits.arrays.stream import Stream
-from samebits.kernels import ops
 from samebits.plan import Binding, Buffer, Dispatch
+from samebits.runtime.executable import share_by_liveness
+from samebits.runtime.gpu import GpuDevice
+from samebits.runtime.stream import Stream
 from tests.arrays.calls import agree_on_every_flavour
 from tests.values import assert_same_bits, floats
 
@@ -32,7 +31,7 @@ def test_a_loop_reuses_its_memory_and_frees_it(fresh):
 
 def test_growing_shapes_do_not_pile_up(fresh):
     for size in range(1, 40):
-        fresh.allocate(size << 18)
+        fresh._stream.pool.lease(size << 20)
     assert fresh.memory().held <= 1.5 * fresh.memory().peak
 
 
@@ -55,7 +54,7 @@ def test_queued_work_outlives_its_inputs(fresh):
 
 
 def test_heavy_work_starts_at_once_and_light_work_waits_for_a_batch(fresh, monkeypatch):
-    monkeypatch.setattr("samebits.arrays.stream._HEAVY_BYTES", 16384)
+    monkeypatch.setattr("samebits.runtime.stream._HEAVY_BYTES", 16384)
     for size, submits in ((100, 0), (4096, 3)):
         x = sb.asarray(floats(1, (size,)), device=fresh)
         np.asarray(-x)
@@ -74,7 +73,7 @@ def test_no_result_depends_on_what_its_memory_held(fresh, soil, name, word):
 
 def test_an_array_is_surveyed_once_for_each_way_that_it_is_read(fresh):
     def surveys(work):
-        return sum(d.module.startswith("survey") for d in fresh.tape(work).dispatches)
+        return sum(d.module.startswith("survey") for d in fresh.stopwatch(work).dispatches)
 
     values = floats(1, (96, 96))
     w = sb.asarray(values, device=fresh)
@@ -138,25 +137,18 @@ def test_a_forked_child_is_told_to_spawn(one_gpu):
 def test_a_compiled_program_runs_on_new_data_in_the_same_memory(fresh):
     weight = floats(1, (48, 48))
 
-    def describe(program):
-        x, w = program.input((5, 48)), program.input(weight.shape)
-        y = x
+    def six_layers(y):
         for _ in range(6):
-            y = ops.softmax(program, ops.matmul(program, y, w))
-        return x, w, y
+            y = sb.softmax(y @ weight)
+        return y
 
-    program, (x, w, y) = fresh.build(describe)
-    memory = {x: fresh.allocate(x.size), w: fresh.upload(weight), y: fresh.allocate(y.size)}
-    compiled = fresh.compile(program, memory)
+    compiled = sb.compile(lambda x: six_layers(sb.asarray(x, device=fresh)))
+    compiled(floats(0, (5, 48)))
     before = fresh.memory()
     for seed, flavour in enumerate(["ordinary", "sprinkled", "peaked", "ordinary"]):
-        values = floats(seed, x.shape, flavour)
-        fresh.write(memory[x], values)
-        compiled.run()
-        wanted = sb.asarray(values, device="cpu")
-        for _ in range(6):
-            wanted = sb.softmax(wanted @ weight)
-        assert_same_bits(fresh.read(memory[y], y.shape, "f4"), wanted, flavour)
+        values = floats(seed, (5, 48), flavour)
+        wanted = six_layers(sb.asarray(values, device="reference"))
+        assert_same_bits(compiled(values), wanted, flavour)
     assert fresh.memory() == before
 
 

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 import samebits as sb
-from samebits.arrays.lowering import lower
 from samebits.kernels.program import BINDING_WORDS, Program
 from tests.arrays.calls import ORDERS, agree, run
+from tests.graphs import append
 from tests.values import assert_same_bits, floats
 
 # Mesa 22.3 silently leaves its loops after 65535 iterations.
@@ -73,9 +73,9 @@ def test_work_is_split_at_the_limit_of_workgroups(fresh, monkeypatch):
         "attention": [x[-23:].reshape(23, 1, 2)] * 3,
     }.items():
         agree(fresh, name, *values)
-        tape = fresh.tape(partial(run, fresh, name, *values))
-        assert len(tape.dispatches) > 2
-        assert max(max(d.workgroups) for d in tape.dispatches) <= 5
+        timed = fresh.stopwatch(partial(run, fresh, name, *values))
+        assert len(timed.dispatches) > 2
+        assert max(max(d.workgroups) for d in timed.dispatches) <= 5
 
 
 HUGE = [
@@ -102,7 +102,7 @@ HUGE = [
 @pytest.mark.parametrize(("name", "shapes", "options"), HUGE, ids=str)
 def test_huge_work_keeps_to_webgpus_default_limits(name, shapes, options):
     program = Program("auto")
-    lower(program, name, [program.input(shape) for shape in shapes], options)
+    append(program, name, *shapes, **options)
     sizes = {name: buffer.size for name, buffer in program.buffers.items()}
     assert program.dispatches
     for dispatch in program.dispatches:

@@ -9,7 +9,6 @@ import pytest
 
 import samebits as sb
 from samebits.arrays import functions
-from samebits.arrays.base import on_cpu
 from samebits.bench import check, measure, report, timing
 from samebits.bench.chart import chart
 from samebits.bench.peers import numpy_peer
@@ -77,10 +76,12 @@ def test_what_the_cpu_has_no_time_for_is_compared_with_soft(monkeypatch):
     bits = measure.measure(row, settings(scale=5 / 8192)).bits
     assert (bits.same, bits.cpu, bits.soft) == (True, 0.4, True)
 
-    right = functions.exp
+    right = sb.exp
     nudge = np.float32([1, 1, 1 + 2**-23, 1, 1])[:, None]
-    monkeypatch.setattr(
-        functions, "exp", lambda x: right(x) * (nudge if x.device.arithmetic == "auto" else 1)
+    monkeypatch.setitem(
+        measure._FUNCTIONS,
+        "exp",
+        lambda x: right(x) * (nudge if x.device.arithmetic == "auto" else 1),
     )
     assert not measure.measure(row, settings(scale=5 / 8192)).bits.same
 
@@ -93,7 +94,7 @@ def test_the_check_covers_every_word_and_the_peer_does_the_same_work(row, monkey
     if work.operation == "sha256":
         result = ops.sha256_record(inputs[0].tobytes())[1:]
     else:
-        result = on_cpu(work.operation, inputs, work.options)
+        result = np.asarray(getattr(ops, work.operation)(*inputs, **work.options))
     assert check.against_cpu(work, inputs, result, np.inf) == (True, 1)
 
     theirs = numpy_peer().prepare(work, inputs)()

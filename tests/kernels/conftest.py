@@ -1,10 +1,8 @@
 import numpy as np
 import pytest
 
-from samebits.kernels import ops
 from samebits.kernels.program import BINDING_WORDS, Program
-
-TYPES = {"float32": "f32", "uint32": "u32", "int32": "i32"}
+from tests.graphs import append
 
 
 @pytest.fixture(scope="session")
@@ -13,10 +11,8 @@ def compute():
 
     def run(runner, arithmetic, name, *arrays, binding_words=BINDING_WORDS, **options):
         program = Program(arithmetic, binding_words=binding_words)
-        given = [program.input(x.shape, TYPES[x.dtype.name], x.tobytes()) for x in arrays]
-        out = getattr(ops, name)(program, *given, **options)
+        out = append(program, name, *arrays, **options)
         data = runner.run(program.plan({"out": out}), [out.buffer])[out.buffer]
-        dtype = next(dtype for dtype, type in TYPES.items() if type == out.type)
-        return np.frombuffer(data, dtype)[: out.size].reshape(out.shape)
+        return np.frombuffer(data, out.dtype)[: out.size].reshape(out.shape)
 
     return run

@@ -2,9 +2,10 @@
 
 import pytest
 
-from samebits.kernels import ops
 from samebits.kernels.program import Program
+from samebits.ops import primitives
 from samebits.suite.builtin import builtin_cases, small_cases
+from tests.graphs import append
 
 SIZES = [1, 8, 9, 200, 700, 1500, 2000, 5000]
 
@@ -30,8 +31,8 @@ def calls():
 def test_every_variant_has_a_case(arithmetic):
     program = Program(arithmetic)
     for name, *shapes in calls():
-        getattr(ops, name)(program, *map(program.input, shapes))
-    ops.uniform(program, 9, key=(0, 0))
+        append(program, name, *shapes)
+    append(program, "uniform", shape=9, key=(0, 0))
     held_to_a_pin = [case for case in builtin_cases() if case.contract != "control"]
     assert set(program.modules) <= modules_of(held_to_a_pin)
 
@@ -39,8 +40,8 @@ def test_every_variant_has_a_case(arithmetic):
 def test_every_operation_has_a_case_in_auto_or_in_integers():
     cases = [c for c in builtin_cases() if c.name.endswith("/auto") or "/" not in c.name]
     covered = {checkpoint.operation for case in cases for checkpoint in case.checkpoints}
-    # `root` is only the paper's probe row, and the surveys are a part of `matmul`.
-    assert set(ops.__all__) - covered == {"root", "survey", "survey_shape"}
+    # `root` is only the paper's probe row.
+    assert set(primitives()) - covered == {"root"}
 
 
 def test_the_gate_interprets_every_integer_module():
@@ -61,4 +62,4 @@ def test_no_guard_or_variant_changes_a_rows_inputs():
     inputs = {}
     for case in builtin_cases():
         given = [b.sha256 for b in case.plan.buffers if b.name.startswith("input")]
-        assert inputs.setdefault(case.row, given) == given
+        assert inputs.setdefault(case.row, set(given)) == set(given)

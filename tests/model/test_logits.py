@@ -1,15 +1,15 @@
 """The logits are a Llama's, and their bits depend on nothing but the model and the tokens."""
 
 import json
-from functools import partial
 
 import numpy as np
 import pytest
 
 import samebits as sb
 from benchmarks.seeded_model import prompt_of, seeded_tensors, write_model, write_safetensors
-from samebits.runtime.gpu import GpuDevice
 from samebits.model import passes
+from samebits.runtime.executable import Executable
+from samebits.runtime.gpu import GpuDevice
 
 TOKENS = prompt_of(19, 331)
 SAMPLED = {"max_tokens": 4, "temperature": 0.9, "seed": 5}
@@ -116,7 +116,7 @@ def test_an_adapter_gives_the_cpus_bits_for_subnormal_weights(tmp_path, swiftsha
 
 
 def test_the_attention_for_long_prompts_keeps_sequences_apart(tmp_path, lavapipe, monkeypatch):
-    monkeypatch.setattr(ops, "attention", partial(ops.attention, variant="wide"))
+    monkeypatch.setattr("samebits.kernels.attention._ENOUGH_HEADS", 1)
     folder = write_model(tmp_path, num_hidden_layers=1)
     sequences = [prompt_of(70, 331), TOKENS[::-1]]
     logits = sb.Model(folder, device=sb.device(lavapipe.adapter)).logits_batch(sequences)
@@ -129,9 +129,12 @@ def test_tables_larger_than_a_binding_are_split(lavapipe, seeded, cpu):
     assert cpu.replay(made) is None
 
 
-def test_steps_reuse_one_recording_and_a_replay_is_one_pass(lavapipe, seeded, monkeypatch):
-    model, runs, run = sb.Model(seeded, device=sb.device(lavapipe.adapter)), [], Compiled.run
-    monkeypatch.setattr(Compiled, "run", lambda self: (runs.append(self), run(self)))
+def test_steps_reuse_one_trace_and_a_replay_is_one_pass(lavapipe, seeded, monkeypatch):
+    model, runs, run = sb.Model(seeded, device=sb.device(lavapipe.adapter)), [], Executable.run
+    model.generate(TOKENS[:3], **SAMPLED)
+    monkeypatch.setattr(
+        Executable, "run", lambda self, *args: (runs.append(self), run(self, *args))
+    )
     made = model.generate(TOKENS[:3], **SAMPLED)
     assert len(runs) == 4 and len(set(runs)) == 2
     runs.clear()
@@ -139,7 +142,7 @@ def test_steps_reuse_one_recording_and_a_replay_is_one_pass(lavapipe, seeded, mo
 
 
 def test_passes_of_many_sizes_leave_no_memory_behind(lavapipe, seeded, monkeypatch):
-    monkeypatch.setattr(Compiled, "run", lambda self: None)
+    monkeypatch.setattr("samebits.runtime.stream.Stream.enqueue", lambda *_: None)
     device = sb.device(lavapipe.adapter)
     model, held = sb.Model(seeded, device=device), []
     for lengths in ((200, 100, 50), (256, 224, 160, 128, 80, 200, 100, 50)):

@@ -1,6 +1,8 @@
-// The `auto` arithmetic: pinned hardware floats where the operands' bits show that every adapter
-// must give IEEE 754's result, and integers otherwise. The tests read operands and never results,
-// because WGSL leaves a result that overflows undefined.
+// The `auto` arithmetic: pinned hardware floats where the operands' bits show that no subnormal,
+// overflow, NaN or zero's sign can matter, and integers otherwise. The tests read operands and never
+// results, because WGSL leaves a result that overflows undefined.
+//
+// WGSL names no rounding mode. That an adapter rounds to nearest even is for the self-test to show.
 
 // @include "pins.wgsl"
 // @include "binary32.wgsl"

@@ -25,6 +25,13 @@ fn subnormals(@builtin(global_invocation_id) id: vec3u) {
   results[id.x] = vec4f(v.x * v.y, v.z * v.w, 0.0, 0.0);
 }
 
+// WGSL lets a result be either neighbour of the exact one: it names no rounding mode.
+@compute @workgroup_size(64)
+fn rounding(@builtin(global_invocation_id) id: vec3u) {
+  let v = operands[id.x];
+  results[id.x] = vec4f(v.x + v.y, v.x * v.z, 0.0, 0.0);
+}
+
 @compute @workgroup_size(64)
 fn builtins(@builtin(global_invocation_id) id: vec3u) {
   let v = operands[id.x];

@@ -13,7 +13,7 @@ from samebits.arrays import host
 from samebits.dtypes import FLOAT32, DType
 from samebits.errors import InputError
 from samebits.graph.layout import Layout, dense
-from samebits.graph.nodes import Primitive, Spec
+from samebits.graph.nodes import Primitive, Ref, node_of
 from samebits.graph.tracing import COPY
 from samebits.ops.linalg import MATMUL
 from samebits.ops.movement import TAKE
@@ -70,7 +70,7 @@ class Array:
     @property
     def T(self) -> Array:
         """The axes reversed."""
-        return self._viewed(self._layout.permuted(range(self.ndim)[::-1]))
+        return self._viewed(self._layout.permuted(range(len(self.shape))[::-1]))
 
     def reshape(self, *shape: int | Sequence[int]) -> Array:
         """The same elements in another shape. One size may be -1."""
@@ -234,7 +234,9 @@ def apply(
     """Runs a primitive on operands that have been placed. Options are plain and hashable values."""
     device = device or operands[0]._device
     if not operands or [x for x in operands if x._data is None]:
-        shape, dtype = primitive.rule(*[Spec(x.shape, x._dtype) for x in operands], **options)
+        *_, shape, dtype = node_of(
+            primitive, [Ref(0, x._layout, x._dtype) for x in operands], options
+        )
         if operands or 0 in shape:
             # Only sums and products make something out of nothing, and it is +0.
             return store(np.broadcast_to(np.zeros((), dtype), shape), device)

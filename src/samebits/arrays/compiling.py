@@ -90,7 +90,7 @@ def _joined(x: Any, device: Device) -> Any:
     return move(x, device) if isinstance(x, Array | np.ndarray) else x
 
 
-def _key(x: Any) -> Hashable:
+def _key(x: Any) -> tuple[Any, ...]:
     """Arguments with one key give one graph. 0.0 equals -0.0, and 1 equals 1.0, but only here."""
     if isinstance(x, Array):
         return x._device, x._layout, x._dtype

@@ -9,8 +9,8 @@ it. That keeps arrays in registers, which drivers do not manage once wgpu has gu
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from samebits.errors import InputError
 from samebits.plan import Module
@@ -25,8 +25,7 @@ _UNROLL = re.compile(r"\s*// @unroll(?: if (\w+))?")
 _COUNTED = re.compile(r"( *)for \(var (\w+) = 0u; \2 < (\w+); \2\+\+\) \{")
 
 
-@dataclass(frozen=True)
-class _Line:
+class _Line(NamedTuple):
     text: str
     file: str
     number: int
@@ -37,16 +36,25 @@ def assemble(path: Path, name: str | None = None) -> Module:
     return _module(name or path.name, list(_expand(path, str(path), set())))
 
 
-def assemble_builtin(files: Sequence[str], constants: Mapping[str, int]) -> Module:
-    """Files under `wgsl/`, after a `const` for each constant, without comments or blank lines."""
+def assemble_builtin(
+    files: Sequence[str],
+    constants: Mapping[str, int],
+    generated: tuple[str, Iterable[str]] | None = None,
+) -> Module:
+    """Files under `wgsl/`, after a `const` for each constant, without comments or blank lines.
+
+    `generated` is a name for the module, and lines to follow the files.
+    """
     seen: set[Path] = set()
     lines = [_Line(_declare(*item), f"wgsl/{files[-1]}", 1) for item in constants.items()]
     for file in files:
         lines += _expand(LIBRARY / file, f"wgsl/{file}", seen)
-    bare = (replace(x, text=x.text.partition("//")[0].rstrip()) for x in _unroll(lines, constants))
     parts = [Path(file).stem for file in reversed(files)]
     parts += [f"{key}={int(value)}" for key, value in constants.items()]
-    return _module(",".join(parts), [line for line in bare if line.text])
+    name, more = generated or (",".join(parts), ())
+    lines += [_Line(text, name, number) for number, text in enumerate(more, 1)]
+    bare = [x._replace(text=x.text.partition("//")[0].rstrip()) for x in _unroll(lines, constants)]
+    return _module(name, [line for line in bare if line.text])
 
 
 def _module(name: str, lines: Sequence[_Line]) -> Module:
@@ -108,6 +116,6 @@ def _unroll(lines: Iterable[_Line], constants: Mapping[str, int]) -> Iterator[_L
             block.append(end)
         body = list(_unroll(block, constants))
         for value in range(constants[bound] if bound in constants else int(bound.rstrip("u"))):
-            yield replace(head, text=f"{indent}{{ const {counter} = {value}u;")
+            yield head._replace(text=f"{indent}{{ const {counter} = {value}u;")
             yield from body
             yield end

@@ -1,76 +1,159 @@
-"""Operations on each value of arrays that broadcast, and the copy that transposes."""
+"""Runs a scalar function at each index of strided arrays. A copy is the simplest such function."""
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
 
-from samebits.kernels.boxes import View, boxes, ceil_div, row_major
-from samebits.kernels.kernel import float_kernel
-from samebits.kernels.program import Program, Strided, Tensor
+from samebits.dtypes import UINT32, DType
+from samebits.graph.layout import Layout, dense, merged
+from samebits.kernels import machine
+from samebits.kernels.boxes import Box, View, boxes, ceil_div
+from samebits.kernels.generating import AXES, generated
+from samebits.kernels.program import MAX_WORKGROUPS, Argument, Program, Strided, Tensor, Window
+from samebits.reference.shapes import Shape
+from samebits.scalar.function import Function
+from samebits.scalar.terms import Step
 
-# In the order of the constants in `elementwise.wgsl`.
-_OPERATIONS = (
-    *("copy", "add", "subtract", "multiply", "divide", "maximum", "minimum"),
-    *("negative", "sqrt", "root", "exp", "sigmoid", "swiglu"),
-)
-_AXES = 6
-_THREADS = 256
+# The words that `places.wgsl` has for an axis: a stride for each array, and last the extent.
+_AXIS_WORDS = 12
+
+# Boxes of this many elements begin on a whole word of any type.
+_GRAIN = 4
 
 
 def each(
-    program: Program, name: str, shape: tuple[int, ...], operands: Sequence[Strided]
-) -> Tensor:
-    """One of the kernel's operations. A copy is named for the kind of view that it reads."""
-    views = [View.of(x, x.layout.broadcast(shape).strides) for x in operands]
-    role = name if name != "copy" else "columns" if views[0].strides[-1:] == (1,) else "transpose"
-    out = program.empty(shape, operands[0].tensor.dtype, role)
-    _map(program, name, out, views[0], views[-1])
-    return out
+    program: Program,
+    function: Function,
+    shape: Shape,
+    operands: Sequence[Strided],
+    literals: tuple[int, ...] = (),
+) -> list[Tensor]:
+    """The function's results, row-major. The operands have the results' shape."""
+    extents, strides = merged(shape, [*(x.layout.strides for x in operands), dense(shape).strides])
+    walk = dense(tuple(extents))
+    views = [
+        Strided(x.tensor, Layout(walk.shape, tuple(steps), x.layout.offset))
+        for x, steps in zip(operands, strides, strict=False)
+    ]
+    made = [Strided(Tensor("", walk.shape, dtype), walk) for dtype in function.outputs]
+    parts = _boxes(program, walk.shape, [*views, *made])
+    if len(parts) > 1 and len(extents) > 1 and any(x.itemsize < 4 for x in function.outputs):
+        # Two boxes could then share a word of a packed result, so packing is a pass of its own.
+        wide = tuple(UINT32 if dtype.itemsize < 4 else dtype for dtype in function.outputs)
+        results = each(program, replace(function, outputs=wide), shape, operands, literals)
+        return [
+            x if x.dtype == dtype else each(program, _copy(UINT32, dtype), shape, [x.whole])[0]
+            for x, dtype in zip(results, function.outputs, strict=True)
+        ]
+    results = [program.empty(shape, dtype, function.name) for dtype in function.outputs]
+    for box in parts:
+        _launch(program, function, literals, box, views, [Strided(x, walk) for x in results])
+    return results
 
 
-def dense(program: Program, x: Strided) -> Tensor:
-    """The view as a tensor of its own, which takes a copy only if it is not one run of words."""
-    if x.layout.is_dense:
-        return Tensor(x.tensor.buffer, x.shape, x.tensor.dtype, x.tensor.start + x.layout.offset)
-    return each(program, "copy", x.shape, [x])
+def row_major(program: Program, x: Strided) -> Tensor:
+    """The view as a tensor of its own. That takes a copy only if it is not one run of words."""
+    start, rest = divmod(x.layout.offset * x.tensor.dtype.itemsize, 4)
+    if x.layout.is_dense and not rest:
+        return replace(x.tensor, shape=x.shape, start=x.tensor.start + start)
+    return copied(program, x)
 
 
-def _merged(shape: Sequence[int], views: Sequence[View]) -> tuple[list[int], list[View]]:
-    """The same walk over the fewest axes."""
-    axes: list[tuple[int, list[int]]] = []
-    for axis, extent in enumerate(shape):
-        strides = [view.strides[axis] for view in views]
-        if axes and axes[-1][1] == [extent * stride for stride in strides]:
-            axes[-1] = (axes[-1][0] * extent, strides)
-        elif extent > 1:
-            axes.append((extent, strides))
-    axes = axes or [(1, [1] * len(views))]
-    merged = [View(v.tensor, tuple(strides[i] for _, strides in axes)) for i, v in enumerate(views)]
-    return [extent for extent, _ in axes], merged
-
-
-def _map(program: Program, name: str, out: Tensor, a: View, b: View) -> None:
-    if not out.size:
-        return
-    kernel = float_kernel(
-        program.arithmetic, "float/elementwise.wgsl", AXES=_AXES, THREADS=_THREADS
-    )
-    shape, views = _merged(out.shape, [a, b, View(out, row_major(out.shape))])
-    most = [1] * (len(shape) - _AXES) + shape[-_AXES:]
-    for box in boxes(program, shape, most, views):
-        axes = list(zip(*(view.strides for view in views), box.extents, strict=True))[::-1][:_AXES]
-        count = math.prod(box.extents)
-        program.launch(
-            kernel,
-            [ceil_div(count, 4 * _THREADS)],
-            axes=[word for axis in axes for word in axis] + [0] * 4 * (_AXES - len(axes)),
-            rank=len(axes),
-            count=count,
-            operation=_OPERATIONS.index(name),
-            a=box.window(views[0]),
-            b=box.window(views[1]),
-            out=box.window(views[2]),
-        )
+def copied(program: Program, x: Strided) -> Tensor:
+    return each(program, _copy(x.tensor.dtype, x.tensor.dtype), x.shape, [x])[0]
 
 
 def forwards(program: Program, x: Strided) -> Strided:
-    return x
+    """The same values, with no negative stride."""
+    return copied(program, x).whole if min(x.layout.strides, default=0) < 0 else x
+
+
+@cache
+def _copy(source: DType, result: DType) -> Function:
+    words = range(max(source.itemsize // 4, 1))
+    steps = tuple(Step("input", number=word) for word in words)
+    return Function((source,), (result,), steps, tuple(words), "copy")
+
+
+def _boxes(program: Program, shape: Shape, arrays: Sequence[Strided]) -> list[Box]:
+    """An element is given at least a word here, which errs on the safe side for packed types."""
+    most, room = [1] * len(shape), MAX_WORKGROUPS * (256 if program.arithmetic == "soft" else 1024)
+    for axis in range(len(shape))[::-1][:AXES]:
+        most[axis] = min(shape[axis], room)
+        room //= most[axis]
+    views = []
+    for tensor, layout in arrays:
+        run, (first, end) = max(tensor.dtype.itemsize // 4, 1), layout.reach
+        span = Tensor("", (run * (end - first),), start=_window(tensor, first, end).skipped)
+        views.append(View(span, tuple(run * abs(stride) for stride in layout.strides), run))
+    return list(boxes(program, shape, most, views, [_GRAIN] * len(shape)))
+
+
+def _window(tensor: Tensor, first: int, end: int) -> Window:
+    """The words that hold these elements."""
+    size = tensor.dtype.itemsize
+    return Window(tensor, first * size // 4, ceil_div(end * size, 4))
+
+
+def _launch(
+    program: Program,
+    function: Function,
+    literals: tuple[int, ...],
+    box: Box,
+    operands: Sequence[Strided],
+    results: Sequence[Strided],
+) -> None:
+    arguments: dict[str, Argument] = {}
+    inputs: list[Strided | None] = list(operands)
+    if program.arithmetic == "soft":
+        kernel, each_thread = machine.machine(), max(4 // function.outputs[0].itemsize, 1)
+        steps, words = machine.encoded(function, literals)
+        arguments["steps"] = program.constant("steps", steps)
+        inputs += [None] * (machine.INPUTS - len(inputs))
+    else:
+        kernel, each_thread, words = generated(function, program.arithmetic), 4, literals
+    program.functions.setdefault(function, (kernel.module.name, literals))
+
+    named = {f"in{at}": x for at, x in enumerate(inputs)}
+    named |= {f"out{at}": x for at, x in enumerate(results)}
+    starts, strides = [], []
+    for name, x in named.items():
+        arguments[name], start = _bound(x, box) if x else (None, 0)
+        starts.append(start)
+        strides.append(x.layout.strides if x else (0,) * len(box.extents))
+    starts.append(_part(results[0].layout, box).offset)
+    strides.append(results[0].layout.strides)
+
+    axes = [
+        [*_padded(steps, _AXIS_WORDS - 1), extent]
+        for *steps, extent in zip(*strides, box.extents, strict=True)
+    ][::-1][:AXES]
+    unused = [0] * _AXIS_WORDS * (AXES - len(axes))
+    count = math.prod(box.extents)
+    program.launch(
+        kernel,
+        [ceil_div(count, each_thread * kernel.threads)],
+        axes=[*(word for axis in axes[:-1] for word in axis), *unused, *axes[-1]],
+        starts=_padded(starts, _AXIS_WORDS),
+        literals=_padded(words, max(4 * ceil_div(len(words), 4), 4)),
+        rank=len(axes),
+        count=count,
+        **arguments,
+    )
+
+
+def _part(layout: Layout, box: Box) -> Layout:
+    moved = sum(at * stride for at, stride in zip(box.starts, layout.strides, strict=True))
+    return Layout(box.extents, layout.strides, layout.offset + moved)
+
+
+def _bound(x: Strided, box: Box) -> tuple[Window, int]:
+    """The words that the box touches, and how many elements into their binding its first is."""
+    part = _part(x.layout, box)
+    window = _window(x.tensor, *part.reach)
+    return window, part.offset - 4 * (window.start - window.skipped) // x.tensor.dtype.itemsize
+
+
+def _padded(words: Sequence[int], length: int) -> list[int]:
+    return [word % 2**32 for word in words] + [0] * (length - len(words))

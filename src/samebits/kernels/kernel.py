@@ -32,7 +32,10 @@ class Kernel:
 
 @cache
 def kernel(*files: str, **constants: int) -> Kernel:
-    module = assemble_builtin(files, constants)
+    return described(assemble_builtin(files, constants), constants)
+
+
+def described(module: Module, constants: Mapping[str, int]) -> Kernel:
     (params,) = re.findall(r"struct Params \{(.*?)\}", module.source, re.DOTALL)
     (threads,) = re.findall(r"@workgroup_size\((\w+)\)", module.source)
     return Kernel(

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from samebits.graph.nodes import CONSTANT, INPUT, Graph
+from samebits.graph.fusion import schedule
+from samebits.graph.nodes import Graph, Ref
 from samebits.kernels import elementwise
 from samebits.kernels.program import Program, Strided, Tensor
 
@@ -17,24 +18,32 @@ class Lowered(NamedTuple):
 
 def lower(program: Program, graph: Graph, *, lasting: bool = False) -> Lowered:
     """With `lasting`, the device keeps what is derived from the inputs: see `Program.derive`."""
-    tensors: dict[int, Tensor] = {}
-    made = []
-    for at, node in enumerate(graph.nodes):
-        options = dict(node.options)
-        if node.primitive in (INPUT, CONSTANT):
-            tensors[at] = program.input(node.shape, node.dtype, options.get("data"))
-            if lasting and node.primitive is INPUT and not options.get("donated"):
-                program.lasting.add(tensors[at].buffer)
-            continue
-        views = [Strided(tensors[x.node], x.layout) for x in node.operands]
-        if node.primitive.scalar:
-            tensors[at] = elementwise.each(program, node.primitive.name, node.shape, views)
+    nodes, made = graph.nodes, []
+    tensors = {at: program.input(nodes[at].shape, nodes[at].dtype) for at in graph.inputs}
+    if lasting:
+        kept = [at for at in tensors if not dict(nodes[at].options).get("donated")]
+        program.lasting |= {tensors[at].buffer for at in kept}
+
+    def view(x: Ref) -> Strided:
+        if x.node not in tensors:
+            constant = nodes[x.node]
+            tensors[x.node] = program.input(constant.shape, x.dtype, dict(constant.options)["data"])
+        return Strided(tensors[x.node], x.layout)
+
+    # `soft` has one kernel for all scalar functions, and it runs one at a time.
+    for step in schedule(graph, fuse=program.arithmetic != "soft"):
+        views, node = list(map(view, step.operands)), nodes[step.results[0]]
+        if step.function:
+            results = elementwise.each(program, step.function, step.shape, views, step.literals)
         else:
-            assert node.primitive.lower
-            operands = (
-                views if node.primitive.strided else [elementwise.dense(program, x) for x in views]
-            )
-            tensors[at] = node.primitive.lower(program, *operands, **options)
-        made.append((at, tensors[at], len(program.dispatches) - 1))
+            primitive = node.primitive
+            assert primitive.lower
+            if primitive.overwrites and not step.in_place:
+                views[0] = elementwise.copied(program, views[0]).whole
+            given = [x if primitive.strided else elementwise.row_major(program, x) for x in views]
+            results = [primitive.lower(program, *given, **dict(node.options))]
+        for at, tensor in zip(step.results, results, strict=True):
+            tensors[at] = tensor.reshape(*nodes[at].shape)
+            made.append((at, tensors[at], len(program.dispatches) - 1))
     outputs = [tensors[x.node].reshape(*x.shape) for x in graph.outputs]
     return Lowered([tensors[at] for at in graph.inputs], outputs, made)

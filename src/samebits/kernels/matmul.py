@@ -78,9 +78,7 @@ def survey(program: Program, x: Strided) -> Tensor:
     """The range and precision of each band of a matrix's rows."""
     shape = x.shape
     records = program.empty((ceil_div(shape[0], _BAND), _slots(shape[1]), 4), UINT32, "survey")
-    view = View.of(
-        x, tuple(s or 1 for s in x.layout.strides) if x.tensor.shape == (4, 1) else _strides(x)
-    )
+    view = View.of(x, x.layout.strides)
     slots = records.shape[1]
     most = ((MAX_WORKGROUPS - 1) * _BAND, _DEPTH * 64)
     for box in boxes(program, shape, most, [view], (_BAND, _BAND)):
@@ -122,17 +120,9 @@ def _float_pass(arithmetic: str, variant: Variant, routes: int = 0) -> _Pass:
     return _pass(files, variant, 16, routes)
 
 
-def _strides(x: Strided) -> tuple[int, ...]:
-    """An axis of one element takes the stride that it has in a row-major matrix."""
-    return (
-        x.layout.strides[0] or x.shape[1] * (x.shape[0] == 1),
-        x.layout.strides[1] or int(x.shape[1] == 1),
-    )
-
-
 def _views(a: Strided, b: Strided, out: Tensor) -> tuple[View, View, View]:
     """Over the axes (row, column, k)."""
-    (row, left_k), (right_k, column) = _strides(a), _strides(b)
+    (row, left_k), (right_k, column) = a.layout.strides, b.layout.strides
     left, right = View.of(a, (row, 0, left_k)), View.of(b, (0, column, right_k))
     return left, right, View(out, (out.shape[1], 1, 0))
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from samebits.dtypes import FLOAT32, INT32, DType, words_of
+from samebits.dtypes import FLOAT32, INT32, UINT32, DType, words_of
 from samebits.graph.layout import Layout, dense
 from samebits.kernels.kernel import Arithmetic, Kernel
 from samebits.plan import (
@@ -23,6 +23,7 @@ from samebits.plan import (
     Word,
     WordType,
 )
+from samebits.scalar.function import Function
 
 # WebGPU's default limits. Every program keeps to them, so a browser can run what a host runs.
 BINDING_WORDS = (128 << 20) // 4
@@ -93,6 +94,11 @@ class Window:
     start: int
     stop: int
 
+    @property
+    def skipped(self) -> int:
+        """The words before it in its binding, which starts on an aligned word."""
+        return (self.tensor.start + self.start) % ALIGNMENT_WORDS
+
 
 Argument = Tensor | Window | int | Sequence[int] | None
 
@@ -119,9 +125,12 @@ class Program:
         self.binding_words = min(binding_words, BINDING_WORDS)
         self.modules: dict[str, Module] = {}
         self.dispatches: list[Dispatch] = []
+        # Each scalar function's module, and the literals of its first use.
+        self.functions: dict[Function, tuple[str, tuple[int, ...]]] = {}
         self.lasting: set[str] = set()
         self.derived: dict[tuple[Derivation, Strided], Tensor] = {}
         self._buffers: dict[str, Buffer] = {}
+        self._constants: dict[bytes, Tensor] = {}
         self._params = bytearray(_OPAQUE)
 
     @property
@@ -138,6 +147,13 @@ class Program:
             contents += bytes(-len(contents) % 4)
             self._buffers[tensor.buffer] = Buffer(tensor.buffer, len(contents), contents)
         return tensor
+
+    def constant(self, role: str, contents: bytes) -> Tensor:
+        """Words that a kernel needs, which are no input of the user's."""
+        if contents not in self._constants:
+            tensor = self._constants[contents] = self.empty((len(contents) // 4,), UINT32, role)
+            self._buffers[tensor.buffer] = Buffer(tensor.buffer, len(contents), contents)
+        return self._constants[contents]
 
     def empty(self, shape: Sequence[int], dtype: DType, role: str) -> Tensor:
         """A tensor for dispatches to fill. WebGPU has no empty binding, so it takes a word."""
@@ -174,10 +190,9 @@ class Program:
         for name in [name for name in kernel.variables if name not in ("params", "opaque")]:
             window = self._window(name, arguments[name])
             start, stop = (window.tensor.start + at for at in (window.start, window.stop))
-            skipped = start % ALIGNMENT_WORDS
-            first = start - skipped
+            first = start - window.skipped
             places[name] = (window.tensor.buffer, 4 * first, 4 * (stop - first))
-            arguments[f"{name}_at"] = skipped
+            arguments[f"{name}_at"] = window.skipped
         places["params"] = self._uniform(arguments[field] for field in kernel.fields)
         x, y, z = (*workgroups, 1, 1)[:3]
         self.modules[kernel.module.name] = kernel.module

@@ -4,7 +4,7 @@ import math
 
 from samebits.dtypes import FLOAT32, UINT32
 from samebits.kernels.boxes import View, boxes, ceil_div
-from samebits.kernels.elementwise import dense
+from samebits.kernels.elementwise import copied
 from samebits.kernels.kernel import kernel
 from samebits.kernels.program import MAX_WORKGROUPS, Program, Strided, Tensor
 from samebits.reference import shapes
@@ -29,7 +29,7 @@ def sum(program: Program, x: Tensor, axis: int | None = None) -> Tensor:
     outer, length, inner = math.prod(x.shape[:axis]), x.shape[axis], math.prod(x.shape[axis + 1 :])
     x = x.reshape(outer, length, inner)
     if inner > 1 and min(length, _WORDS_EACH[1]) * inner > program.binding_words // 2:
-        x = dense(program, Strided(x, x.whole.layout.permuted((0, 2, 1))))
+        x = copied(program, Strided(x, x.whole.layout.permuted((0, 2, 1))))
         x = x.reshape(outer * inner, length, 1)
     if out.size:
         _reduce(program, x, out, _ROUNDED)

@@ -3,9 +3,11 @@
 Tokens, positions and cache slots are data, so a pass of each size is traced only once.
 """
 
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +25,9 @@ Logits = NDArray[np.float32]
 
 # A cache is made a little large, so that it and its traces fit the next prompt too.
 _SLOT_STEP = 256
+
+# Idle memory fits only passes of the size that left it, so it is kept for this many sizes alone.
+_SIZES_KEPT = 3
 
 
 @dataclass(frozen=True)
@@ -67,9 +72,16 @@ class Engine:
     def __init__(self, device: Device, shape: Architecture, weights: Weights) -> None:
         self.device, self.shape = device, shape
         self._weights = {name: store(x, device) for name, x in stacked(weights, shape)}
-        self.run = compiled(self._run, donated=2 * shape.layers)
+        self._compiled = compiled(self._forward, donated=2 * shape.layers)
+        self._sizes: deque[tuple[int, int]] = deque(maxlen=_SIZES_KEPT)
 
-    def _run(self, cache: Sequence[Layer], data: Array, rows: int) -> tuple[list[Layer], Array]:
+    def run(self, cache: Sequence[Layer], data: Words, rows: int) -> tuple[list[Layer], Array]:
+        if (rows, len(data)) not in self._sizes:
+            self._sizes.append((rows, len(data)))
+            self.device.trim()
+        return cast(tuple[list[Layer], Array], self._compiled(cache, data, rows))
+
+    def _forward(self, cache: Sequence[Layer], data: Array, rows: int) -> tuple[list[Layer], Array]:
         """The batch comes as one array, since each upload costs as much as a small kernel."""
         edges = [*accumulate([rows, rows, rows, 2 * rows], initial=0), len(data)]
         batch = Batch(*[data[start:stop] for start, stop in pairwise(edges)])

@@ -6,9 +6,9 @@ from samebits.graph.nodes import Primitive, Ref, Spec
 from samebits.graph.tracing import Example, Tracer, variants
 from samebits.kernels import attention, rope
 from samebits.ops.rules import on_floats, require_indices
-from samebits.ops.samples import SUBNORMAL, hard_rows, spread
 from samebits.reference import ops as reference
 from samebits.reference import shapes
+from samebits.reference.samples import SUBNORMAL, hard_rows, spread
 
 
 def _rope_rule(x: Spec, positions: Spec | None = None, **options: float) -> Spec:

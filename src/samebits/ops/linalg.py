@@ -9,9 +9,9 @@ from samebits.graph.nodes import Primitive, Ref
 from samebits.graph.tracing import Example, Tracer, variants
 from samebits.kernels import matmul
 from samebits.ops.rules import all_of, on_floats
-from samebits.ops.samples import ORDINARY, SUBNORMAL, hard_rows, spread, words
 from samebits.reference import ops as reference
 from samebits.reference import shapes
+from samebits.reference.samples import ORDINARY, SUBNORMAL, hard_rows, spread, words
 
 # Factors' exponent fields and bits. After the first three, each is caught by one test alone.
 _FACTORS = (

@@ -10,9 +10,9 @@ from samebits.graph.nodes import Primitive, Ref, Spec
 from samebits.graph.tracing import COPY, Example, Tracer
 from samebits.kernels import tables
 from samebits.ops.rules import require_indices, require_words
-from samebits.ops.samples import hard_rows
 from samebits.reference import ops as reference
 from samebits.reference import shapes
+from samebits.reference.samples import hard_rows
 from samebits.reference.words import Words
 
 

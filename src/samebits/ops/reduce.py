@@ -7,10 +7,10 @@ from samebits.graph.nodes import Primitive, Ref, Spec
 from samebits.graph.tracing import Example, Tracer
 from samebits.kernels import counting, sha256, sums
 from samebits.ops.rules import on_floats, require_words
-from samebits.ops.samples import hard_rows, near_ties, spread, words
 from samebits.plan import SENTINEL
 from samebits.reference import inputs, shapes
 from samebits.reference import ops as reference
+from samebits.reference.samples import hard_rows, near_ties, spread, words
 
 
 def _sum_edges(trace: Tracer) -> list[Ref]:
@@ -35,7 +35,7 @@ def _sum_record_rule(x: Spec) -> Spec:
 
 
 # REPROGPU's K1: the ten limbs of the exact total, the flags and the count.
-SUM_RECORD = Primitive(
+SUM_RECORD: Primitive = Primitive(
     "sum_record",
     _sum_record_rule,
     lambda x: reference.sum_record(np.ascontiguousarray(x)),
@@ -72,7 +72,7 @@ def _sha256_rule(x: Spec, *, length: int) -> Spec:
 
 
 def sha256_of(trace: Tracer, message: bytes) -> Ref:
-    padded = message + b"\xff" * (-len(message) % 4)
+    padded = message + b"\xff" * (-len(message) % 4) or b"\xff" * 4
     return trace(SHA256_RECORD, np.frombuffer(padded, "<u4"), length=len(message))
 
 

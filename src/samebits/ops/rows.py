@@ -8,9 +8,9 @@ from samebits.graph.nodes import Primitive, Ref
 from samebits.graph.tracing import Example, Tracer
 from samebits.kernels import rows
 from samebits.ops.rules import on_floats
-from samebits.ops.samples import EDGES, hard_rows, spread
 from samebits.reference import ops as reference
 from samebits.reference import shapes
+from samebits.reference.samples import EDGES, hard_rows, spread
 
 
 def _edges(primitive: Primitive, vectors: int, trace: Tracer) -> list[Ref]:

@@ -58,6 +58,9 @@ class Device(ABC):
     def synchronize(self) -> None:  # noqa: B027
         """Waits for the work asked for so far. Reading an array does that too."""
 
+    def trim(self) -> None:  # noqa: B027
+        """Gives idle memory back."""
+
     def __repr__(self) -> str:
         return f"<samebits device {self.name}, {self.arithmetic}>"
 

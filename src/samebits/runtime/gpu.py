@@ -1,7 +1,7 @@
 """The device that runs the kernels on a WebGPU adapter."""
 
 import warnings
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from typing import Any
@@ -126,7 +126,7 @@ class GpuDevice(Device):
         return self._build(describe, frozenset(node.primitive for node in graph.nodes))
 
     def _prepare_derivation(
-        self, derivation: Derivation, x: Strided, primitives: Collection[Primitive]
+        self, derivation: Derivation, x: Strided, primitives: frozenset[Primitive]
     ) -> Runnable:
         def describe(program: Program) -> tuple[Sequence[Tensor], Sequence[Tensor]]:
             tensor = program.input(x.tensor.shape, x.tensor.dtype)
@@ -134,7 +134,7 @@ class GpuDevice(Device):
 
         return self._build(describe, primitives)
 
-    def _build(self, describe: Describe, primitives: Collection[Primitive]) -> Runnable:
+    def _build(self, describe: Describe, primitives: frozenset[Primitive]) -> Runnable:
         with self._stream.lock:
             program, inputs, outputs = self._tested(describe, primitives)
             external = [x.buffer for x in (*inputs, *program.derived.values(), *outputs)]
@@ -166,7 +166,7 @@ class GpuDevice(Device):
         return run
 
     def _tested(
-        self, describe: Describe, primitives: Collection[Primitive]
+        self, describe: Describe, primitives: frozenset[Primitive]
     ) -> tuple[Program, Sequence[Tensor], Sequence[Tensor]]:
         """A program whose modules pass the self-test. If they fail, it is described in `soft`."""
         program = Program(self.arithmetic, binding_words=self._binding_words)

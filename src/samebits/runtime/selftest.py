@@ -17,10 +17,15 @@ from samebits.errors import CompileError
 from samebits.graph.evaluation import Evaluator
 from samebits.graph.nodes import Graph, Primitive
 from samebits.graph.tracing import pruned
+from samebits.kernels.elementwise import each
 from samebits.kernels.kernel import Arithmetic
 from samebits.kernels.lowering import lower
 from samebits.kernels.program import Program, Tensor
 from samebits.plan import Plan
+from samebits.reference.samples import spread
+from samebits.scalar.evaluation import evaluate
+from samebits.scalar.function import Function
+from samebits.scalar.trials import PART, PARTS, inputs_for
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,18 +61,24 @@ class SelfTest:
 
     def failure(self, program: Program, primitives: Collection[Primitive]) -> str | None:
         """How the adapter fails on the modules that these primitives have put in the program."""
+        for function, (_, literals) in program.functions.items():
+            if function not in self._passed:
+                if failure := self._failure(_function_trial(function, literals, self.arithmetic)):
+                    return failure
+                self._passed.add(function)
+        generated = {module for module, _ in program.functions.values()}
         for module in program.modules:
-            if module not in self._passed:
+            if module not in self._passed and module not in generated:
                 if not (trials := trials_for(module, program, primitives)):
                     return f"nothing tests its module {module}"
-                if failure := next(filter(None, map(self._failure, trials)), None):
-                    return failure
+                for trial in trials:
+                    if trial not in self._passed and (failure := self._failure(trial)):
+                        return failure
+                    self._passed.add(trial)
                 self._passed.add(module)
         return None
 
     def _failure(self, trial: Trial) -> str | None:
-        if trial in self._passed:
-            return None
         try:
             outputs = self._run(trial.plan)
         except CompileError as error:
@@ -78,8 +89,23 @@ class SelfTest:
                 return (
                     f"{trial.name} gave other bits than the CPU in {wrong} of {len(wanted)} words"
                 )
-        self._passed.add(trial)
         return None
+
+
+def _function_trial(function: Function, literals: tuple[int, ...], arithmetic: Arithmetic) -> Trial:
+    """The inputs are read as transposes, with these literals and then with ordinary ones."""
+    program, shape = Program(arithmetic), (PART, PARTS)
+    inputs = [x.reshape(PARTS, PART) for x in inputs_for(function)]
+    views = [program.input(x.shape, x.dtype, x.tobytes()).whole.T for x in inputs]
+    tries = dict.fromkeys([literals, tuple(spread(1, (len(literals),)).view("u4").tolist())])
+    outputs = [x for words in tries for x in each(program, function, shape, views, words)]
+
+    def wanted() -> list[NDArray[Any]]:
+        return [
+            x for words in tries for x in evaluate(function, shape, [x.T for x in inputs], words)
+        ]
+
+    return Trial.of(function.name, program, outputs, wanted)
 
 
 def trials_for(module: str, program: Program, primitives: Collection[Primitive]) -> list[Trial]:

@@ -150,7 +150,7 @@ class Stream:
         self._fetch(self._marker, 0, np.empty(4, np.uint8))
 
     def _resubmit(self, commands: Sequence[Command]) -> None:
-        """WebGPU runs a command buffer once, so a loop's next is encoded while the adapter works."""
+        """WebGPU runs a command buffer once, so the next is encoded while the adapter works."""
         self._flush()
         again, ahead, self._ahead = commands is self._last, self._ahead, None
         self._submit(ahead if again and ahead else self.runner.encode(commands).finish())

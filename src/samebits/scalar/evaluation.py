@@ -105,6 +105,6 @@ def evaluate(
 
 
 def _words(x: NDArray[Any]) -> list[NDArray[Any]]:
-    """A vector's elements as unsigned integers, the low half first if they are wider than a word."""
+    """A vector's elements as unsigned integers, the low half first if they are two words."""
     dtype: DType = np.dtype(f"<u{min(x.itemsize, 4)}")
     return list(x[:, None].view(dtype).T)

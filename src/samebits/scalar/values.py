@@ -118,7 +118,7 @@ class Ordered(Value):
 
 
 class Int(Ordered):
-    """A 32-bit integer that wraps. A narrower type is held widened, and wraps between primitives."""
+    """A 32-bit integer that wraps. A narrower type is widened, and wraps between primitives."""
 
     def __add__(self, other: Int | int) -> Int:
         return self._new("add", other)

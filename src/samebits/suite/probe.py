@@ -12,7 +12,7 @@ from samebits.evidence.format.records import Probe
 from samebits.kernels.assembly import LIBRARY, assemble
 from samebits.plan import Binding, Buffer, Dispatch, Plan
 from samebits.reference.inputs import lcg
-from samebits.reference.words import Floats
+from samebits.reference.words import Floats, require_ieee
 from samebits.runners import Runner
 
 SAMPLES = 4096
@@ -30,6 +30,7 @@ _LADDER = LIBRARY / "probe" / "ladder.wgsl"
 
 def probe(runner: Runner) -> Probe:
     """Holds the adapter's answers against IEEE 754, which is what NumPy's float32 does."""
+    require_ieee()
     draws = lcg(0x0B5E55ED, 4 * SAMPLES).reshape(4, SAMPLES)
     x, y, z, w = (draws >> 9 | 0x3F800000).view(np.float32)  # Each in [1, 2).
     zero = np.zeros_like(x)
@@ -51,9 +52,19 @@ def probe(runner: Runner) -> Probe:
         reassociates=not np.array_equal(sums, exact),
         flushes_inputs=not from_subnormal.all(),
         flushes_results=not to_subnormal.all(),
-        ulps=_builtins(runner, 20 * x - 30, 6 * y - 9, 100 * z - 99, w),
+        ulps=_rounding(runner, x, y, z)
+        | _builtins(runner, 20 * x - 30, 6 * y - 9, 100 * z - 99, w),
         ladder=ladder,
     )
+
+
+def _rounding(runner: Runner, x: Floats, y: Floats, z: Floats) -> dict[str, int]:
+    """Half of these sums are ties, and so tell nearest even from every other mode."""
+    signs = np.resize(np.array([1, -1], np.float32), SAMPLES)
+    x, y = x * signs, y * signs
+    given = _ask(runner, _ARITHMETIC, "rounding", x, y, z, z)[:2]
+    distances = np.abs(_in_order(given) - _in_order(np.array([x + y, x * z]))).max(axis=1)
+    return dict(zip(("add", "multiply"), distances.tolist(), strict=True))
 
 
 def _builtins(runner: Runner, *operands: Floats) -> dict[str, int]:

@@ -13,8 +13,8 @@ from samebits.dtypes import FLOAT32, NAMES, DType
 from samebits.errors import InputError
 from samebits.graph.nodes import Primitive, Ref, Spec
 from samebits.graph.tracing import Example, Tracer
-from samebits.ops.samples import scalars, spread
 from samebits.reference import shapes
+from samebits.reference.samples import scalars, spread
 from samebits.scalar.function import leaves
 from samebits.scalar.values import Value
 

@@ -9,7 +9,7 @@ from samebits.ops.scalar.declaring import Accuracy, elementwise
 from samebits.scalar.values import INFINITY, NAN, Float, from_bits, horner, select, unguarded, word
 
 _LOG2_E, _LN2_HIGH, _LN2_LOW = map(from_bits, (0x3FB8AA3B, 0x3F317000, 0x3805FDF4))
-_EXP_SERIES = (*map(from_bits, (0x3AB60B61, 0x3C088889, 0x3D2AAAAB, 0x3E2AAAAB)), 0.5, 1, 1)
+_EXP_SERIES = [from_bits(bits) for bits in (0x3AB60B61, 0x3C088889, 0x3D2AAAAB, 0x3E2AAAAB)]
 
 # As bits: where `exp` overflows, then -87 and -86, whose bits rise as the values fall.
 _OVERFLOWS, _EXP_LOWEST, _SIGMOID_LOWEST = 0x42B17218, 0xC2AE0000, 0xC2AC0000
@@ -20,7 +20,7 @@ def exp(x: Float) -> Float:
     """e^x, and +0 below -87."""
     with unguarded():
         k = (x * _LOG2_E + 0.5).floor()
-        y = horner((x - k * _LN2_HIGH) - k * _LN2_LOW, *_EXP_SERIES)
+        y = horner((x - k * _LN2_HIGH) - k * _LN2_LOW, *_EXP_SERIES, 0.5, 1, 1)
     y = select(x.bits.signed >= _OVERFLOWS, INFINITY, (y.bits + (k.to_int() << 23)).as_float)
     return select(x.is_nan, NAN, select(x.bits > _EXP_LOWEST, 0, y))
 

@@ -6,7 +6,7 @@ from samebits import ops
 from samebits.graph.nodes import Ref
 from samebits.graph.tracing import Example, Tracer
 from samebits.ops.linalg import MATMUL
-from samebits.ops.samples import hard_rows
+from samebits.reference.samples import hard_rows
 from samebits.suite.builtin import one_digest, reprogpu, together
 from samebits.suite.builtin.row import Row
 from samebits.suite.case import Case
@@ -14,7 +14,7 @@ from samebits.suite.case import Case
 _SMALL_ALREADY = {"K1-flag", "philox-edges", "moves"} | {
     f"{row}/soft"
     for row in (
-        "swiglu-edges",
+        "fused",
         "softmax-ragged",
         "layernorm-ragged",
         "rope-far",

@@ -9,8 +9,9 @@ from samebits.ops.attention import ATTENTION
 from samebits.ops.linalg import MATMUL, MATMUL_Q16
 from samebits.ops.reduce import SUM
 from samebits.ops.rows import LAYERNORM, RMSNORM, SOFTMAX
-from samebits.ops.samples import hard_rows, scalars, spread, words
+from samebits.ops.scalar.arithmetic import add, divide, multiply, sqrt, subtract
 from samebits.ops.scalar.one_digest import sigmoid
+from samebits.reference.samples import hard_rows, scalars, spread, words
 from samebits.suite.builtin.row import Row
 
 # Small enough that the rows here take several dispatches, as arrays past 128 MiB do.
@@ -18,13 +19,21 @@ SPLIT_WORDS = 512
 
 
 def swiglu(trace: Tracer, gate: Ref, up: Ref) -> Ref:
-    return trace(_SWIGLU, gate, up)
+    return trace(multiply, trace(multiply, gate, trace(sigmoid, gate)), up)
 
 
 def _swiglu_edges(trace: Tracer) -> Ref:
     return swiglu(
         trace, trace.constant(scalars(FLOAT32)[:, None]), trace.constant(scalars(FLOAT32))
     )
+
+
+def _fused(trace: Tracer) -> list[Ref]:
+    """One kernel with a literal, two results, and operands that are transposed and reversed."""
+    x, y = trace.constant(hard_rows()[:, :33]), trace.constant(spread(1, (33, 32)))
+    backwards = x._replace(layout=x.layout.sliced(1, slice(None, None, -1)))
+    product = trace(multiply, trace(subtract, x, y.T), np.array(0.1, np.float32))
+    return [product, trace(divide, trace(sqrt, trace(add, product, backwards)), x)]
 
 
 def _split(trace: Tracer) -> list[Ref]:
@@ -47,16 +56,7 @@ def _split(trace: Tracer) -> list[Ref]:
 def rows() -> list[Row]:
     return [
         Row(Example("swiglu-edges", _swiglu_edges)),
+        Row(Example("fused", _fused)),
+        Row(Example("fused-split", _fused, same_as="fused"), binding_words=SPLIT_WORDS),
         Row(Example("split", _split), binding_words=SPLIT_WORDS),
     ]
-
-
-from samebits.ops.scalar.declaring import elementwise
-
-
-@elementwise(public=False, cases=False)
-def _SWIGLU(gate, up):
-    return (gate * sigmoid(gate)) * up
-
-
-object.__setattr__(_SWIGLU, "name", "swiglu")
