@@ -9,7 +9,7 @@ if os.path.isdir(source := os.path.join(workflow.basedir, "src")):
     paths = filter(None, [source, os.getenv("PYTHONPATH")])
     os.environ.update(PYTHONPATH=os.pathsep.join(paths))
 
-from samebits.suite.workflow import Run
+from samebits.pipeline.workflow import Run
 
 run = Run.start(config, is_main=workflow.is_main_process)
 folder, hosts = run.folder, run.settings.hosts

@@ -11,11 +11,11 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+from samebits.cases.execution import run_plan
+from samebits.cases.user import write_suite
 from samebits.errors import DeviceError, Unsupported
 from samebits.runners.interpreter import InterpreterRunner
 from samebits.runners.isolated import IsolatedRunner, list_adapters, matching
-from samebits.suite.execution import run_plan
-from samebits.suite.user import write_suite
 from tests.wgsl.programs import random_plan
 
 

@@ -9,10 +9,10 @@ the checks for races and bounds are all in it. It exits 1 if an output is not th
 import sys
 import time
 
+from samebits.cases.builtin import builtin_cases
+from samebits.cases.execution import run_plan
 from samebits.pins import OutputPin, Pins
 from samebits.runners.interpreter import InterpreterRunner
-from samebits.suite.builtin import builtin_cases
-from samebits.suite.execution import run_plan
 
 TARGET_SECONDS = {"K2": 2, "K3": 60}
 

@@ -20,7 +20,9 @@ LAYERS = [
     "ops runners",
     "runtime",
     "arrays oracle",
-    "bench model suite",
+    "bench cases model",
+    "gate",
+    "pipeline",
     "verdicts",
     "cli lab __init__ __main__",
 ]
@@ -60,9 +62,9 @@ def test_every_form_of_import_is_seen():
 import samebits.cli.run
 from samebits import lab, softmax
 def later():
-    from samebits.suite.gate import run_gate
+    from samebits.gate.checking import run_gate
 """
-    assert set(imported_parts(source)) == {"cli", "lab", "__init__", "suite"}
+    assert set(imported_parts(source)) == {"cli", "lab", "__init__", "gate"}
 
 
 def test_no_part_imports_a_later_layer(imports):
@@ -90,7 +92,10 @@ def test_no_parts_import_each_other(imports):
     [
         ("samebits", {"numpy", "wgpu", "snakemake"}),
         ("samebits.cli.verify, samebits.verdicts.bundle", {"numpy", "wgpu", "snakemake"}),
-        ("samebits.suite.gate, samebits.suite.host, samebits.suite.replay", {"wgpu", "snakemake"}),
+        (
+            "samebits.gate.checking, samebits.pipeline.host, samebits.pipeline.replay",
+            {"wgpu", "snakemake"},
+        ),
     ],
 )
 def test_drivers_and_snakemake_load_only_where_they_are_used(module, unwanted):

@@ -9,11 +9,11 @@ from typing import Annotated
 import typer
 
 from samebits.atomic import write_atomically
+from samebits.cases.builtin import builtin_cases
 from samebits.errors import Refused, SamebitsError
+from samebits.gate import pinning
 from samebits.pins import Pins
 from samebits.resources import ROOT
-from samebits.suite import pinning
-from samebits.suite.builtin import builtin_cases
 from samebits.terminal import printable, report_error
 from samebits.version import VERSION
 

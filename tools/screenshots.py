@@ -11,10 +11,10 @@ from playwright.sync_api import sync_playwright
 
 from samebits.evidence.render.report.page import render_report
 from samebits.evidence.verify.verification import verify_bundle
+from samebits.gate.checking import run_gate
 from samebits.lab.site import lab_page
 from samebits.resources import ROOT
 from samebits.runners.browser import launch_chromium
-from samebits.suite.gate import run_gate
 from samebits.verdicts.request import Request
 
 

@@ -12,13 +12,13 @@ if _TYPE_CHECKING:
     from samebits.arrays.compiling import compile as compile
     from samebits.arrays.elementwise import *  # noqa: F403
     from samebits.arrays.functions import *  # noqa: F403
+    from samebits.cases.recording import record as record
     from samebits.errors import SamebitsError as SamebitsError
     from samebits.model.api import Model as Model
     from samebits.model.receipt import read_receipt as read_receipt
     from samebits.runtime.choosing import adapters as adapters
     from samebits.runtime.choosing import device as device
     from samebits.runtime.device import Device as Device
-    from samebits.suite.recording import record as record
     from samebits.verdicts.api import verify as verify
     from samebits.verdicts.verdict import NotVerified as NotVerified
     from samebits.verdicts.verdict import Verdict as Verdict
@@ -33,7 +33,7 @@ _NAMES = {
     "errors": "SamebitsError",
     "model.api": "Model",
     "model.receipt": "read_receipt",
-    "suite.recording": "record",
+    "cases.recording": "record",
     "verdicts.api": "verify",
     "verdicts.verdict": "NotVerified Verdict",
 }

@@ -1,6 +1,6 @@
 """What is pinned, and the files under pins/ that say so. docs/pins.md describes each file.
 
-This module only reads. `samebits.suite.pinning` writes, and only when a maintainer asks.
+This module only reads. `samebits.gate.pinning` writes, and only when a maintainer asks.
 """
 
 from __future__ import annotations

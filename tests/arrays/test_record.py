@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 import samebits as sb
+from samebits.cases.execution import run_plan
+from samebits.cases.user import check_suite
 from samebits.errors import Refused
 from samebits.evidence.signing.keys import fingerprint, signing_key
-from samebits.suite.execution import run_plan
-from samebits.suite.user import check_suite
 from tests.values import floats
 
 

@@ -9,14 +9,14 @@ from dataclasses import replace
 
 import pytest
 
+from samebits.cases.builtin import builtin_cases
 from samebits.errors import DeviceError, InputError
+from samebits.gate.checking import run_gate
 from samebits.pins import OutputPin
-from samebits.suite import cpus
-from samebits.suite.builtin import builtin_cases
-from samebits.suite.cpus import emulated_records
-from samebits.suite.emulation import CPUS
-from samebits.suite.emulation.guests import GUESTS, Guest, prepare
-from samebits.suite.gate import run_gate
+from samebits.pipeline import cpus
+from samebits.pipeline.cpus import emulated_records
+from samebits.pipeline.emulation import CPUS
+from samebits.pipeline.emulation.guests import GUESTS, Guest, prepare
 from tests.pipeline.cases import case, pin
 
 HERE = platform.machine()

@@ -14,9 +14,9 @@ from samebits.evidence.signing.keys import trusted_fingerprint
 from samebits.evidence.signing.sign import sign_members, zip_members
 from samebits.evidence.verify.verification import Policy, verify_bundle
 from samebits.pins import Pins, SuitePins
+from samebits.pipeline.replay import replay
 from samebits.plan import Buffer
 from samebits.resources import ROOT
-from samebits.suite.replay import replay
 from tests.evidence.runs import KEY, SIGNER
 
 VERSION_1 = Path(__file__).parent / "fixtures" / "version-1"

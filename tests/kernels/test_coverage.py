@@ -2,9 +2,9 @@
 
 import pytest
 
+from samebits.cases.builtin import builtin_cases, small_cases
 from samebits.kernels.program import Program
 from samebits.ops import primitives
-from samebits.suite.builtin import builtin_cases, small_cases
 from tests.graphs import append
 
 SIZES = [1, 8, 9, 200, 700, 1500, 2000, 5000]

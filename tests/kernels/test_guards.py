@@ -7,9 +7,9 @@ from dataclasses import replace
 
 import pytest
 
+from samebits.cases.builtin import builtin_cases
+from samebits.cases.execution import run_plan
 from samebits.plan import Module
-from samebits.suite.builtin import builtin_cases
-from samebits.suite.execution import run_plan
 
 # The guard's text, what stands in for it, and the case that notices.
 GUARDS = [

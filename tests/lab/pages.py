@@ -2,8 +2,8 @@
 
 import json
 
+from samebits.cases.case import Suite
 from samebits.pins import SuitePins
-from samebits.suite.case import Suite
 from tests.pipeline.cases import pin
 
 DONE = "#verdict:not(.busy)"

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from samebits.cases.execution import run_plan
 from samebits.errors import CompileError, DeviceError, Unsupported
+from samebits.pipeline.host import run_host
 from samebits.plan import Binding, Buffer, Dispatch, Module, Plan
 from samebits.runners.browser import BACKEND
 from samebits.runners.isolated import IsolatedRunner, list_adapters
-from samebits.suite.execution import run_plan
-from samebits.suite.host import run_host
 from tests.pipeline.cases import SQUARES, adapter_records, case, finish_run, start_run
 
 _SOURCE = """

@@ -7,16 +7,16 @@ import sys
 
 import pytest
 
+from samebits.cases.builtin import builtin_cases
+from samebits.cases.case import Suite
 from samebits.evidence.render.summary import summary_document
 from samebits.evidence.signing.keys import trusted_fingerprint
 from samebits.evidence.verify.verification import Policy, verify_bundle
 from samebits.lab.site import verifier_page
 from samebits.pins import Pins
+from samebits.pipeline.imported import import_manifests
 from samebits.plan import WIDE_SUBGROUPS
 from samebits.resources import ROOT
-from samebits.suite.builtin import builtin_cases
-from samebits.suite.case import Suite
-from samebits.suite.imported import import_manifests
 from tests.lab.pages import run_lab, verdict
 
 SECONDS = 400

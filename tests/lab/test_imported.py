@@ -10,8 +10,8 @@ from samebits.evidence.format.manifest import Manifest
 from samebits.evidence.format.outcomes import make_record
 from samebits.evidence.signing.sign import write_bundle
 from samebits.evidence.verify.verification import Policy, verify_bundle
+from samebits.pipeline.imported import import_manifests
 from samebits.plan import Result, sha256_hex
-from samebits.suite.imported import import_manifests
 from tests.evidence.runs import KEY, SIGNER, SOFT, site
 from tests.lab.pages import suite_of
 from tests.pipeline.cases import case, pin

@@ -6,15 +6,15 @@ from urllib.parse import quote
 
 import pytest
 
+from samebits.cases.case import Suite
+from samebits.cases.execution import run_case
 from samebits.evidence.format.documents import check_schema
 from samebits.evidence.format.manifest import Manifest
 from samebits.evidence.format.records import Site
 from samebits.lab.site import lab_page
 from samebits.pins import SuitePins
+from samebits.pipeline.imported import import_manifests
 from samebits.plan import Binding, Buffer, Module, sha256_hex
-from samebits.suite.case import Suite
-from samebits.suite.execution import run_case
-from samebits.suite.imported import import_manifests
 from tests.lab.pages import MARKUP, run_lab, suite_of
 from tests.pipeline.cases import SQUARES, case, kernel, pin
 

@@ -22,9 +22,9 @@ from samebits.oracle.providers import CPU, Provider
 from samebits.oracle.runtime import Observation
 from samebits.oracle.store import Store
 from samebits.oracle.subject import Subject
+from samebits.pipeline.host import run_host
+from samebits.pipeline.prepare import prepare
 from samebits.resources import ROOT
-from samebits.suite.host import run_host
-from samebits.suite.prepare import prepare
 from tests.pipeline.cases import case, finish_run, start_run
 
 WEBGPU = Provider("webgpu")

@@ -4,17 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
+from samebits.cases.case import Answer, Case
 from samebits.evidence.format.manifest import Manifest
 from samebits.evidence.signing.keys import fingerprint, signing_key
 from samebits.evidence.verify.verification import Policy, verify_bundle
 from samebits.pins import CasePin, OutputPin, SuitePins
+from samebits.pipeline.cpus import reference_records
+from samebits.pipeline.folder import RunFolder
+from samebits.pipeline.settings import load_settings
+from samebits.pipeline.sign import sign, write_manifest
+from samebits.pipeline.workload import Workload
 from samebits.plan import Binding, Buffer, Dispatch, Module, Output, Plan, Result
-from samebits.suite.case import Answer, Case
-from samebits.suite.cpus import reference_records
-from samebits.suite.folder import RunFolder
-from samebits.suite.settings import load_settings
-from samebits.suite.sign import sign, write_manifest
-from samebits.suite.workload import Workload
 
 SQUARES = np.arange(64, dtype="<u4") ** 2
 

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from samebits.suite.user.starter import write_starter
+from samebits.cases.user.starter import write_starter
 
 FAULT = """
 import os, signal, sys

@@ -12,11 +12,11 @@ import pytest
 
 from samebits.errors import InputError, Refused
 from samebits.evidence.signing.keys import signing_key
+from samebits.pipeline.folder import RunFolder
+from samebits.pipeline.host import run_host
+from samebits.pipeline.sign import salvage, sign, write_manifest
 from samebits.runners import isolated
 from samebits.runners.isolated import IsolatedRunner
-from samebits.suite.folder import RunFolder
-from samebits.suite.host import run_host
-from samebits.suite.sign import salvage, sign, write_manifest
 from tests.pipeline.cases import adapter_records, case, finish_run, start_run, verified
 
 FLEET = [{"name": "a"}, {"name": "b"}]
@@ -25,7 +25,7 @@ FLEET = [{"name": "a"}, {"name": "b"}]
 @pytest.fixture
 def one_adapter(monkeypatch, lavapipe):
     """Spares a test the subprocess that finds the adapters."""
-    monkeypatch.setattr("samebits.suite.host.list_adapters", lambda **_: [lavapipe.adapter])
+    monkeypatch.setattr("samebits.pipeline.host.list_adapters", lambda **_: [lavapipe.adapter])
 
 
 def outcomes(verification):
@@ -182,7 +182,7 @@ def test_a_host_that_dies_keeps_what_it_finished(unsigned, lines, kept, lost):
 
 KILLED_WHILE_SIGNING = """
 import os, pickle, signal, sys
-from samebits.suite.sign import sign
+from samebits.pipeline.sign import sign
 
 def die(descriptor):
     os.ftruncate(descriptor, os.fstat(descriptor).st_size // 2)

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import pytest
 
+from samebits.cases.execution import run_case
 from samebits.errors import CompileError, DeviceError
 from samebits.evidence.format.records import Site
 from samebits.plan import Binding, Buffer, Dispatch, Module, Output, Plan
 from samebits.resources import ROOT
 from samebits.runners.limits import needs, wgpu_name
-from samebits.suite.execution import run_case
 from samebits.wgsl.footprint import workgroup_bytes
 from tests.pipeline.cases import case, pin
 

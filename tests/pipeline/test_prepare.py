@@ -4,13 +4,13 @@ import zipfile
 
 import pytest
 
+from samebits.cases.user import pin_suite
 from samebits.errors import InputError, explained
 from samebits.evidence.format.bundle import TIMESTAMP, blob_member
+from samebits.pipeline.folder import RunFolder
+from samebits.pipeline.prepare import prepare
+from samebits.pipeline.settings import load_settings
 from samebits.plan import sha256_hex
-from samebits.suite.folder import RunFolder
-from samebits.suite.prepare import prepare
-from samebits.suite.settings import load_settings
-from samebits.suite.user import pin_suite
 from tests.evidence.signing.authority import Authority, serving
 from tests.pipeline.cases import finish_run
 

@@ -5,13 +5,13 @@ import zipfile
 
 import pytest
 
+from samebits.cases.user import held_data, pin_suite
+from samebits.pipeline.folder import RunFolder
+from samebits.pipeline.host import run_host
+from samebits.pipeline.prepare import prepare
+from samebits.pipeline.settings import load_settings
 from samebits.plan import sha256_hex
 from samebits.runners.isolated import IsolatedRunner
-from samebits.suite.folder import RunFolder
-from samebits.suite.host import run_host
-from samebits.suite.prepare import prepare
-from samebits.suite.settings import load_settings
-from samebits.suite.user import held_data, pin_suite
 from tests.pipeline.cases import adapter_records, finish_run
 
 KERNEL = """
@@ -61,7 +61,7 @@ def test_no_word_of_data_is_in_the_bundle_even_if_the_adapter_is_wrong(
     def wrongly(self, plan, read):
         return {name: data[4:] + data[:4] for name, data in lavapipe.run(plan, read).items()}
 
-    monkeypatch.setattr("samebits.suite.host.list_adapters", lambda **_: [lavapipe.adapter])
+    monkeypatch.setattr("samebits.pipeline.host.list_adapters", lambda **_: [lavapipe.adapter])
     monkeypatch.setattr(IsolatedRunner, "run", wrongly)
     pin_suite(suite)
     settings = load_settings({"suites": "suite.yaml", "embed_inputs": embed})

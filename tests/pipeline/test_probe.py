@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from samebits.suite.probe import probe
+from samebits.pipeline.probe import probe
 from tests.pipeline.cases import Rewriting
 
 

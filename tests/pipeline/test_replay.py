@@ -8,16 +8,16 @@ import pytest
 from samebits.errors import InputError
 from samebits.evidence.format.bundle import assemble_bundle
 from samebits.pins import SuitePins
+from samebits.pipeline.cpus import reference_records
+from samebits.pipeline.replay import Limits, replay
 from samebits.plan import Buffer, Output
-from samebits.suite.cpus import reference_records
-from samebits.suite.replay import Limits, replay
 from tests.pipeline.cases import SQUARES, case, pin
 
 
 @pytest.fixture(autouse=True)
 def _adapters(monkeypatch, llvmpipe, lavapipe):
     found = [llvmpipe.adapter, lavapipe.adapter]
-    monkeypatch.setattr("samebits.suite.replay.list_adapters", lambda **_: found)
+    monkeypatch.setattr("samebits.pipeline.replay.list_adapters", lambda **_: found)
 
 
 def bundle_of(*cases, **options):

@@ -6,9 +6,9 @@ import subprocess
 
 import pytest
 
+from samebits.cases.user import write_suite
 from samebits.cli import COMMANDS
 from samebits.errors import InputError
-from samebits.suite.user import write_suite
 from tests.pipeline.cases import case, verified
 from tests.pipeline.commands import RUN, SAMEBITS, bundles, last_line, run
 

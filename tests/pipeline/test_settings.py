@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from samebits.errors import InputError
-from samebits.suite.settings import DEFAULTS, HERE, load_settings, read_config
+from samebits.pipeline.settings import DEFAULTS, HERE, load_settings, read_config
 
 
 def test_the_defaults_run_the_built_in_suite_here():
@@ -45,7 +45,7 @@ def test_a_wrong_setting_is_named(config, message):
 def test_a_key_mistyped_in_the_defaults_is_named_with_its_file(tmp_path, monkeypatch):
     path = tmp_path / "config.yaml"
     path.write_text(DEFAULTS.read_text().replace("\ntimeout:", "\ntimout:"))
-    monkeypatch.setattr("samebits.suite.settings.DEFAULTS", path)
+    monkeypatch.setattr("samebits.pipeline.settings.DEFAULTS", path)
     with pytest.raises(InputError, match=r"config\.yaml: 'timout' .* did you mean 'timeout'"):
         load_settings({})
 

@@ -6,10 +6,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from samebits.gate.checking import PASSED
+from samebits.pipeline import workflow
+from samebits.pipeline.settings import load_settings
 from samebits.resources import ROOT
-from samebits.suite import workflow
-from samebits.suite.gate import PASSED
-from samebits.suite.settings import load_settings
 from tests.pipeline.cases import adapter_records, verified
 from tests.pipeline.commands import (
     RUN,

@@ -9,8 +9,8 @@ import typer
 
 import samebits as sb
 from samebits.cli import COMMANDS, gate, verify
+from samebits.gate.checking import check_released
 from samebits.pins import Pins
-from samebits.suite.gate import check_released
 from tools import surface
 
 RELEASES = {p.stem: json.loads(p.read_bytes()) for p in Path(__file__).parent.glob("*.json")}

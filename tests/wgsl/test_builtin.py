@@ -2,9 +2,9 @@
 
 import pytest
 
+from samebits.cases.builtin import builtin_cases
+from samebits.cases.execution import run_plan
 from samebits.runners.interpreter import InterpreterRunner
-from samebits.suite.builtin import builtin_cases
-from samebits.suite.execution import run_plan
 
 # These take the longest, and other cases and the gate cover their modules.
 SLOW = ("K4", "transformer/soft")

@@ -1,8 +1,8 @@
 import sys
 
 from samebits.errors import SamebitsError
-from samebits.suite.gate import PASSED, run_gate
-from samebits.suite.workflow import logged
+from samebits.gate.checking import PASSED, run_gate
+from samebits.pipeline.workflow import logged
 from samebits.terminal import progress, report_error
 
 with logged(snakemake.log[0]):

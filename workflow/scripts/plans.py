@@ -1,5 +1,5 @@
-from samebits.suite.prepare import prepare
-from samebits.suite.workflow import job
+from samebits.pipeline.prepare import prepare
+from samebits.pipeline.workflow import job
 
 with job(snakemake) as (settings, folder):
     prepare(settings, folder)

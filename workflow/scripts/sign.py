@@ -1,5 +1,5 @@
-from samebits.suite.sign import sign
-from samebits.suite.workflow import job
+from samebits.pipeline.sign import sign
+from samebits.pipeline.workflow import job
 
 with job(snakemake) as (settings, folder):
     sign(settings, folder)

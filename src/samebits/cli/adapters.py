@@ -37,7 +37,7 @@ def command(
 
 
 def _probe(adapter: Adapter) -> Probe | DeviceError:
-    from samebits.suite.probe import probe
+    from samebits.pipeline.probe import probe
 
     with closing(IsolatedRunner(adapter)) as runner:
         try:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from samebits.suite.user.checking import Checked, check_suite
+from samebits.cases.user.checking import Checked, check_suite
 from samebits.terminal import printable
 
 SuitePath = Annotated[

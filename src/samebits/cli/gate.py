@@ -1,6 +1,6 @@
 """`samebits gate`."""
 
-from samebits.suite.gate import PASSED, run_gate
+from samebits.gate.checking import PASSED, run_gate
 from samebits.terminal import progress
 
 

@@ -6,8 +6,8 @@ from typing import Annotated
 
 from typer import Argument
 
-from samebits.suite.user.starter import WORKFLOW, write_starter
-from samebits.suite.user.starter.source import requirement
+from samebits.cases.user.starter import WORKFLOW, write_starter
+from samebits.cases.user.starter.source import requirement
 from samebits.terminal import printable, progress
 
 

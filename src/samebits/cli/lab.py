@@ -10,8 +10,8 @@ from typer import Argument, Option
 from samebits.errors import InputError
 from samebits.lab.server import LabServer
 from samebits.lab.site import LARGE_PAGE, build_site, export_site
-from samebits.suite.prepare import load_suites
-from samebits.suite.settings import BUILTIN
+from samebits.pipeline.prepare import load_suites
+from samebits.pipeline.settings import BUILTIN
 from samebits.terminal import printable, progress
 
 

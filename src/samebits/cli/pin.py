@@ -4,10 +4,10 @@ from typing import Annotated
 
 from typer import Option
 
+from samebits.cases.user.checking import Checked
+from samebits.cases.user.pinning import pin_suite
 from samebits.cli.check import SuitePath, show
 from samebits.pins import CasePin
-from samebits.suite.user.checking import Checked
-from samebits.suite.user.pinning import pin_suite
 from samebits.terminal import printable
 
 

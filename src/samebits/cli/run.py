@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from samebits.suite.launch import launch
-from samebits.suite.settings import load_settings, read_config
+from samebits.pipeline.launch import launch
+from samebits.pipeline.settings import load_settings, read_config
 
 Texts = list[str] | None
 

@@ -12,6 +12,7 @@ from typing import Any
 from markupsafe import Markup
 
 from samebits.atomic import write_atomically
+from samebits.cases.case import Case, Suite
 from samebits.errors import InputError
 from samebits.evidence.format import archive
 from samebits.evidence.format.bundle import PREDICATE_TYPE, SMALL_OUTPUT
@@ -21,12 +22,11 @@ from samebits.evidence.render.report import grid
 from samebits.evidence.render.report.page import GENERATOR, render
 from samebits.evidence.verify.verification import TIME_SOURCES
 from samebits.pins import Pins, SuitePins
+from samebits.pipeline.replay import LIMITS
 from samebits.plan import SENTINEL, sha256_hex
 from samebits.resources import ROOT
 from samebits.runners.browser import BACKEND, runner_setup
 from samebits.runners.browser.scripts import link
-from samebits.suite.case import Case, Suite
-from samebits.suite.replay import LIMITS
 
 _PAGES = Path(__file__).parent / "pages"
 _SCHEMAS = "bundle-pins envelope exceptions manifest pins plan predicate statement"

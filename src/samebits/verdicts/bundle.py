@@ -47,7 +47,7 @@ def judge(path: Path, request: Request) -> Verdict:
 
 
 def _replayed(verification: Verification, request: Request) -> Verification:
-    from samebits.suite.replay import replay
+    from samebits.pipeline.replay import replay
 
     try:
         records = replay(verification.bundle, inputs=request.inputs, adapter=request.adapter)

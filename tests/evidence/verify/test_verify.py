@@ -222,7 +222,7 @@ def test_a_replay_follows_the_signature_and_fails_if_it_cannot_run(verify, monke
         calls.append(arguments)
         raise DeviceError("there is no adapter")
 
-    monkeypatch.setattr("samebits.suite.replay.replay", no_adapter)
+    monkeypatch.setattr("samebits.pipeline.replay.replay", no_adapter)
     assert (verify(SAMPLES["changed plan"].build(), "--replay")[0], calls) == (1, [])
     code, out, _ = verify(Run(), "--replay")
     assert (code, "there is no adapter" in out) == (3, True)

@@ -1,4 +1,4 @@
-"""What a replay adds to a verdict. Running the plans is `samebits.suite.replay`'s job."""
+"""What a replay adds to a verdict. Running the plans is `samebits.pipeline.replay`'s job."""
 
 from collections.abc import Iterable
 from dataclasses import replace

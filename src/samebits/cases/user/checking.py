@@ -1,0 +1,191 @@
+"""Works out what each case of a suite must give, and compares that with the suite's pins."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from samebits.cases.case import Answer, Case, Suite
+from samebits.cases.execution import run_plan
+from samebits.cases.user.loading import UserCase, UserSuite, load_suite
+from samebits.cases.user.portability import beyond_defaults
+from samebits.errors import Refused
+from samebits.pins import CasePin, OutputPin, SuitePins
+from samebits.plan import Result, written_words
+from samebits.runners.interpreter import InterpreterRunner
+from samebits.terminal import progress
+from samebits.wgsl import Rejected
+
+MOST_LINES = 20
+
+
+@dataclass(frozen=True)
+class Checked:
+    """A case that nothing refuses. Only the interpreter gives a `result`.
+
+    The pin has no output for a control, or where it has yet to come from an adapter.
+    """
+
+    name: str
+    case: UserCase
+    pin: CasePin
+    result: Result | None
+    recorded: bool = False
+
+
+def check_suite(
+    path: Path, *, locked: bool = True, report: Callable[[Checked], None] = lambda _: None
+) -> Suite:
+    """The suite, ready to run. Else `Refused`, with the faults of all its cases.
+
+    Without `locked`, a case may have no pin yet. `report` is given each case that holds.
+    """
+    suite = load_suite(path)
+    recorded, faults, passed = recorded_pins(suite), list[str](), []
+    cure = f"if that is meant, run `samebits pin {path}`"
+    if suite.recorded and (old := suite.recorded.suite) != suite.name:
+        faults.append(f"{suite.pins_path}: the suite is named {suite.name}, and was {old}; {cure}")
+    for checked in examine(suite, faults, strict=locked):
+        name, pin = checked.name, recorded.get(checked.name)
+        if pin is None and locked:
+            faults.append(f"{checked.case.at}: {name} has no pin; run `samebits pin {path}`")
+        elif pin and (change := difference(pin, checked)):
+            faults.append(f"{checked.case.at}: the pin of {name} is broken: {change}; {cure}")
+        else:
+            passed.append(replace(checked, pin=pin, recorded=True) if pin else checked)
+            report(passed[-1])
+    for name in sorted(recorded.keys() - suite.cases.keys()):
+        faults.append(f"{suite.pins_path}: {name} is pinned, and is no longer a case; {cure}")
+    refuse(faults)
+    pins = SuitePins(suite.name, {checked.name: checked.pin for checked in passed})
+    return Suite(tuple(map(_runnable, passed)), pins, suite.files)
+
+
+def examine(suite: UserSuite, faults: list[str], *, strict: bool) -> Iterator[Checked]:
+    """The cases that hold, whatever their pins say. It adds to `faults` for each of the others.
+
+    With `strict`, a case that would make no evidence is refused rather than warned of.
+    """
+    warned: set[str] = set()
+    for name, case in suite.cases.items():
+        if isinstance(case, Rejected):
+            faults += _abridged(case.findings)
+            continue
+        warnings: list[object] = []
+        try:
+            yield _examine(name, case, warnings, strict)
+        except Refused as error:
+            faults += _abridged(error.findings if isinstance(error, Rejected) else [error])
+        fresh = [text for text in map(str, warnings) if text not in warned]
+        warned.update(fresh)
+        for line in _abridged(fresh):
+            progress(f"warning: {line}")
+
+
+def refuse(faults: Iterable[str]) -> None:
+    if lines := list(dict.fromkeys(faults)):
+        raise Refused("\n".join(lines))
+
+
+def recorded_pins(suite: UserSuite) -> dict[str, CasePin]:
+    """By the cases' present names, so that a new `suite:` line loses no pin from an adapter."""
+    if not (pins := suite.recorded):
+        return {}
+    return {f"{suite.name}:{n.removeprefix(f'{pins.suite}:')}": p for n, p in pins.cases.items()}
+
+
+def difference(pin: CasePin, checked: Checked) -> str | None:
+    """How a case has left its recorded pin."""
+    now = checked.pin
+    if pin.contract != now.contract:
+        return f"its contract is {now.contract}, and was {pin.contract}"
+    if now.output and pin.output and now.output.sha256 != pin.output.sha256:
+        return f"its output is {now.output.sha256}, and was {pin.output.sha256}"
+    if pin.plan_sha256 != now.plan_sha256:
+        same = ", though its output has not" if now.output else ""
+        return f"its WGSL, inputs or passes have changed{same}"
+    from_adapter = now.contract == "pinned" and not now.output
+    if not (pin.output and pin.pinned_by) if from_adapter else pin != now:
+        return "its `expect` or the pins file has been edited"
+    return None
+
+
+def compare_expected(case: UserCase, result: Result, who: str) -> None:
+    for output, data, expected in zip(
+        case.plan.outputs, result.outputs, case.expected, strict=True
+    ):
+        if expected and data != expected.data:
+            given, wanted = np.frombuffer(data, "<u4"), np.frombuffer(expected.data, "<u4")
+            first, *others = np.flatnonzero(given != wanted)
+            raise Refused(
+                f"{expected.at}: word {first} of the output {output.name!r} is "
+                f"{given[first]:#010x} by {who}, and `expect` has {wanted[first]:#010x} "
+                f"({1 + len(others)} of {len(given)} words differ); mend the kernel or the answer"
+            )
+
+
+def idleness(name: str, case: UserCase, result: Result) -> str | None:
+    """The fault of a result that an adapter could also give by doing nothing."""
+    plan, read = case.plan, case.plan.result_buffers()
+    idle = plan.result({b.name: b.first_contents() for b in plan.buffers if b.name in read})
+    if result.count and result != idle:
+        return None
+    return (
+        f"{case.at}: the outputs of {name} end as they began, or as 0xDEADBEEF alone, so they "
+        "cannot show that an adapter did the work; choose inputs that change them"
+    )
+
+
+def _examine(name: str, case: UserCase, warnings: list[object], strict: bool) -> Checked:
+    plan, result, answer = case.plan, None, None
+    warnings += [f"{case.at}: {name} {excess}. Split the work." for excess in beyond_defaults(plan)]
+    warnings += _unhashed(case)
+    if case.contract == "integer":
+        runner = InterpreterRunner(case.max_steps)
+        try:
+            result = answer = run_plan(runner, plan)
+        finally:
+            warnings += sorted(runner.warnings)
+        compare_expected(case, result, "the specification")
+    elif outputs := _expected(case):
+        answer = Result(outputs, sum(map(written_words, outputs)))
+    if answer and (fault := idleness(name, case, answer)):
+        if strict:
+            raise Refused(fault)
+        warnings.append(fault)
+    pin = CasePin(case.contract, plan.sha256, OutputPin.of(answer) if answer else None)
+    return Checked(name, case, pin, result)
+
+
+def _expected(case: UserCase) -> tuple[bytes, ...]:
+    """Every output's `expect`, or none unless each has one."""
+    return tuple(each.data for each in case.expected if each) if all(case.expected) else ()
+
+
+def _unhashed(case: UserCase) -> Iterator[str]:
+    """A mistyped `shape` cuts an output short. With an `expect`, the sizes would not agree."""
+    pairs = list(zip(case.plan.outputs, case.expected, strict=True))
+    ends: dict[str, int] = {}
+    for output, _ in pairs:
+        ends[output.buffer] = max(ends.get(output.buffer, 0), output.offset + output.size)
+    unconfirmed = {output.buffer for output, expected in pairs if not expected}
+    for buffer in case.plan.buffers:
+        if buffer.name in unconfirmed and (left := buffer.size - ends[buffer.name]):
+            yield (
+                f"{case.at}: `shape` leaves the last {left} bytes of the buffer {buffer.name!r} "
+                "out of the hash; if that is not meant, mend it"
+            )
+
+
+def _abridged(lines: Sequence[object]) -> list[str]:
+    more = [f"and {len(lines) - MOST_LINES} more"] if len(lines) > MOST_LINES else []
+    return [*map(str, lines[:MOST_LINES]), *more]
+
+
+def _runnable(checked: Checked) -> Case:
+    reference = partial(Answer, checked.result) if checked.result else None
+    name, case = checked.name, checked.case
+    expected = _expected(case) if case.contract == "pinned" else ()
+    return Case(name, name, case.contract, case.plan, reference, expected=expected)

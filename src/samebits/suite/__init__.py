@@ -1,1 +1,0 @@
-"""Cases, and what is done with them: the gate, runs and replays."""
