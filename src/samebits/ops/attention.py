@@ -1,11 +1,16 @@
 """One Digest's rotary embedding and causal attention."""
 
+from functools import partial
+
 import numpy as np
 
+from samebits.cpu.kernels import attention as cpu_attention
+from samebits.cpu.kernels import rope as cpu_rope
 from samebits.graph.nodes import Primitive, Ref, Spec
 from samebits.graph.tracing import Example, Tracer, variants
 from samebits.kernels import attention, rope
 from samebits.ops.rules import on_floats, require_indices
+from samebits.ops.scalar.one_digest import exp, recip
 from samebits.reference import ops as reference
 from samebits.reference import shapes
 from samebits.reference.samples import SUBNORMAL, hard_rows, spread
@@ -29,6 +34,7 @@ ROPE = Primitive(
     _rope_rule,
     reference.rope,
     rope.rope,
+    compiled=cpu_rope.rope,
     examples=[Example("rope-edges", _rope_edges)],
 )
 
@@ -79,6 +85,7 @@ ATTENTION = Primitive(
     _attention_rule,
     reference.attention,
     attention.attention,
+    compiled=partial(cpu_attention.attention, exp, recip),
     examples=[
         *variants("attention-edges", _edges, "general", "wide"),
         *variants("attention-tiles", _tiles, "general", "wide"),

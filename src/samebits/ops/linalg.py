@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from samebits.cpu.kernels import matmul as cpu
 from samebits.dtypes import INT32
 from samebits.graph.nodes import Primitive, Ref
 from samebits.graph.tracing import Example, Tracer, variants
@@ -54,6 +55,7 @@ MATMUL = Primitive(
     on_floats("matmul", shapes.matmul),
     reference.matmul,
     matmul.matmul,
+    compiled=cpu.matmul,
     examples=[
         *variants("matmul-edges", _edges, "small", "medium", "large", also_soft=["thin"]),
         *variants("matmul-tiles", _tiles, "small", "medium", "large"),

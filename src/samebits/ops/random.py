@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from samebits.cpu.kernels import random as cpu
 from samebits.dtypes import FLOAT32, UINT32
 from samebits.graph.nodes import Primitive, Ref, Spec
 from samebits.graph.tracing import Example, Tracer
@@ -29,5 +30,14 @@ def _edges(trace: Tracer) -> list[Ref]:
 
 _EXAMPLES = [Example("philox-edges", _edges, ())]
 
-PHILOX = Primitive("philox", _philox_rule, reference.philox, philox.philox, examples=_EXAMPLES)
-UNIFORM = Primitive("uniform", _uniform_rule, reference.uniform, philox.uniform, examples=_EXAMPLES)
+PHILOX = Primitive(
+    "philox", _philox_rule, reference.philox, philox.philox, compiled=cpu.philox, examples=_EXAMPLES
+)
+UNIFORM = Primitive(
+    "uniform",
+    _uniform_rule,
+    reference.uniform,
+    philox.uniform,
+    compiled=cpu.uniform,
+    examples=_EXAMPLES,
+)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from samebits.cpu.kernels import sums as cpu
 from samebits.dtypes import UINT32
 from samebits.graph.nodes import Primitive, Ref, Spec
 from samebits.graph.tracing import Example, Tracer
@@ -25,6 +26,7 @@ SUM = Primitive(
     on_floats("sum", shapes.sum),
     reference.sum,
     sums.sum,
+    compiled=cpu.sum,
     examples=[Example("sum-edges", _sum_edges, ())],
 )
 

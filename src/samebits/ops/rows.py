@@ -4,10 +4,12 @@ from functools import partial
 
 import numpy as np
 
+from samebits.cpu.kernels import rows as cpu
 from samebits.graph.nodes import Primitive, Ref
 from samebits.graph.tracing import Example, Tracer
 from samebits.kernels import rows
 from samebits.ops.rules import on_floats
+from samebits.ops.scalar.one_digest import exp, recip, rsqrt
 from samebits.reference import ops as reference
 from samebits.reference import shapes
 from samebits.reference.samples import EDGES, hard_rows, spread
@@ -39,6 +41,7 @@ SOFTMAX: Primitive = Primitive(
     on_floats("softmax", partial(shapes.softmax, name="softmax")),
     reference.softmax,
     rows.softmax,
+    compiled=partial(cpu.softmax, exp, recip),
     examples=[Example("softmax-edges", lambda trace: _edges(SOFTMAX, 0, trace)), _LONG_ROWS],
 )
 RMSNORM: Primitive = Primitive(
@@ -46,6 +49,7 @@ RMSNORM: Primitive = Primitive(
     on_floats("rmsnorm", shapes.rmsnorm),
     reference.rmsnorm,
     rows.rmsnorm,
+    compiled=partial(cpu.norm, recip, rsqrt),
     examples=[Example("rmsnorm-edges", lambda trace: _edges(RMSNORM, 1, trace)), _LONG_ROWS],
 )
 LAYERNORM: Primitive = Primitive(
@@ -53,5 +57,6 @@ LAYERNORM: Primitive = Primitive(
     on_floats("layernorm", shapes.layernorm),
     reference.layernorm,
     rows.layernorm,
+    compiled=partial(cpu.norm, recip, rsqrt),
     examples=[Example("layernorm-edges", lambda trace: _edges(LAYERNORM, 2, trace)), _LONG_ROWS],
 )
