@@ -1,12 +1,14 @@
 """Which CPU this is, and LLVM's text into its machine code. Only this file uses llvmlite."""
 
+import _thread
+import atexit
 import os
 import platform
-import threading
 from collections.abc import Callable
-from concurrent.futures import Future
 from functools import cache
+from importlib import import_module
 from itertools import count
+from queue import SimpleQueue
 from typing import Any, NamedTuple, TypeVar
 
 from samebits.errors import DeviceError
@@ -18,7 +20,7 @@ CURE = 'use the device "reference", which gives the same bits more slowly'
 _FAMILIES = {"x86_64": "x86", "amd64": "x86", "aarch64": "arm", "arm64": "arm"}
 
 # A fork waits for the compiler, so that no child inherits it halfway through its work.
-_compiling = threading.Lock()
+_compiling = _thread.allocate_lock()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
         before=_compiling.acquire,
@@ -109,20 +111,30 @@ def _engine(llvm: Any, target: Target) -> tuple[Any, Any]:
 
 
 def _with_llvm(work: Callable[[Any], T]) -> T:
-    """Works in a thread of its own, where Ctrl-C cannot leave llvmlite or its lock half done."""
-    result: Future[T] = Future()
+    """Works in a thread of its own, where Ctrl-C cannot leave llvmlite or its lock half done.
+
+    `threading.Thread` and futures take locks in Python, which Ctrl-C could leave held as well.
+    """
+    results: SimpleQueue[T | Exception] = SimpleQueue()
 
     def run() -> None:
-        try:
-            with _compiling:
-                import llvmlite.binding
-
-                result.set_result(work(llvmlite.binding))
-        except Exception as error:
-            result.set_exception(error)
+        with _compiling:
+            try:
+                results.put(work(import_module("llvmlite.binding")))
+            except Exception as error:
+                results.put(error)
 
     try:
-        threading.Thread(target=run, name="samebits-compiler").start()
-        return result.result()
+        _thread.start_new_thread(run, ())
+        if isinstance(result := results.get(), Exception):
+            raise result
     except (ImportError, OSError, RuntimeError) as error:
         raise DeviceError(f"the CPU's compiler, llvmlite, failed ({error}): {CURE}") from error
+    return result
+
+
+@atexit.register
+def _wait() -> None:
+    """After Ctrl-C the compiler may still be at work, and must not be unloaded until it is done."""
+    with _compiling:
+        pass

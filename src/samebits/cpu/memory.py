@@ -40,9 +40,9 @@ def _block(size: int) -> memoryview:
     known = _lent.copy()
     for key, (array, block) in reversed(known.items()):
         # Another thread may have lent it since the copy was made, so look again once it is ours.
-        if len(block) == size and array() is None and (ours := _lent.pop(key, None)):
-            if ours[0]() is None and len(ours[1]) == size:
-                return ours[1]
+        ours = _lent.pop(key, None) if len(block) == size and array() is None else None
+        if ours and ours[1] is block and ours[0]() is None:
+            return block
     total = size
     for place, (key, (_, block)) in enumerate(reversed(known.items()), 2):
         total += len(block)

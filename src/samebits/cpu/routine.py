@@ -1,7 +1,8 @@
 """A kernel in machine code: how it is given its arguments, and how it is run."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 from itertools import count
 from typing import Any
 
@@ -20,6 +21,8 @@ LEAST_SHARE, LONGEST_CALL = 20_000, 100_000_000
 
 # How many times each thread comes back for more, so that a slow one holds up little.
 _GRAINS = 8
+
+_NO_ROOM = np.empty(0, UINT8)
 
 
 class Array(Pointer):
@@ -45,9 +48,11 @@ class Body(Code):
     """
 
     def __init__(self, target: Target) -> None:
-        super().__init__(target, 4)
+        super().__init__(target, 5)
         self._arguments, self._taken = self.pointer(self.parameters[0], INDEX), count()
-        self.scratch = self.pointer(self.parameters[3], FLOAT)
+        room, offset = self.parameters[3:]
+        start = Array(self, FLOAT, room).address + (memory.ALIGNMENT - 1) & -memory.ALIGNMENT
+        self.scratch = self.pointer(start + offset, FLOAT)
 
     def number(self) -> Value:
         return self._arguments[next(self._taken)]
@@ -61,32 +66,35 @@ class Body(Code):
 
 class Routine:
     def __init__(self, body: Body) -> None:
-        self.address, self._run = body.compiled(), threads.runner()
+        self._address, self._run = body.compiled(), threads.runner()
 
     def __call__(
         self, items: int, cost: int, *arguments: NDArray[Any] | int, scratch: int = 0
     ) -> None:
         """Runs every item. One takes about `cost` nanoseconds, and a thread `scratch` bytes."""
         numbers = [id(x) if isinstance(x, np.ndarray) else x for x in arguments]
-        sharers, team, room, address = sharing(items, cost), 0, None, 0
-        if sharers > 1:
-            team = threads.team()
-        if scratch:
-            scratch += -scratch % memory.ALIGNMENT
-            room = memory.empty((sharers * scratch + memory.ALIGNMENT,), UINT8)
-            address = room.ctypes.data + memory.ALIGNMENT - 1 & -memory.ALIGNMENT
-        most = sharers * (LONGEST_CALL // cost or 1) if cost else items
+        sharers = sharing(items, cost)
+        team = threads.team() if sharers > 1 else 0
+        scratch += -scratch % memory.ALIGNMENT
+        room = memory.empty((sharers * scratch + memory.ALIGNMENT,), UINT8) if scratch else _NO_ROOM
+        most, pack = sharers * (LONGEST_CALL // cost or 1), _packer(len(numbers))
         for first in range(0, items, most):
-            stop = min(first + most, items)
+            stop = first + most if first + most < items else items
             grain = (stop - first) // (sharers * _GRAINS) or 1 if team else most
-            job = self.address, first, stop, grain, sharers, team, address, scratch, *numbers
-            self._run(struct.pack(f"{len(job)}q", *job))
+            self._run(
+                pack(self._address, first, stop, grain, sharers, team, id(room), scratch, *numbers)
+            )
+
+
+@cache
+def _packer(arguments: int) -> Callable[..., bytes]:
+    return struct.Struct(f"{threads.ARGUMENTS + arguments}q").pack
 
 
 def sharing(items: int, cost: int) -> int:
     """How many threads so much work is worth."""
-    shares = min(items, items * cost // LEAST_SHARE)
-    return min(shares, threads.count()) if shares > 1 else 1
+    shares = items * cost // LEAST_SHARE
+    return min(shares, items, threads.count()) if shares > 1 else 1
 
 
 def parts(length: int, size: int) -> int:

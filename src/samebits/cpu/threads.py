@@ -17,7 +17,7 @@ from samebits.errors import InputError
 
 MOST = 1024
 
-# A job's 64-bit fields. The kernel's own arguments follow them.
+# A job's 64-bit fields, of which `SCRATCH` is an array. The kernel's own arguments follow them.
 KERNEL, FIRST, STOP, GRAIN, THREADS, TEAM, SCRATCH, SCRATCH_BYTES, ARGUMENTS = range(9)
 
 # The team's fields, in cache lines of their own. `_JOB` is 0 when a job takes no more helpers.
@@ -92,13 +92,13 @@ def _work() -> int:
     """Takes a job's items a grain at a time, until none is left."""
     code = Code(machine.target(), 3)
     job, following = (code.pointer(address, INDEX) for address in code.parameters[:2])
-    scratch = job[SCRATCH] + code.parameters[2] * job[SCRATCH_BYTES]
+    scratch = job[SCRATCH], code.parameters[2] * job[SCRATCH_BYTES]
     going = Variable(code.constant(1, BIT))
     with modes.defaults_in(code), code.repeat(going):
         first = _change("add", following, job[GRAIN])
         stop = (first + job[GRAIN]).min(job[STOP])
         with code.when(first < stop):
-            code.call(INDEX, 1, job[KERNEL], (job + ARGUMENTS).address, first, stop, scratch)
+            code.call(INDEX, 1, job[KERNEL], (job + ARGUMENTS).address, first, stop, *scratch)
         going.value = stop < job[STOP]
     return code.compiled()
 

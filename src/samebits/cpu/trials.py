@@ -25,7 +25,7 @@ _FIELDS = np.array([124, 124, 60, 124, 0, 131, 124, 189], np.uint32)
 def hard(seed: int, *shape: int, edges: bool = True) -> Floats:
     """Rows in several ranges, where every third has an edge value; or else ordinary ones alone."""
     draws = lcg(seed, math.prod(shape)).reshape(-1, shape[-1])
-    draws = draws ^ draws >> 15
+    draws ^= draws >> 15
     fields = np.resize(_FIELDS if edges else _FIELDS[0], (len(draws), 1))
     words = draws & 0x81FFFFFF
     words += fields << 23

@@ -12,6 +12,7 @@ import numpy as np
 
 from samebits.cpu import machine, memory, trials
 from samebits.cpu.functions import Definition, apply
+from samebits.cpu.kernels.elementwise import row_major
 from samebits.cpu.kernels.packing import Matrix, clear, pack
 from samebits.cpu.machine import Target
 from samebits.cpu.routine import Body, Routine, even_part, parts
@@ -37,7 +38,7 @@ def attention(
         raise InputError(
             f"each span of attention must hold at least one of its {len(k)} keys, and no others"
         )
-    return _compiled(machine.target(), exp, recip)(q, k, v, np.ascontiguousarray(spans))
+    return _compiled(machine.target(), exp, recip)(q, k, v, row_major(spans))
 
 
 @cache
@@ -56,7 +57,7 @@ def _compiled(target: Target, exp: Definition, recip: Definition) -> Callable[..
         seen = int(spans[0, 1]) if queries == 1 else keys
         cost = (height + 4) * seen * (pitch + 16) // target.lanes
         scratch = 4 * (2 * block * pitch + height * (pitch + target.lanes))
-        arguments = np.ascontiguousarray(q), k, v, spans, out, height, pitch, _scale(width)
+        arguments = row_major(q), k, v, spans, out, height, pitch, _scale(width)
         routine(groups * parts(rows, height), cost, *arguments, scratch=scratch)
         return out
 

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from samebits.cpu import functions, machine, memory, trials
 from samebits.cpu.kernels import tiling
@@ -13,7 +15,7 @@ from samebits.cpu.values import INDEX, WORD, Pointer, Value, Variable
 from samebits.graph.evaluation import Kernel, Values
 from samebits.reference.shapes import Shape
 from samebits.scalar.evaluation import evaluate
-from samebits.scalar.function import Function
+from samebits.scalar.function import Function, function_of, leaves
 from samebits.scalar.trials import inputs_for
 
 _BYTE = "i8"
@@ -24,6 +26,16 @@ _LITERALS = (0x3FAAAAAB, 0x80000003, 0xFFFFFFFF)
 
 def kernel(function: Function, shape: Shape, literals: Sequence[int]) -> Kernel:
     return partial(_compiled(machine.target(), function), shape, literals)
+
+
+def row_major(x: NDArray[Any]) -> NDArray[Any]:
+    """`x`, or a copy if it is not one run. NumPy is slow to transpose a large array."""
+    if x.flags.c_contiguous:
+        return x
+    if x.nbytes < memory.LEAST_BYTES:
+        return x.copy()
+    copy = function_of("copy", [x.dtype], leaves("input", [x.dtype]))
+    return kernel(copy, x.shape, ())(x)[0]
 
 
 @cache

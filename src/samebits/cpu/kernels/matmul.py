@@ -4,9 +4,8 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import NamedTuple
 
-import numpy as np
-
 from samebits.cpu import machine, memory, trials
+from samebits.cpu.kernels.elementwise import row_major
 from samebits.cpu.kernels.packing import Matrix, clear, pack, transposed
 from samebits.cpu.machine import Target
 from samebits.cpu.routine import Array, Body, Routine, even_part, parts, sharing
@@ -17,8 +16,8 @@ from samebits.reference.words import Floats
 
 Product = Callable[[Floats, Floats], Floats]
 
-# The terms of one block, and the rows and columns of the result that one item works out.
-BLOCK, _HEIGHT, _WIDTH = 256, 384, 256
+# The terms of one block; the most rows and columns that an item has; and a side too short to halve.
+BLOCK, _HEIGHT, _WIDTH, _LEAST = 256, 384, 256, 64
 # The left factor's rows in scratch are this far apart, so that they share no set of the cache.
 _PITCH = BLOCK + 16
 # The rows whose sums are in registers together.
@@ -43,7 +42,8 @@ CHAIN = Summation("matmul", lambda total, a, b: total + a * b, False, reference.
 
 
 def matmul(a: Floats, b: Floats) -> Floats:
-    return product(CHAIN, a[None], b[None])[0]
+    result: Floats = product(CHAIN, a[None], b[None])[0]
+    return result
 
 
 def product(summation: Summation, a: Floats, b: Floats) -> Floats:
@@ -52,7 +52,7 @@ def product(summation: Summation, a: Floats, b: Floats) -> Floats:
     if _is_thin(a, b, target):
         return _thin(target, summation, b.strides[2] != b.itemsize)(a, b)
     if _is_thin(b.mT, a.mT, target):
-        return np.ascontiguousarray(product(summation, b.mT, a.mT).mT)
+        return row_major(product(summation, b.mT, a.mT).mT)
     return _tiled(target, summation)(a, b)
 
 
@@ -99,10 +99,10 @@ def _tiled(target: Target, summation: Summation) -> Product:
         out = memory.empty((stack, rows, columns), FLOAT32)
         height, width = even_part(rows, _HEIGHT, _ROWS), even_part(columns, _WIDTH, panel)
         rate = 3 * target.lanes  # Terms in a nanosecond.
-        wanted = 4 * sharing(out.size, depth // rate + 1)
-        while True:
-            items = stack * parts(rows, height) * parts(columns, width)
-            if items >= wanted or wanted == 4 or max(height, width) <= 64:
+        # Each further thread should have several items, while those stay worth their packing.
+        wanted = 4 * sharing(out.size, depth // rate + 1) - 3
+        while (items := stack * parts(rows, height) * parts(columns, width)) < wanted:
+            if max(height, width) <= _LEAST:
                 break
             if height > width:
                 height = parts(height, 2 * _ROWS) * _ROWS
@@ -192,7 +192,7 @@ def _thin(target: Target, summation: Summation, by_columns: bool) -> Product:
         else:
             share = parts(columns, sharing(columns, cost))
             width = even_part(share, _THIN_SUMS // rows, lanes)
-        items, a = stack * parts(columns, width), np.ascontiguousarray(a)
+        items, a = stack * parts(columns, width), row_major(a)
         routine(items, cost * width, a, b, out, width, scratch=8 * rows * width)
         return out
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from samebits.cpu import machine, memory, trials
 from samebits.cpu.functions import apply
+from samebits.cpu.kernels.elementwise import row_major
 from samebits.cpu.machine import Target
 from samebits.cpu.modes import default_modes
 from samebits.cpu.routine import Body, Routine
@@ -18,8 +19,8 @@ from samebits.reference.words import Floats, Words, to_f32
 from samebits.scalar.values import Float, from_bits, horner, select
 
 _TWO_OVER_PI, *_HALF_PI = map(from_bits, (0x3F22F983, 0x3FC90000, 0x39FDAA22, 0x2C346000))
-_SIN = (*map(from_bits, (0x3638EF1D, 0xB9500D01, 0x3C088889, 0xBE2AAAAB)), 1)
-_COS = (*map(from_bits, (0x37D00D01, 0xBAB60B61, 0x3D2AAAAB)), -0.5, 1)
+_SIN = tuple(map(from_bits, (0x3638EF1D, 0xB9500D01, 0x3C088889, 0xBE2AAAAB)))
+_COS = tuple(map(from_bits, (0x37D00D01, 0xBAB60B61, 0x3D2AAAAB)))
 
 
 def rope(
@@ -34,7 +35,7 @@ def _sincos(angle: Float) -> tuple[Float, Float]:
     q, r = (angle * _TWO_OVER_PI + 0.5).floor(), angle
     for part in _HALF_PI:
         r = r - q * part
-    s, c, quadrant = r * horner(r * r, *_SIN), horner(r * r, *_COS), q.to_int()
+    s, c, quadrant = r * horner(r * r, *_SIN, 1), horner(r * r, *_COS, -0.5, 1), q.to_int()
     odd, opposite = quadrant & 1 != 0, quadrant & 2 != 0
     s, c = select(odd, c, s), select(odd, -s, c)
     return select(opposite, -s, s), select(opposite, -c, c)
@@ -64,7 +65,7 @@ def _compiled(target: Target) -> Callable[[Floats, Words, float], Floats]:
     routine = Routine(code)
 
     def run(x: Floats, positions: Words, base: float) -> Floats:
-        out, arrays = memory.empty(x.shape, FLOAT32), map(np.ascontiguousarray, (x, positions))
+        out, arrays = memory.empty(x.shape, FLOAT32), map(row_major, (x, positions))
         routine(len(x), 20 + x.size // len(x) // 3, *arrays, _frequencies(x.shape[2], base), out)
         return out
 

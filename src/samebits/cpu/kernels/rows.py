@@ -8,6 +8,7 @@ import numpy as np
 
 from samebits.cpu import machine, memory, trials
 from samebits.cpu.functions import Definition, apply
+from samebits.cpu.kernels.elementwise import row_major
 from samebits.cpu.kernels.packing import clear
 from samebits.cpu.machine import Target
 from samebits.cpu.routine import Body, Routine
@@ -41,7 +42,7 @@ def norm(
 
 def _run(routine: Routine, x: Floats, *others: Floats | int) -> Floats:
     out, width = memory.empty(x.shape, FLOAT32), x.shape[-1]
-    routine(x.size // width, 40 + width // 2, width, np.ascontiguousarray(x), out, *others)
+    routine(x.size // width, 40 + width // 2, width, row_major(x), out, *others)
     return out
 
 
@@ -139,7 +140,7 @@ def _norm(
     routine = Routine(code)
 
     def run(eps: float, x: Floats, *vectors: Floats) -> Floats:
-        return _run(routine, x, _bits(eps), *map(np.ascontiguousarray, vectors))
+        return _run(routine, x, _bits(eps), *map(row_major, vectors))
 
     def wanted(eps: float, *arrays: Floats) -> Floats:
         operation: Callable[..., Floats] = getattr(reference, name)

@@ -12,6 +12,7 @@ from functools import cache
 import numpy as np
 
 from samebits.cpu import machine, memory, trials
+from samebits.cpu.kernels.elementwise import row_major
 from samebits.cpu.kernels.packing import clear
 from samebits.cpu.machine import Target
 from samebits.cpu.routine import Body, Routine, parts
@@ -31,9 +32,9 @@ _PIECE, _RECORD, _BEYOND = 1 << 16, 8, 6
 
 
 def sum(x: Floats, axis: int | None = None) -> Floats:
-    moved = x.reshape(-1) if axis is None else np.moveaxis(x, axis, -1)
+    moved = row_major(x).reshape(-1) if axis is None else row_major(np.moveaxis(x, axis, -1))
     *shape, length = moved.shape
-    rows = np.ascontiguousarray(moved).reshape(math.prod(shape), length)
+    rows = moved.reshape(-1, length)
     return _compiled(machine.target(), length > _PIECE)(rows, _PIECE).reshape(shape)
 
 
@@ -108,7 +109,7 @@ def _total(x: Pointer, length: Value) -> tuple[Value, Value]:
             sums += (bins + number * _BINS).load(_BINS)
         highest = sums.lane(_BINS - 1)
         beyond.value += (highest.intrinsic("fabs") < np.inf).select(0, highest)
-        units = sums * code.vector([2.0 ** (150 - 16 * n) for n in range(_BINS)], DOUBLE)
+        units = sums * code.vector([math.ldexp(1, 150 - 16 * n) for n in range(_BINS)], DOUBLE)
         whole = units.truncated(INDEX)
         for n in range(_BINS):
             total.value += whole.lane(n).cast("sext", _WIDE) << 16 * n
