@@ -40,6 +40,48 @@ def test_no_compiler_is_loaded_until_a_kernel_is_needed():
     """)
 
 
+def test_kernels_are_compiled_and_tested_rightly_from_a_thread_in_other_modes():
+    run("""
+        from tests.cpu.test_bits import mode
+
+        for name in SEEDED:
+            case(name)
+        with mode("up"), mode("flushing"):
+            for name in SEEDED:
+                check(name)
+    """)
+
+
+def test_no_kernel_reaches_outside_its_arrays():
+    """Each operand, result and scratch array lies against a page that cannot be touched."""
+    run("""
+        import ctypes, math, mmap
+        from samebits.cpu import memory
+        from samebits.graph.layout import Layout
+
+        def fenced(shape, dtype):
+            count, page = math.prod(shape), mmap.PAGESIZE
+            size = count * dtype.itemsize
+            room = np.frombuffer(mmap.mmap(-1, size + -size % page + 2 * page), np.uint8)
+            for fence in (room[:page], room[-page:]):
+                assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(fence.ctypes.data), page, 0) == 0
+            start = page + at_end * (-size % page)
+            return room[start : start + size].view(dtype).reshape(shape)
+
+        def read(layout, values, read=Layout.read):
+            moved = fenced(values.shape, values.dtype)
+            moved[...] = values
+            return read(layout, moved)
+
+        for name in SEEDED:
+            case(name)
+        memory.empty, Layout.read = fenced, read
+        for at_end in (False, True):
+            for name in SEEDED:
+                check(name)
+    """)
+
+
 @pytest.mark.parametrize("text", ["0", "-1", "two", "1.5", "1025", "²", "9" * 5000])
 def test_a_bad_thread_count_is_refused(text, monkeypatch):
     monkeypatch.setenv("SAMEBITS_THREADS", text)
