@@ -56,7 +56,7 @@ test-slurm: drivers slurm-daemons .venv/.installed
 test-cpus: .venv/.installed
 	command -v npm >/dev/null || $(APT) nodejs npm
 	$(APT) qemu-user
-	$(BIN)/pytest -m emulated tests/emulation
+	$(BIN)/pytest -m emulated tests/emulation tests/cpu
 
 # The tests on the oldest release of each dependency that pyproject.toml allows. The Slurm plugin
 # comes last, because it needs a newer NumPy than we do. TESTS narrows what pytest runs.

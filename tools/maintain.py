@@ -24,6 +24,7 @@ app = typer.Typer(help=__doc__, add_completion=False, pretty_exceptions_enable=F
 def repin() -> None:
     """Pin the WGSL sources and the built-in plans as they are now. Output pins never change."""
     print("\n".join(pinning.repin(ROOT, builtin_cases())) or "nothing changed")
+    subprocess.run([sys.executable, "-m", "tools.declarations"], cwd=ROOT, check=True)
 
 
 @app.command()

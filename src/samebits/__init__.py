@@ -9,9 +9,7 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 if _TYPE_CHECKING:
     from samebits.arrays.array import Array as Array
-    from samebits.arrays.compiling import compile as compile
-    from samebits.arrays.elementwise import *  # noqa: F403
-    from samebits.arrays.functions import *  # noqa: F403
+    from samebits.arrays.namespace import *  # noqa: F403
     from samebits.cases.recording import record as record
     from samebits.errors import SamebitsError as SamebitsError
     from samebits.model.api import Model as Model
@@ -27,9 +25,6 @@ _NAMES = {
     "arrays.array": "Array",
     "runtime.device": "Device",
     "runtime.choosing": "adapters device",
-    "arrays.compiling": "compile",
-    "arrays.functions": "asarray attention digest layernorm matmul matmul_q16 philox rmsnorm rope "
-    "sha256 softmax sum uniform",
     "errors": "SamebitsError",
     "model.api": "Model",
     "model.receipt": "read_receipt",
@@ -41,10 +36,9 @@ _HOMES = {name: module for module, names in _NAMES.items() for name in names.spl
 
 if not _TYPE_CHECKING:
 
-    def _declared() -> dict[str, object]:
-        """The elementwise functions, whose names are in their declarations alone."""
-        functions = _import_module(f"{__name__}.arrays.elementwise").FUNCTIONS
-        return {name: function for name, function in functions.items() if "." not in name}
+    def _library() -> dict[str, object]:
+        names = vars(_import_module(f"{__name__}.arrays.namespace"))
+        return {name: value for name, value in names.items() if not name.startswith("_")}
 
     def __getattr__(name: str) -> object:
         if name in _HOMES:
@@ -52,12 +46,12 @@ if not _TYPE_CHECKING:
         elif name == "__all__":
             value = __dir__()
         # Python asks for a submodule here before it imports one, and tools ask for special names.
-        elif name.startswith("_") or _find_spec(f"{__name__}.{name}") or name not in _declared():
+        elif name.startswith("_") or _find_spec(f"{__name__}.{name}") or name not in _library():
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         else:
-            value = _declared()[name]
+            value = _library()[name]
         globals()[name] = value
         return value
 
     def __dir__() -> list[str]:
-        return sorted([*_HOMES, *_declared()])
+        return sorted([*_HOMES, *_library()])

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import samebits as sb
-from samebits.arrays import functions
-from samebits.bench import check, measure, report, timing
+from samebits.arrays import namespace
+from samebits.bench import measure, report, timing
 from samebits.bench.chart import chart
 from samebits.bench.peers import numpy_peer
 from samebits.bench.rows import ROWS, select
@@ -36,7 +36,7 @@ def test_a_run_writes_tables_json_and_a_chart(cli, tmp_path, monkeypatch):
     run = json.loads((tmp_path / "é x/bench.json").read_text(encoding="utf-8"))
     found = {row["name"]: row for row in run["rows"]}
     assert list(found) == [row.name for row in select(rows)]
-    assert (run["benchVersion"], run["peer"]["name"]) == (1, "NumPy")
+    assert (run["benchVersion"], run["peer"]["name"]) == (2, "NumPy")
     assert set(found["softmax"]["times"]) == {"call", "peer", "device", "baseline"}
     assert set(found["sum"]["times"]) == {"call", "peer", "device", "tenth"}
     assert found["sum"]["work"] == "32 KiB" and found["sum"]["tenfold"] > 0
@@ -57,8 +57,10 @@ def test_a_run_writes_tables_json_and_a_chart(cli, tmp_path, monkeypatch):
 
 
 def test_wrong_bits_fail_the_run(cli, tmp_path, monkeypatch):
-    right = functions.softmax
-    monkeypatch.setattr(functions, "softmax", lambda x: right(x, order="chain"))
+    right = sb.softmax
+    monkeypatch.setattr(
+        namespace, "softmax", lambda x: right(x, order="chain" if x.device.adapter else "tree")
+    )
     code, out, err = cli("bench", "softmax", "exp", *LAVAPIPE, "--out", tmp_path)
     assert code == 1 and "wrong bits on lavapipe" in err and out.count("WRONG") == 1
     assert "WRONG BITS" in (tmp_path / "bench.svg").read_text(encoding="utf-8")
@@ -66,36 +68,29 @@ def test_wrong_bits_fail_the_run(cli, tmp_path, monkeypatch):
 
 def settings(**changes):
     return replace(
-        measure.Settings(sb.device("lavapipe").adapter, numpy_peer(), SCALE, 0), **changes
+        measure.Settings(sb.device("lavapipe").adapter, numpy_peer(), SCALE, sb.device("cpu")), **changes
     )
 
 
-def test_what_the_cpu_has_no_time_for_is_compared_with_soft(monkeypatch):
-    monkeypatch.setattr(check, "_PIECE_WORDS", 1)
-    (row,) = select(["exp"])
-    bits = measure.measure(row, settings(scale=5 / 8192)).bits
-    assert (bits.same, bits.cpu, bits.soft) == (True, 0.4, True)
+@pytest.mark.parametrize("witness", ["cpu", "reference"])
+def test_one_wrong_bit_is_seen(monkeypatch, witness):
+    (row,), how = select(["exp"]), settings(scale=5 / 8192, witness=sb.device(witness))
+    bits = measure.measure(row, how).bits
+    assert (bits.same, bits.against) == (True, witness)
 
-    right = sb.exp
-    nudge = np.float32([1, 1, 1 + 2**-23, 1, 1])[:, None]
-    monkeypatch.setitem(
-        measure._FUNCTIONS,
-        "exp",
-        lambda x: right(x) * (nudge if x.device.arithmetic == "auto" else 1),
-    )
-    assert not measure.measure(row, settings(scale=5 / 8192)).bits.same
+    right, nudge = sb.exp, np.ones((5, 4096), "f4")
+    nudge[2, 7] += 2**-23
+    monkeypatch.setattr(namespace, "exp", lambda x: right(x) * (nudge if x.device.adapter else 1))
+    assert not measure.measure(row, how).bits.same
 
 
 @pytest.mark.parametrize("row", [r for r in ROWS if r.group != "price"], ids=lambda row: row.name)
-def test_the_check_covers_every_word_and_the_peer_does_the_same_work(row, monkeypatch):
-    monkeypatch.setattr(check, "_PIECE_WORDS", 4096)
+def test_the_peer_does_the_same_work(row):
     work = row.work(SCALE if row.name.startswith("matmul") else 1 / 2048)
     inputs = [spec.values(seed) for seed, spec in enumerate(work.inputs)]
-    if work.operation == "sha256":
-        result = ops.sha256_record(inputs[0].tobytes())[1:]
-    else:
-        result = np.asarray(getattr(ops, work.operation)(*inputs, **work.options))
-    assert check.against_cpu(work, inputs, result, np.inf) == (True, 1)
+    ours = measure._Call(sb.device("cpu"), work, inputs)
+    ours()
+    result = ours.result()
 
     theirs = numpy_peer().prepare(work, inputs)()
     if work.operation == "sha256":
@@ -105,9 +100,6 @@ def test_the_check_covers_every_word_and_the_peer_does_the_same_work(row, monkey
     else:
         unit = 2**16 if work.operation == "matmul_q16" else 1
         np.testing.assert_allclose(theirs, result / unit, rtol=1e-3, atol=1e-3)
-
-    result.reshape(-1).view(np.uint32)[result.size // 2] ^= 1
-    assert not check.against_cpu(work, inputs, result, np.inf)[0]
 
 
 def test_a_target_is_met_only_in_time_and_with_the_right_bits():

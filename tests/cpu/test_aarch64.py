@@ -6,9 +6,9 @@ from importlib.metadata import version
 from pathlib import Path
 
 import pytest
+from samebits.suite.emulation.guests import GUESTS, SITE, prepare
 
 from samebits.resources import ROOT
-from samebits.suite.emulation.guests import GUESTS, SITE, prepare
 
 _INSIDE = """
 import os, platform, sys

@@ -9,14 +9,13 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from samebits.arrays import host
+from samebits.arrays import host, indexing
 from samebits.dtypes import FLOAT32, DType
 from samebits.errors import InputError
 from samebits.graph.layout import Layout, dense
 from samebits.graph.nodes import Primitive, Ref, node_of
 from samebits.graph.tracing import COPY
 from samebits.ops.linalg import MATMUL
-from samebits.ops.movement import TAKE
 from samebits.ops.scalar import arithmetic
 from samebits.reference import shapes
 from samebits.reference.shapes import Shape
@@ -82,7 +81,7 @@ class Array:
                 f"an array of shape {self._layout.shape} cannot be reshaped to {asked}"
             )
         layout = self._layout.reshaped(sizes) if self.size else dense(sizes)
-        return self._viewed(layout) if layout else apply(COPY, place([self])).reshape(sizes)
+        return self._viewed(layout) if layout else self._apply(COPY).reshape(sizes)
 
     def _viewed(self, layout: Layout) -> Array:
         if 0 in layout.shape:
@@ -92,15 +91,12 @@ class Array:
     def _sliced(self, axis: int, part: slice) -> Array:
         return self._viewed(self._layout.sliced(axis, part))
 
+    def _apply(self, primitive: Primitive, *others: Operand, **options: Any) -> Array:
+        return apply(primitive, place([self, *others]), **options)
+
     def __getitem__(self, index: int | slice | Operand) -> Array:
         """Rows, chosen by an integer, a slice or an array of integers."""
-        length = len(self)
-        if isinstance(index, slice):
-            return self._sliced(0, index)
-        rows = _rows(length, index)
-        if not rows.ndim:
-            return self._sliced(0, slice(rows, rows + 1)).reshape(self.shape[1:])
-        return apply(TAKE, place([self, rows.astype(np.uint32)]))
+        return indexing.picked(self, index)
 
     def __len__(self) -> int:
         if not self._layout.shape:
@@ -116,7 +112,7 @@ class Array:
     __truediv__, __rtruediv__ = _operator(arithmetic.divide), _reflected(arithmetic.divide)
 
     def __neg__(self) -> Array:
-        return apply(arithmetic.negative, place([self]))
+        return self._apply(arithmetic.negative)
 
     def __matmul__(self, other: Operand) -> Array:
         return product(MATMUL, self, other, FLOAT32)
@@ -171,18 +167,6 @@ class Array:
 
     def __reduce__(self) -> Any:
         raise TypeError("an array stays on its device: pickle np.asarray(x) instead")
-
-
-def _rows(length: int, index: Any) -> NDArray[np.int64]:
-    rows = np.asarray(None if isinstance(index, tuple) else index)
-    if rows.dtype.kind not in "iu" and rows.size:
-        raise InputError(
-            "only the first axis can be indexed, by an integer, a slice or an array of integers; "
-            "for more, use .T, reshape or np.asarray"
-        )
-    if ((rows < -length) | (rows >= length)).any():
-        raise IndexError(f"an index is outside the array's {length} rows")
-    return np.asarray(rows.astype(np.int64) % max(length, 1))
 
 
 def target(device: Device | str | None) -> Device:

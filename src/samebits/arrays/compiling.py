@@ -18,6 +18,8 @@ from samebits.graph.nodes import Graph
 from samebits.runtime.device import Data, Device, Runnable
 from samebits.runtime.tracing import TracingDevice, tracing
 
+__all__ = ["compile"]
+
 TRACES_KEPT = 64
 
 P = ParamSpec("P")
@@ -63,7 +65,9 @@ class _Trace:
         return unflatten(self.structure, iter(leaves))
 
 
-def compiled(function: Callable[..., Any], donated: int = 0) -> Callable[..., Any]:
+def compiled(
+    function: Callable[..., Any], donated: int = 0, kept: int = TRACES_KEPT
+) -> Callable[..., Any]:
     """The first `donated` arrays of a call may be overwritten, and must never be used again."""
     traces: dict[Hashable, _Trace] = {}
     lock = threading.RLock()
@@ -79,7 +83,7 @@ def compiled(function: Callable[..., Any], donated: int = 0) -> Callable[..., An
         with lock:
             trace = traces.pop(key, None) or _trace(function, structure, leaves, donated)
             traces[key] = trace
-            if len(traces) > TRACES_KEPT:
+            if len(traces) > kept:
                 del traces[next(iter(traces))]
         return trace.run([x for x in leaves if isinstance(x, Array | np.ndarray) and x.size])
 

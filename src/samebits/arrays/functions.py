@@ -18,6 +18,9 @@ from samebits.ops.rows import LAYERNORM, RMSNORM, SOFTMAX
 from samebits.reference import shapes
 from samebits.runtime.device import Device
 
+__all__ = [
+    "asarray", "attention", "digest", "layernorm", "matmul", "matmul_q16", "philox", "rmsnorm", "rope", "sha256", "softmax", "sum", "uniform"]
+
 Order = Literal["tree", "chain", "butterfly"]
 Where = Device | str | None
 

@@ -1,31 +1,25 @@
 """Measures one row."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from samebits.adapter import Adapter
-from samebits.arrays import elementwise, functions
-from samebits.arrays.array import Array, apply
-from samebits.bench import check
+from samebits.arrays import functions, namespace
+from samebits.arrays.array import Array
 from samebits.bench.peers import Peer
-from samebits.bench.rows import Group, Row, Work
 from samebits.bench.timing import Timer, Timing, calls, in_turns
-from samebits.graph.tracing import COPY
+from samebits.bench.work import Group, Row, Work
 from samebits.kernels.kernel import Arithmetic
 from samebits.runtime import choosing
+from samebits.runtime.device import Device
 from samebits.runtime.gpu import GpuDevice
 
-# A view is free, so the transpose is timed with the copy that makes it row-major.
-_FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "transpose": lambda x: apply(COPY, [x.T]),
-    **elementwise.FUNCTIONS,
-}
-_INTEGER = ("philox", "uniform", "matmul_q16", "sum", "sha256", "transpose")
+D = TypeVar("D", bound=Device)
 
 
 @dataclass(frozen=True)
@@ -33,17 +27,16 @@ class Settings:
     adapter: Adapter
     peer: Peer
     scale: float
-    check_seconds: float
+    witness: Device
     profile: bool = False
 
 
 @dataclass(frozen=True)
 class Bits:
-    """`cpu` is the fraction compared with the reference; `soft`, whether all was with `soft`."""
+    """Whether every word is what the device named `against` gives."""
 
     same: bool
-    cpu: float
-    soft: bool
+    against: str
     sha256: str
 
 
@@ -84,13 +77,13 @@ class Measurement:
         return self.bits.same and ratio <= self.target
 
 
-class _Call:
+class _Call(Generic[D]):
     """An operation on inputs that are already on the device. It keeps its latest result."""
 
-    def __init__(self, device: GpuDevice, work: Work, inputs: Sequence[NDArray[Any]]) -> None:
+    def __init__(self, device: D, work: Work, inputs: Sequence[NDArray[Any]]) -> None:
         self.device = device
         self._arrays = [functions.asarray(x, device=device) for x in inputs]
-        function = _FUNCTIONS.get(work.operation) or getattr(functions, work.operation)
+        function = work.ours or getattr(namespace, work.operation)
         where = {} if inputs else {"device": device}
         self._run = partial(function, *self._arrays, **work.options, **where)
         self._result: Array | str | None = None
@@ -103,14 +96,14 @@ class _Call:
         """Drops the result, and the inputs' surveys, so that each call pays for all its guards."""
         self._result = None
         for x in self._arrays:
-            x._data.derived.clear()
+            getattr(x._data, "derived", {}).clear()
 
     def result(self) -> NDArray[Any]:
         if isinstance(self._result, str):
             return np.frombuffer(bytes.fromhex(self._result), "<u4")
         return np.asarray(self._result)
 
-    def on_device(self) -> Timer:
+    def on_device(self: "_Call[GpuDevice]") -> Timer:
         """Times the call's dispatches alone, queued beforehand."""
         return self.device.stopwatch(self).seconds
 
@@ -120,7 +113,7 @@ def measure(row: Row, settings: Settings) -> Measurement:
     work, peer = row.work(scale), settings.peer
     inputs = _inputs(work)
 
-    def call(arithmetic: Arithmetic, work: Work = work) -> _Call:
+    def call(arithmetic: Arithmetic, work: Work = work) -> _Call[GpuDevice]:
         device = choosing.device(settings.adapter, arithmetic=arithmetic)
         assert isinstance(device, GpuDevice)
         return _Call(device, work, inputs if work.amount == amount else _inputs(work))
@@ -144,12 +137,9 @@ def measure(row: Row, settings: Settings) -> Measurement:
     del timers
 
     result = ours.result()
-    same, compared = check.against_cpu(work, inputs, result, settings.check_seconds)
-    soft = compared < 1 and row.arithmetic != "soft" and work.operation not in _INTEGER
-    if soft:
-        witness = call("soft")
-        witness()
-        same = same and check.same_bits(result, witness.result())
+    witness = _Call(settings.witness, work, inputs)
+    witness()
+    same = result.tobytes() == witness.result().tobytes()
     growth = times["device"].seconds / times["tenth"].seconds if "tenth" in times else None
     targeted = row.group == "price" or (scale == 1 and peer.name == "torch")
     return Measurement(
@@ -163,7 +153,7 @@ def measure(row: Row, settings: Settings) -> Measurement:
         growth and growth * 10 * tenth.amount / work.amount,
         peak,
         result.nbytes + sum(x.nbytes for x in inputs),
-        Bits(same, compared, soft, functions.digest(result)),
+        Bits(same, settings.witness.name, functions.digest(result)),
         _profile(ours) if settings.profile else (),
     )
 
@@ -172,7 +162,7 @@ def _inputs(work: Work) -> list[NDArray[Any]]:
     return [spec.values(seed) for seed, spec in enumerate(work.inputs)]
 
 
-def _peak(call: _Call) -> int:
+def _peak(call: _Call[GpuDevice]) -> int:
     """The most bytes that one call adds to those of its inputs."""
     # The first call may bring the self-test with it.
     call()
@@ -183,7 +173,7 @@ def _peak(call: _Call) -> int:
     return call.device.memory().peak - before
 
 
-def _profile(call: _Call) -> tuple[Step, ...]:
+def _profile(call: _Call[GpuDevice]) -> tuple[Step, ...]:
     """Each dispatch is repeated alone, on whatever the whole call has left in its buffers."""
     stopwatch = call.device.stopwatch(call)
     steps = []

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from samebits.adapter import Adapter
-from samebits.bench.rows import Work
+from samebits.bench.work import Work
 
 
 @dataclass(frozen=True)
@@ -24,10 +24,12 @@ class Peer:
     operations: Mapping[str, Callable[..., Any]]
     place: Callable[[str, NDArray[Any]], Any]
     synchronize: Callable[[], None]
+    own: Callable[[Work], Callable[..., Any] | None]
 
     def prepare(self, work: Work, inputs: Sequence[NDArray[Any]]) -> Callable[[], Any]:
         placed = [self.place(work.operation, x) for x in inputs]
-        return partial(self.operations[work.operation], *placed, **work.options)
+        function = self.own(work) or self.operations[work.operation]
+        return partial(function, *placed, **work.options)
 
 
 def peer_of(adapter: Adapter) -> Peer:
@@ -90,7 +92,7 @@ def numpy_peer() -> Peer:
         "uniform": lambda shape, key: generator.random(shape, np.float32),
         "sha256": hashlib.sha256,
     }
-    return Peer("NumPy", np.__version__, "CPU", operations, _plain, lambda: None)
+    return Peer("NumPy", np.__version__, "CPU", operations, _plain, lambda: None, lambda w: w.numpy)
 
 
 def torch_peer(where: str) -> Peer:
@@ -132,4 +134,5 @@ def torch_peer(where: str) -> Peer:
         operations,
         place,
         partial(torch.cuda.synchronize, where) if on_gpu else lambda: None,
+        lambda work: work.torch and partial(work.torch, torch),
     )

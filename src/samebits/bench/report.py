@@ -8,11 +8,11 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 
 from samebits.bench.measure import Measurement, Settings
-from samebits.bench.rows import Group
+from samebits.bench.work import Group
 from samebits.terminal import printable
 from samebits.version import VERSION
 
-BENCH_VERSION = 1
+BENCH_VERSION = 2
 
 Column = tuple[str, Callable[[Measurement], str]]
 
@@ -73,10 +73,7 @@ def _target(row: Measurement) -> str:
 
 
 def _bits(row: Measurement) -> str:
-    if not row.bits.same:
-        return "WRONG"
-    part = "cpu" if row.bits.cpu == 1 else f"{100 * row.bits.cpu:.2g}% cpu"
-    return f"= {part}, soft" if row.bits.soft else f"= {part}"
+    return f"as on {row.bits.against}" if row.bits.same else "WRONG"
 
 
 def _columns(peer: str) -> dict[Group, tuple[str, list[Column]]]:

@@ -1,11 +1,17 @@
 """A case: a plan, the contract that it is held to, and the means to work out its answer."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING
 
 from samebits.pins import SuitePins
 from samebits.plan import Contract, Plan, Result, WordType
+
+if TYPE_CHECKING:
+    from samebits.graph.evaluation import Evaluator
+    from samebits.graph.nodes import Graph
 
 
 @dataclass(frozen=True)
@@ -43,7 +49,9 @@ class Case:
     expected: tuple[bytes, ...] = field(default=(), repr=False, kw_only=True)
     checkpoints: tuple[Checkpoint, ...] = field(default=(), repr=False)
     version: int = 1
-    evaluate: Callable[[Any], Result] | None = field(default=None, repr=False)
+    evaluate: Callable[[Callable[[Graph], Evaluator]], Result] | None = field(
+        default=None, repr=False
+    )
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """`samebits bench`: times the library beside torch or NumPy, and checks the bits that it timed."""
 
-import math
 import time
 from pathlib import Path
 from typing import Annotated
@@ -17,7 +16,6 @@ from samebits.runtime import choosing
 from samebits.terminal import progress
 
 _SOFTWARE_SCALE = 1 / 4096
-_CHECK_SECONDS = 0.2
 
 
 def command(
@@ -34,7 +32,7 @@ def command(
         Option(metavar="F", help="The fraction of the work to do: 1, or in software 1/4096."),
     ] = None,
     check_all: Annotated[
-        bool, Option("--check-all", help="Compare every word with the CPU, which takes minutes.")
+        bool, Option("--check-all", help="Check by NumPy, not the compiled CPU. It takes minutes.")
     ] = False,
     profile: Annotated[bool, Option("--profile", help="Also time each dispatch.")] = False,
     list_rows: Annotated[bool, Option("--list", help="List the rows, and run none.")] = False,
@@ -55,8 +53,8 @@ def command(
         raise InputError("the benchmark needs an adapter: `samebits adapters` lists them")
     out.mkdir(parents=True, exist_ok=True)
     scale = scale or (1 if adapter.substrate == "hardware" else _SOFTWARE_SCALE)
-    seconds = math.inf if check_all else _CHECK_SECONDS
-    settings = Settings(adapter, peer_of(adapter), scale, seconds, profile)
+    witness = choosing.device("reference" if check_all else "cpu")
+    settings = Settings(adapter, peer_of(adapter), scale, witness, profile)
 
     progress(report.heading(settings))
     done: list[Measurement] = []

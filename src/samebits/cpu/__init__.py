@@ -5,6 +5,6 @@ Importing it loads no compiler. The first kernel that is asked for does.
 
 from samebits.cpu.machine import description
 from samebits.cpu.modes import default_modes
-from samebits.cpu.steps import kernel_of
+from samebits.cpu.steps import evaluator, kernel_of
 
-__all__ = ["default_modes", "description", "kernel_of"]
+__all__ = ["default_modes", "description", "evaluator", "kernel_of"]

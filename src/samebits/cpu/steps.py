@@ -6,9 +6,13 @@ from samebits.cpu import threads
 from samebits.cpu.kernels import elementwise
 from samebits.cpu.modes import default_modes
 from samebits.errors import DeviceError
-from samebits.graph.evaluation import Kernel, Values, reference_kernel
+from samebits.graph.evaluation import Evaluator, Kernel, Values, reference_kernel
 from samebits.graph.fusion import Step
-from samebits.graph.nodes import Node
+from samebits.graph.nodes import Graph, Node
+
+
+def evaluator(graph: Graph) -> Evaluator:
+    return Evaluator(graph, kernel_of, fuse=True)
 
 
 def kernel_of(step: Step, node: Node) -> Kernel:

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from samebits.dtypes import DType
+from samebits.dtypes import NAMES, DType
+from samebits.errors import InputError
 from samebits.graph.layout import Layout, dense
-from samebits.reference.shapes import Shape
+from samebits.reference.shapes import Shape, sizes
 from samebits.scalar.values import Value
 
 if TYPE_CHECKING:
@@ -58,9 +59,22 @@ class Primitive:
         return self.name
 
 
+def _input_rule(*, shape: Shape, dtype: DType, donated: bool = False) -> Spec:
+    if dtype not in NAMES:
+        raise InputError(f"an array cannot hold {dtype!r}")
+    return Spec(sizes(shape), dtype)
+
+
+def _constant_rule(*, shape: Shape, dtype: DType, data: bytes) -> Spec:
+    spec = _input_rule(shape=shape, dtype=dtype)
+    if not isinstance(data, bytes) or len(data) != math.prod(spec.shape) * dtype.itemsize:
+        raise InputError(f"a constant's data are not those of {NAMES[dtype]} {shape}")
+    return spec
+
+
 # An input that is `donated` may be overwritten. A constant's `data` are its bytes.
-INPUT = Primitive("input", lambda *, shape, dtype, donated=False: Spec(shape, dtype))
-CONSTANT = Primitive("constant", lambda *, shape, dtype, data: Spec(shape, dtype))
+INPUT = Primitive("input", _input_rule)
+CONSTANT = Primitive("constant", _constant_rule)
 
 
 class Ref(NamedTuple):
@@ -98,6 +112,10 @@ class Node(NamedTuple):
     def whole(self, at: int) -> Ref:
         """All of its result, given its place in a graph."""
         return Ref(at, dense(self.shape), self.dtype)
+
+    def is_result(self, layout: Layout) -> bool:
+        """Whether it computes something, all of which this view reads."""
+        return self.primitive not in (INPUT, CONSTANT) and self.is_all_of(layout)
 
     def is_all_of(self, layout: Layout) -> bool:
         """Whether a view of this node's result reads every element once, in order."""

@@ -43,11 +43,8 @@ class Tracer:
 
     def graph(self, outputs: Sequence[Ref]) -> Graph:
         """What leads to these outputs, and every input. A mere view or datum is copied out."""
-        return pruned(self.nodes, [x if self.is_result(x) else self(COPY, x) for x in outputs])
-
-    def is_result(self, x: Ref) -> bool:
-        node = self.nodes[x.node]
-        return node.primitive not in (INPUT, CONSTANT) and node.is_all_of(x.layout)
+        whole = [x if self.nodes[x.node].is_result(x.layout) else self(COPY, x) for x in outputs]
+        return pruned(self.nodes, whole)
 
 
 def pruned(nodes: Sequence[Node], outputs: Sequence[Ref]) -> Graph:

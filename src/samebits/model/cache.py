@@ -26,7 +26,7 @@ Logits = NDArray[np.float32]
 # A cache is made a little large, so that it and its traces fit the next prompt too.
 _SLOT_STEP = 256
 
-# Idle memory fits only passes of the size that left it, so it is kept for this many sizes alone.
+# A pass of each size has a trace, and leaves idle memory that fits no other. This many are kept.
 _SIZES_KEPT = 3
 
 
@@ -72,7 +72,7 @@ class Engine:
     def __init__(self, device: Device, shape: Architecture, weights: Weights) -> None:
         self.device, self.shape = device, shape
         self._weights = {name: store(x, device) for name, x in stacked(weights, shape)}
-        self._compiled = compiled(self._forward, donated=2 * shape.layers)
+        self._compiled = compiled(self._forward, donated=2 * shape.layers, kept=_SIZES_KEPT)
         self._sizes: deque[tuple[int, int]] = deque(maxlen=_SIZES_KEPT)
 
     def run(self, cache: Sequence[Layer], data: Words, rows: int) -> tuple[list[Layer], Array]:

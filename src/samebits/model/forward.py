@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from samebits.arrays.array import Array, apply, place
+from samebits.arrays.elementwise import sigmoid
 from samebits.arrays.functions import rmsnorm
 from samebits.model.config import Architecture
 from samebits.model.weights import EMBEDDING, FINAL_NORM, GATE_UP, HEAD, QKV, layer_weight
 from samebits.ops.attention import ATTENTION, ROPE
 from samebits.ops.movement import PUT, TAKE
-from samebits.ops.scalar.one_digest import sigmoid
 
 # A layer's keys and values, each (slots, groups, head size).
 Layer = tuple[Array, Array]
@@ -47,7 +47,7 @@ def forward(
         x = x + project(mixed, layer_weight(at, "self_attn.o_proj"))
         h = norm(x, layer_weight(at, "post_attention_layernorm"))
         gate, up = _columns(project(h, layer_weight(at, GATE_UP)), shape.hidden)
-        x = x + project(gate * apply(sigmoid, [gate]) * up, layer_weight(at, "mlp.down_proj"))
+        x = x + project(gate * sigmoid(gate) * up, layer_weight(at, "mlp.down_proj"))
     x = norm(apply(TAKE, [x, batch.wanted]), FINAL_NORM)
     return filled, project(x, EMBEDDING if shape.tied else HEAD)
 

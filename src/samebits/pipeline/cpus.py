@@ -1,10 +1,11 @@
-"""The CPU reference as a substrate, here or emulated. It never counts as an adapter having run."""
+"""The CPU in a run: NumPy, compiled or emulated. It runs no WGSL, so it is no sign of agreement."""
 
 import platform
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from samebits import cpu
 from samebits.adapter import Adapter
 from samebits.cases.case import Case
 from samebits.cases.execution import this_host
@@ -19,27 +20,42 @@ EMULATION_SECONDS = 600
 
 
 def reference_records(cases: Sequence[Case], pins: Mapping[str, CasePin]) -> list[Record]:
-    adapter = Adapter(
-        vendor="samebits",
-        architecture=platform.machine(),
-        device="reference",
-        description=f"NumPy {np.__version__}",
-        backend="CPU",
-        index=0,
-        substrate="reference",
-    )
+    adapter = _cpu("reference", f"NumPy {np.__version__}")
     results = {case.name: case.reference().result for case in cases if case.reference}
     return _records(adapter, cases, pins, results)
 
 
-def emulated_records(cpu: str, cases: Sequence[Case], pins: Mapping[str, CasePin]) -> list[Record]:
+def compiled_records(cases: Sequence[Case], pins: Mapping[str, CasePin]) -> list[Record]:
+    """None at all unless some case has a graph, so that a run of plain WGSL loads no compiler."""
+    if not any(case.evaluate for case in cases):
+        return []
+    adapter, records = _cpu("compiled", cpu.description()), []
+    for case in cases:
+        try:
+            results = {case.name: case.evaluate(cpu.evaluator)} if case.evaluate else {}
+        except DeviceError as error:
+            records += _records(adapter, [case], pins, {}, failed=str(error))
+        else:
+            records += _records(adapter, [case], pins, results)
+    return records
+
+
+def _cpu(device: str, description: str) -> Adapter:
+    return Adapter("samebits", platform.machine(), device, description, "CPU", 0, "reference")
+
+
+def emulated_records(
+    guest: str, cases: Sequence[Case], pins: Mapping[str, CasePin]
+) -> list[Record]:
     from samebits.cases.builtin import builtin_cases
     from samebits.pipeline.emulation import emulated_adapter, emulated_results
 
     builtin = {case.name for case in builtin_cases()}
     if not (names := [case.name for case in cases if case.name in builtin]):
-        raise InputError(f"{cpu} runs only the built-in cases: add the suite `builtin` to the run")
-    adapter = emulated_adapter(cpu)
+        raise InputError(
+            f"{guest} runs only the built-in cases: add the suite `builtin` to the run"
+        )
+    adapter = emulated_adapter(guest)
     progress(f"{adapter.name}: starting")
     try:
         return _records(adapter, cases, pins, emulated_results(adapter, names, EMULATION_SECONDS))

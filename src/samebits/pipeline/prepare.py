@@ -9,7 +9,7 @@ from samebits.evidence.format.deviations import load_exceptions
 from samebits.evidence.format.manifest import Manifest
 from samebits.evidence.signing.keys import signing_key
 from samebits.evidence.signing.timestamp import request_token
-from samebits.pipeline.cpus import emulated_records, reference_records
+from samebits.pipeline.cpus import compiled_records, emulated_records, reference_records
 from samebits.pipeline.folder import RunFolder
 from samebits.pipeline.settings import BUILTIN, Settings
 from samebits.pipeline.workload import Workload, pins_of
@@ -35,7 +35,7 @@ def prepare(settings: Settings, folder: RunFolder) -> None:
     suites = load_suites(settings.suites)
     cases = tuple(case for suite in suites for case in suite.cases)
     pins = pins_of(suite.pins for suite in suites)
-    records = reference_records(cases, pins)
+    records = reference_records(cases, pins) + compiled_records(cases, pins)
     if settings.imports:
         from samebits.pipeline.imported import import_manifests
 

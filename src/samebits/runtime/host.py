@@ -3,8 +3,11 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
+from samebits import cpu
+from samebits.cpu import memory
 from samebits.errors import DeviceError
 from samebits.graph.evaluation import Evaluator
 from samebits.graph.nodes import Graph
@@ -17,7 +20,9 @@ class HostDevice(Device):
         self.name, self._evaluator = name, evaluator
 
     def _store(self, values: NDArray[Any], *, shared: bool = True) -> Data:
-        return values.copy()
+        data = memory.empty(values.shape, values.dtype)  # Aligned, for vector loads.
+        np.copyto(data, values)
+        return data
 
     def _load(self, x: Held) -> NDArray[Any]:
         self._admit(x._layout.size, x._dtype)
@@ -37,4 +42,4 @@ class HostDevice(Device):
 
 # NumPy, one operation at a time: the definition of every result.
 REFERENCE = HostDevice("reference", Evaluator)
-CPU = HostDevice("cpu", Evaluator)
+CPU = HostDevice("cpu", cpu.evaluator)

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from samebits.cpu import default_modes
 from samebits.errors import CompileError
 from samebits.graph.evaluation import Evaluator
 from samebits.graph.nodes import Graph, Primitive
@@ -83,7 +84,9 @@ class SelfTest:
             outputs = self._run(trial.plan)
         except CompileError as error:
             return f"{trial.name} did not compile: {error}"
-        for data, values in zip(outputs, trial.wanted(), strict=True):
+        with default_modes():
+            answers = trial.wanted()
+        for data, values in zip(outputs, answers, strict=True):
             wanted = np.frombuffer(values.tobytes().ljust(len(data), b"\0"), np.uint32)
             if wrong := np.count_nonzero(np.frombuffer(data, np.uint32) != wanted):
                 return (
