@@ -68,7 +68,8 @@ def test_wrong_bits_fail_the_run(cli, tmp_path, monkeypatch):
 
 def settings(**changes):
     return replace(
-        measure.Settings(sb.device("lavapipe").adapter, numpy_peer(), SCALE, sb.device("cpu")), **changes
+        measure.Settings(sb.device("lavapipe").adapter, numpy_peer(), SCALE, sb.device("cpu")),
+        **changes,
     )
 
 

@@ -6,8 +6,8 @@ from importlib.metadata import version
 from pathlib import Path
 
 import pytest
-from samebits.suite.emulation.guests import GUESTS, SITE, prepare
 
+from samebits.pipeline.emulation.guests import GUESTS, SITE, prepare
 from samebits.resources import ROOT
 
 _INSIDE = """

@@ -19,7 +19,20 @@ from samebits.reference import shapes
 from samebits.runtime.device import Device
 
 __all__ = [
-    "asarray", "attention", "digest", "layernorm", "matmul", "matmul_q16", "philox", "rmsnorm", "rope", "sha256", "softmax", "sum", "uniform"]
+    "asarray",
+    "attention",
+    "digest",
+    "layernorm",
+    "matmul",
+    "matmul_q16",
+    "philox",
+    "rmsnorm",
+    "rope",
+    "sha256",
+    "softmax",
+    "sum",
+    "uniform",
+]
 
 Order = Literal["tree", "chain", "butterfly"]
 Where = Device | str | None

@@ -187,6 +187,11 @@ class Pointer:
         name, alignment = f"llvm.masked.load.{zero.suffix}.p0", self.code.constant(1, WORD)
         return self.code.call(self.kind, zero.lanes, name, self, alignment, mask, zero)
 
+    def prefetch(self) -> None:
+        """Asks for this cache line early. It is only a hint, so any address will do."""
+        for_reading, second_level, data = (self.code.constant(n, WORD) for n in (0, 2, 1))
+        self.code.call("void", 1, "llvm.prefetch.p0", self, for_reading, second_level, data)
+
     def store(self, value: Value, mask: Value | None = None) -> None:
         if mask is None:
             self.code.line(f"store {value}, {self}, align 1")

@@ -1,6 +1,6 @@
 """A graph as canonical JSON. docs/graphs.md describes the form.
 
-A graph from a file is trusted in nothing: each view is held to its array, and each node to its rule.
+A graph from a file is not trusted: each view is held to its array, and each node to its rule.
 """
 
 import base64

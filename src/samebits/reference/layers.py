@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from samebits.errors import InputError
 from samebits.reference import scalar
 from samebits.reference.orders import product, row_sums
 from samebits.reference.words import NAN, Floats, Words, from_bits, to_f32
@@ -70,6 +71,8 @@ def attention(q: Floats, k: Floats, v: Floats) -> Floats:
 def attention_over(q: Floats, k: Floats, v: Floats, spans: Words) -> Floats:
     """Each query sees the keys of its span. Neighbours whose spans grow by one are causal."""
     firsts, counts = spans.T.astype(np.int64)
+    if ((counts == 0) | (firsts + counts > len(k))).any():
+        raise InputError(f"each span must hold at least one of the {len(k)} keys, and no others")
     breaks = np.flatnonzero((np.diff(firsts) != 0) | (np.diff(counts) != 1)) + 1
     out = np.empty(q.shape, np.float32)
     for start, stop in pairwise([0, *breaks, len(q)]):

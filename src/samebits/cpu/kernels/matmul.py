@@ -24,6 +24,8 @@ _PITCH = BLOCK + 16
 _ROWS = 6
 # Up to this many rows, packing would cost more than it saves. Then an item has this many sums.
 _THIN, _THIN_SUMS = 8, 4096
+# The floats in a cache line.
+_LINE = 16
 
 
 class Summation(NamedTuple):
@@ -228,6 +230,12 @@ def _write_thin(code: Body, summation: Summation, by_columns: bool) -> Body:
             for k in code.loop(start, stop & -lanes, lanes):
                 for at, column in vectors():
                     square = right.at(k, column)
+                    if by_columns:
+                        # Many short runs at once defeat the CPU's own guesses, so the columns
+                        # that come next are fetched meanwhile, in the order that memory has them.
+                        ahead = right.at(0, column + lanes).start + k * lanes
+                        for line in range(0, lanes * lanes, _LINE):
+                            (ahead + line).prefetch()
                     take(k, at, transposed(square.T.rows()) if by_columns else square.rows())
             for k in code.loop(stop & -lanes, stop):
                 for at, column in vectors():
