@@ -20,6 +20,7 @@ LAYERS = [
     "ops runners",
     "runtime",
     "arrays oracle",
+    "nn",
     "bench cases model",
     "gate",
     "pipeline",

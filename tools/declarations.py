@@ -7,7 +7,7 @@ from samebits.ops import primitives
 from samebits.ops.scalar.declaring import Elementwise
 from samebits.resources import ROOT
 
-STUBS = {"": "src/samebits/arrays/elementwise.pyi"}
+STUBS = {"": "src/samebits/arrays/elementwise.pyi", "nn": "src/samebits/nn/activations.pyi"}
 PAGE = ROOT / "docs" / "elementwise.md"
 START, END = "<!-- functions:start -->\n", "<!-- functions:end -->\n"
 
@@ -41,7 +41,7 @@ def _stub(public):
         for p in public
     ]
     head = ["from typing import Any", ""] * any(": Any" in line for line in lines)
-    head += ["from samebits.arrays.array import Array, Operand", ""]
+    head += ["from samebits.arrays.array import Array, Operand", ""] * bool(lines)
     return "\n".join(["# Written by `make repin`, from the declarations.", *head, *lines, ""])
 
 

@@ -8,6 +8,7 @@ from importlib.util import find_spec as _find_spec
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 if _TYPE_CHECKING:
+    from samebits import nn as nn
     from samebits.arrays.array import Array as Array
     from samebits.arrays.namespace import *  # noqa: F403
     from samebits.cases.recording import record as record
@@ -43,6 +44,8 @@ if not _TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name in _HOMES:
             value = getattr(_import_module(f"{__name__}.{_HOMES[name]}"), name)
+        elif name == "nn":
+            value = _import_module(f"{__name__}.nn")
         elif name == "__all__":
             value = __dir__()
         # Python asks for a submodule here before it imports one, and tools ask for special names.
@@ -54,4 +57,4 @@ if not _TYPE_CHECKING:
         return value
 
     def __dir__() -> list[str]:
-        return sorted([*_HOMES, *_library()])
+        return sorted([*_HOMES, "nn", *_library()])

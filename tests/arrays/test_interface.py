@@ -100,9 +100,9 @@ def test_an_array_acts_as_a_python_value():
 
 REFUSED = {
     r"float64 is never converted.*astype\(np.float32\)": lambda: sb.asarray(np.ones(2)),
-    r"int64 is never converted.*astype\(np.int32\)": lambda: sb.asarray(np.arange(2)),
+    r"int16 is never converted.*astype\(np.int32\)": lambda: sb.asarray(np.ones(2, "i2")),
     "float64 is never converted": lambda: on_cpu(2) + np.ones(2),
-    "float16 is never": lambda: sb.digest(np.ones(2, "f2")),
+    "complex64 is never": lambda: sb.digest(np.ones(2, "c8")),
     "not this str": lambda: sb.asarray("1.0"),
     "not this NoneType": lambda: on_cpu(2) * None,
     "one shape": lambda: sb.asarray([[1.0], [1.0, 2.0]]),

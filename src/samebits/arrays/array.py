@@ -24,6 +24,7 @@ from samebits.runtime.device import Data, Device
 from samebits.runtime.tracing import TracingDevice, tracing
 
 Operand: TypeAlias = ArrayLike  # An `Array` is one.
+Where: TypeAlias = Device | str | None
 
 
 def _operator(primitive: Primitive) -> Callable[[Array, Operand], Array]:

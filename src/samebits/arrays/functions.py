@@ -1,19 +1,16 @@
 """The library's functions. docs/operations.md defines each to the bit."""
 
 import hashlib
-from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
 
 from samebits.arrays import array, host
-from samebits.arrays.array import Array, Operand, apply, place
-from samebits.dtypes import FLOAT32, INT32, UINT32
+from samebits.arrays.array import Array, Operand, Where, apply, place
+from samebits.dtypes import FLOAT32, UINT32
 from samebits.errors import InputError
 from samebits.ops.attention import ATTENTION, ROPE
-from samebits.ops.linalg import MATMUL, MATMUL_Q16
-from samebits.ops.random import PHILOX, UNIFORM
-from samebits.ops.reduce import SHA256_RECORD, SUM
+from samebits.ops.reduce import SHA256_RECORD
 from samebits.ops.rows import LAYERNORM, RMSNORM, SOFTMAX
 from samebits.reference import shapes
 from samebits.runtime.device import Device
@@ -23,19 +20,13 @@ __all__ = [
     "attention",
     "digest",
     "layernorm",
-    "matmul",
-    "matmul_q16",
-    "philox",
     "rmsnorm",
     "rope",
     "sha256",
     "softmax",
-    "sum",
-    "uniform",
 ]
 
 Order = Literal["tree", "chain", "butterfly"]
-Where = Device | str | None
 
 
 def asarray(x: Operand, *, device: Where = None) -> Array:
@@ -78,23 +69,6 @@ def sha256(data: bytes | bytearray | memoryview | Operand, *, device: Where = No
     return bytes(_bytes(record)[4:]).hex()
 
 
-def sum(x: Operand, axis: int | None = None) -> Array:
-    """The exact sum of all values, or of those along one axis, rounded once."""
-    (x,) = place([x], FLOAT32)
-    shapes.sum(x.shape, axis)
-    return apply(SUM, [x], axis=None if axis is None else int(axis) % x.ndim)
-
-
-def matmul(a: Operand, b: Operand) -> Array:
-    """(..., K) times (K, N) or (K,). Each value adds its products in order of rising index."""
-    return array.product(MATMUL, a, b, FLOAT32)
-
-
-def matmul_q16(a: Operand, b: Operand) -> Array:
-    """`matmul` of int32 arrays read as Q16.16: summed exactly, rounded down, wrapped to 32 bits."""
-    return array.product(MATMUL_Q16, a, b, INT32)
-
-
 def softmax(x: Operand, *, order: Order = "tree") -> Array:
     """The softmax of each row of the last axis. An entry of -inf gives +0."""
     (x,) = place([x], FLOAT32)
@@ -132,23 +106,3 @@ def attention(q: Operand, k: Operand, v: Operand) -> Array:
 
 def _number(value: Any) -> float:
     return value if isinstance(value, int) else float(value)
-
-
-def philox(blocks: int, *, key: Sequence[int], counter: int = 0, device: Where = None) -> Array:
-    """Philox4x32-10 as uint32 of shape (blocks, 4). Row `i` has the counter `counter + i`."""
-    blocks = shapes.whole("blocks", blocks)
-    key, counter = shapes.stream(key, counter)
-    return apply(PHILOX, [], array.target(device), blocks=blocks, key=key, counter=counter)
-
-
-def uniform(
-    shape: int | Sequence[int],
-    *,
-    key: Sequence[int],
-    counter: int = 0,
-    device: Where = None,
-) -> Array:
-    """Float32 values in [0, 1), one from each word of `philox`, in row-major order."""
-    shape = shapes.sizes(shape)
-    key, counter = shapes.stream(key, counter)
-    return apply(UNIFORM, [], array.target(device), shape=shape, key=key, counter=counter)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from samebits.dtypes import FLOAT32, INT32, UINT32
+from samebits.dtypes import FLOAT32, INT32, NAMES
 from samebits.errors import InputError
 from samebits.reference.shapes import require_axes
 from samebits.reference.words import narrowed, to_f32
@@ -44,7 +44,7 @@ def _converted(x: Any, wanted: np.dtype[Any] | None) -> NDArray[Any]:
     values = np.asarray(x)
     require_axes(values.ndim)
     dtype = values.dtype.newbyteorder("=") if values.dtype.kind in "fiu" else values.dtype
-    if dtype not in (FLOAT32, INT32, UINT32):
+    if dtype not in NAMES:
         if dtype.kind not in "biufc":
             raise InputError(f"an array of numbers is needed, not this {type(x).__name__}")
         cast = wanted or (INT32 if dtype.kind in "iu" else FLOAT32)

@@ -1,0 +1,3 @@
+"""The types, and the ways between them."""
+
+__all__: list[str] = []

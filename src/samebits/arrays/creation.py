@@ -1,0 +1,3 @@
+"""Arrays made from a shape."""
+
+__all__: list[str] = []

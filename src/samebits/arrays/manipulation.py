@@ -1,0 +1,3 @@
+"""Other arrangements of the same elements."""
+
+__all__: list[str] = []

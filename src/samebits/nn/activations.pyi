@@ -1,0 +1,1 @@
+# Written by `make repin`, from the declarations.

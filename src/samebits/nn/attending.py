@@ -1,0 +1,3 @@
+"""Attention, and rotary embedding."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Linear layers and convolutions."""
+
+__all__: list[str] = []
