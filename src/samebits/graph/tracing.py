@@ -69,13 +69,15 @@ class Example:
     """Calls of a primitive on fixed inputs, ordinary and hard, whose results are pinned by `name`.
 
     It has a built-in case in each of its `arithmetics`; with none, it has one case, in integers.
-    Another way to the same results names them in `same_as`.
+    Another way to the same results names them in `same_as`. The gate interprets the integer
+    case of one that is `small`.
     """
 
     name: str
     build: Callable[[Tracer], Outputs]
     arithmetics: tuple[str, ...] = ("soft", "auto")
     same_as: str | None = None
+    small: bool = False
 
     def trace(self) -> tuple[Graph, list[str]]:
         """Its graph, and the name of each output."""

@@ -42,7 +42,7 @@ def _moves(trace: Tracer) -> list[Ref]:
     return [part, trace(PUT, copy, order[::-1], rows)]
 
 
-_EXAMPLES = [Example("moves", _moves, ())]
+_EXAMPLES = [Example("moves", _moves, (), small=True)]
 
 # The rows that the indices name, each of which must be one of the table's.
 TAKE = Primitive("take", _take_rule, reference.take, tables.take, examples=_EXAMPLES)

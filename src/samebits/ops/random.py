@@ -28,7 +28,7 @@ def _edges(trace: Tracer) -> list[Ref]:
     return [*blocks, trace(UNIFORM, shape=(3, 1001), key=inputs.PHILOX_KEY, counter=5)]
 
 
-_EXAMPLES = [Example("philox-edges", _edges, ())]
+_EXAMPLES = [Example("philox-edges", _edges, (), small=True)]
 
 PHILOX = Primitive(
     "philox", _philox_rule, reference.philox, philox.philox, compiled=cpu.philox, examples=_EXAMPLES

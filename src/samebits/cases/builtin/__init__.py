@@ -11,23 +11,17 @@ from samebits.graph.tracing import Example, Tracer
 from samebits.ops.linalg import MATMUL
 from samebits.reference.samples import hard_rows
 
-_SMALL_ALREADY = {"K1-flag", "philox-edges", "moves"} | {
-    f"{row}/soft"
-    for row in (
-        "fused",
-        "softmax-ragged",
-        "layernorm-ragged",
-        "rope-far",
-        "attention-grouped",
-    )
-}
+
+@cache
+def _rows() -> list[Row]:
+    return [*one_digest.rows(), *map(Row, ops.examples()), *together.rows()]
 
 
 @cache
 def builtin_cases() -> tuple[Case, ...]:
     integers = [case for row in reprogpu.rows() for case in row.cases()]
-    rows = [*one_digest.rows(), *map(Row, ops.examples()), *together.rows()]
-    return (*integers, reprogpu.CONTROL.case("native"), *(c for row in rows for c in row.cases()))
+    others = [case for row in _rows() for case in row.cases()]
+    return (*integers, reprogpu.CONTROL.case("native"), *others)
 
 
 @cache
@@ -40,8 +34,8 @@ def small_cases() -> tuple[Case, ...]:
         Row(Example("matmul-tiled", partial(_small_product, rows=9))),
         Row(Example("matmul-thin", partial(_small_product, rows=3))),
     ]
-    as_they_are = (case for case in builtin_cases() if case.name in _SMALL_ALREADY)
-    return (*as_they_are, *(row.case("soft") for row in rows))
+    rows += [row for row in (*reprogpu.rows(), *_rows()) if row.example.small]
+    return tuple(row.case("soft") for row in rows)
 
 
 def _small_product(trace: Tracer, rows: int) -> Ref:

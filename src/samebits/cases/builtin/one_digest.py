@@ -93,8 +93,11 @@ _ROWS: dict[str, Callable[[Tracer], Ref]] = {
 }
 
 
+_SMALL = ("softmax-ragged", "layernorm-ragged", "rope-far", "attention-grouped")
+
+
 def rows() -> Iterator[Row]:
     for name, build in _ROWS.items():
-        yield Row(Example(name, build, ("soft", "pinned", "native")))
+        yield Row(Example(name, build, ("soft", "pinned", "native"), small=name in _SMALL))
     name = "rmsnorm-butterfly"
     yield Row(Example(f"{name}-subgroups", _ROWS[name], ("pinned",), name), subgroups=True)

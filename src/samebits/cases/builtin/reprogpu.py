@@ -39,7 +39,7 @@ def k4(length: int = 2**20) -> Row:
 def rows() -> list[Row]:
     status = {"flags": ("output", 10), "count": ("output", 11)}
     sums = [
-        Row(Example(name, partial(_exact_sum, flagged=flagged), ()), status)
+        Row(Example(name, partial(_exact_sum, flagged=flagged), (), small=flagged), status)
         for name, flagged in (("K1", False), ("K1-flag", True))
     ]
     return [*sums, k2(), k3(), k4()]

@@ -56,7 +56,7 @@ def _split(trace: Tracer) -> list[Ref]:
 def rows() -> list[Row]:
     return [
         Row(Example("swiglu-edges", _swiglu_edges)),
-        Row(Example("fused", _fused)),
+        Row(Example("fused", _fused, small=True)),
         Row(Example("fused-split", _fused, same_as="fused"), binding_words=SPLIT_WORDS),
         Row(Example("split", _split), binding_words=SPLIT_WORDS),
     ]
