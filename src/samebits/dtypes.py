@@ -19,6 +19,14 @@ NAMES: dict[DType, str] = {
 }
 BY_NAME = {name: dtype for dtype, name in NAMES.items()}
 
+INTEGERS = (INT8, UINT8, INT32, UINT32, INT64)
+RANGES = {dtype: (int(np.iinfo(dtype).min), int(np.iinfo(dtype).max)) for dtype in INTEGERS}
+NUMBERS = (FLOAT32, *INTEGERS)
+
+# The halves are only stored: they compute as float32.
+HALVES = (FLOAT16, BFLOAT16)
+COMPUTED = (*NUMBERS, BOOL)
+
 
 def words_of(count: int, dtype: DType) -> int:
     """The 32-bit words that this many elements fill. The rest of the last word is zeros."""

@@ -9,14 +9,16 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from samebits.arrays import host, indexing
-from samebits.dtypes import FLOAT32, DType
+from samebits.arrays import host, indexing, promotion
+from samebits.dtypes import FLOAT32, HALVES, DType
 from samebits.errors import InputError
 from samebits.graph.layout import Layout, dense
 from samebits.graph.nodes import Primitive, Ref, node_of
 from samebits.graph.tracing import COPY
 from samebits.ops.linalg import MATMUL
-from samebits.ops.scalar import arithmetic
+from samebits.ops.scalar import arithmetic, comparing
+from samebits.ops.scalar.casting import astype
+from samebits.ops.scalar.declaring import Elementwise
 from samebits.reference import shapes
 from samebits.reference.shapes import Shape
 from samebits.runtime import choosing
@@ -27,12 +29,12 @@ Operand: TypeAlias = ArrayLike  # An `Array` is one.
 Where: TypeAlias = Device | str | None
 
 
-def _operator(primitive: Primitive) -> Callable[[Array, Operand], Array]:
-    return lambda self, other: apply(primitive, place([self, other], FLOAT32))
+def _operator(primitive: Elementwise) -> Callable[[Array, Operand], Array]:
+    return lambda self, other: apply(primitive, promoted(primitive, [self, other]))
 
 
-def _reflected(primitive: Primitive) -> Callable[[Array, Operand], Array]:
-    return lambda self, other: apply(primitive, place([other, self], FLOAT32))
+def _reflected(primitive: Elementwise) -> Callable[[Array, Operand], Array]:
+    return lambda self, other: apply(primitive, promoted(primitive, [other, self]))
 
 
 class Array:
@@ -111,9 +113,11 @@ class Array:
     __sub__, __rsub__ = _operator(arithmetic.subtract), _reflected(arithmetic.subtract)
     __mul__, __rmul__ = _operator(arithmetic.multiply), _reflected(arithmetic.multiply)
     __truediv__, __rtruediv__ = _operator(arithmetic.divide), _reflected(arithmetic.divide)
+    __lt__, __le__ = _operator(comparing.less), _operator(comparing.less_equal)
+    __gt__, __ge__ = _operator(comparing.greater), _operator(comparing.greater_equal)
 
     def __neg__(self) -> Array:
-        return self._apply(arithmetic.negative)
+        return apply(arithmetic.negative, promoted(arithmetic.negative, [self]))
 
     def __matmul__(self, other: Operand) -> Array:
         return product(MATMUL, self, other, FLOAT32)
@@ -197,11 +201,32 @@ def move(x: Operand, device: Device, wanted: DType | None = None) -> Array:
 def place(operands: Sequence[Operand], wanted: DType | None = None) -> list[Array]:
     """The operands on one device: host data joins the arrays, which must already be together.
 
-    Numbers and lists take the `wanted` type, if they can.
+    Numbers and lists take the `wanted` type, if they can. If that is float32, so do the halves.
     """
+    device = _meeting(operands)
+    placed = [move(x, device, wanted) for x in operands]
+    if wanted is FLOAT32:
+        return [cast(x, FLOAT32) if x._dtype in HALVES else x for x in placed]
+    return placed
+
+
+def promoted(primitive: Elementwise, operands: Sequence[Operand]) -> list[Array]:
+    """The operands on one device, in types that the primitive takes."""
+    kinds = tuple([x._dtype if isinstance(x, Array) else host.kind_of(x) for x in operands])
+    device = _meeting(operands)
+    return [
+        cast(move(x, device, dtype), dtype)
+        for x, dtype in zip(operands, promotion.signature(primitive, kinds), strict=True)
+    ]
+
+
+def cast(x: Array, dtype: DType) -> Array:
+    return x if x._dtype == dtype else apply(astype, [x], dtype=dtype)
+
+
+def _meeting(operands: Sequence[Operand]) -> Device:
     found = {x._device: None for x in operands if isinstance(x, Array)}
-    device = tracing.get() or (one_of(found) if found else target(None))
-    return [move(x, device, wanted) for x in operands]
+    return tracing.get() or (one_of(found) if found else target(None))
 
 
 def one_of(devices: Collection[Device]) -> Device:

@@ -4,8 +4,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from samebits.arrays.array import Array, Operand, apply, place
-from samebits.dtypes import FLOAT32
+from samebits.arrays.array import Array, Operand, apply, promoted
 from samebits.ops import primitives
 from samebits.ops.scalar.declaring import Elementwise
 
@@ -24,7 +23,7 @@ def function_of(primitive: Elementwise) -> Callable[..., Array]:
             bound = signature.bind(*operands, **options)
             bound.apply_defaults()
             operands, options = bound.args, bound.kwargs
-        return apply(primitive, place(operands, FLOAT32), **options)
+        return apply(primitive, promoted(primitive, operands), **options)
 
     function.__name__ = function.__qualname__ = primitive.public.rpartition(".")[2]
     function.__doc__ = primitive.description

@@ -72,3 +72,22 @@ class Long(Ordered):
 
     def __invert__(self) -> Long:
         return self ^ -1
+
+    def __abs__(self) -> Long:
+        return select(self.high.signed < 0, -self, self)
+
+    def __lshift__(self, places: Int) -> Long:
+        """By the low six bits of `places`, as are the other shifts."""
+        low, high = self.low << places, self.high << places | self.low >> 1 >> ~places
+        return select(places & 32 == 0, Long.of(low, high), Long.of(low.like(0), low))
+
+    def __rshift__(self, places: Int) -> Long:
+        return self._down(self.high.signed, places)
+
+    def shifted_down(self, places: Int) -> Long:
+        """With zeros coming in from above."""
+        return self._down(self.high, places)
+
+    def _down(self, top: Int, places: Int) -> Long:
+        low, high = self.low >> places | top << 1 << ~places, top >> places
+        return select(places & 32 == 0, Long.of(low, high), Long.of(high))

@@ -152,6 +152,9 @@ class Int(Ordered):
     def __neg__(self) -> Int:
         return 0 - self
 
+    def __abs__(self) -> Int:
+        return select(self < 0, -self, self) if self.dtype.kind == "i" else self
+
     def __invert__(self) -> Int:
         return self ^ -1
 

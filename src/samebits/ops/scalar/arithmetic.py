@@ -1,24 +1,29 @@
-"""IEEE 754's own operations."""
+"""IEEE 754's own operations, and those of integers, which wrap."""
 
-from samebits.ops.scalar.declaring import elementwise
+from typing import Any
+
+from samebits.dtypes import NUMBERS
+from samebits.ops.scalar.declaring import Family, elementwise
 from samebits.scalar.values import NAN, Float, Int, select
 
+arithmetic = Family("integer-arithmetic", floats_apart=True)
 
-@elementwise()
-def add(a: Float, b: Float) -> Float:
-    """`a + b`, correctly rounded."""
+
+@arithmetic(*NUMBERS)
+def add(a: Any, b: Any) -> Any:
+    """`a + b`. Floats are correctly rounded, and integers wrap."""
     return a + b
 
 
-@elementwise()
-def subtract(a: Float, b: Float) -> Float:
-    """`a - b`, correctly rounded."""
+@arithmetic(*NUMBERS)
+def subtract(a: Any, b: Any) -> Any:
+    """`a - b`. Floats are correctly rounded, and integers wrap."""
     return a - b
 
 
-@elementwise()
-def multiply(a: Float, b: Float) -> Float:
-    """`a * b`, correctly rounded."""
+@arithmetic(*NUMBERS)
+def multiply(a: Any, b: Any) -> Any:
+    """`a * b`. Floats are correctly rounded, and integers wrap."""
     return a * b
 
 
@@ -28,8 +33,8 @@ def divide(a: Float, b: Float) -> Float:
     return a / b
 
 
-@elementwise()
-def negative(x: Float) -> Float:
+@arithmetic(*NUMBERS)
+def negative(x: Any) -> Any:
     """`-x`."""
     return -x
 
@@ -45,13 +50,19 @@ def _rank(x: Float) -> Int:
     return x.bits.signed ^ (x.bits.signed >> 31 & 0x7FFFFFFF)
 
 
-@elementwise()
-def maximum(a: Float, b: Float) -> Float:
+def _by_order(a: Any, b: Any, if_less: Any, otherwise: Any) -> Any:
+    if not isinstance(a, Float):
+        return select(a < b, if_less, otherwise)
+    return select(a.is_nan | b.is_nan, NAN, select(_rank(a) < _rank(b), if_less, otherwise))
+
+
+@arithmetic(*NUMBERS)
+def maximum(a: Any, b: Any) -> Any:
     """The larger of each pair. A NaN wins, and -0 is below +0."""
-    return select(a.is_nan | b.is_nan, NAN, select(_rank(a) < _rank(b), b, a))
+    return _by_order(a, b, b, a)
 
 
-@elementwise()
-def minimum(a: Float, b: Float) -> Float:
+@arithmetic(*NUMBERS)
+def minimum(a: Any, b: Any) -> Any:
     """The smaller of each pair. A NaN wins, and -0 is below +0."""
-    return select(a.is_nan | b.is_nan, NAN, select(_rank(a) < _rank(b), a, b))
+    return _by_order(a, b, a, b)

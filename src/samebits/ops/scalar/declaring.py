@@ -94,6 +94,24 @@ def elementwise(
     return declare
 
 
+class Family:
+    """Declares functions as `elementwise` does, but they share their cases."""
+
+    def __init__(self, name: str, *, floats_apart: bool = False) -> None:
+        self.name, self.floats_apart = name, floats_apart
+
+    def __call__(
+        self, *types: DType | Types, **how: Any
+    ) -> Callable[[Callable[..., Value]], Elementwise]:
+        def declare(definition: Callable[..., Value]) -> Elementwise:
+            primitive = elementwise(*types, cases=self.floats_apart, **how)(definition)
+            assert isinstance(primitive.examples, list)
+            del primitive.examples[1:]
+            return primitive
+
+        return declare
+
+
 def _require(name: str, takes: Sequence[Types], dtypes: Types) -> None:
     if dtypes not in takes:
         if len(takes) == 1 and len(set(takes[0])) == 1:
