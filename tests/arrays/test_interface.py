@@ -130,7 +130,6 @@ REFUSED = {
     "two 32-bit words": lambda: sb.philox(1, key=5),
     "at least 0, not -1": lambda: sb.uniform((2, -1), key=(0, 0)),
     "encode the text": lambda: sb.sha256("abc"),
-    "only the first axis": lambda: on_cpu(2, 2)[0, 0],
     "not one number": lambda: float(on_cpu(2)),
     "no arithmetic 'fast'": lambda: sb.device(arithmetic="fast"),
     "different devices.*asarray": lambda: on_cpu(2) + sb.asarray([1.0, 2.0], device="lavapipe"),

@@ -44,6 +44,16 @@ class Layout(NamedTuple):
         back, on = sum(min(move, 0) for move in moves), sum(max(move, 0) for move in moves)
         return self.offset + back, self.offset + on + 1
 
+    @property
+    def may_overlap(self) -> bool:
+        """False if each stride steps over all the shorter ones, so that no element comes twice."""
+        covered = 1
+        for stride, n in sorted(zip(map(abs, self.strides), self.shape, strict=True)):
+            if n > 1 and stride < covered:
+                return True
+            covered += (n - 1) * stride
+        return False
+
     def permuted(self, axes: Sequence[int]) -> Layout:
         shape, strides = (tuple(each[axis] for axis in axes) for each in self[:2])
         return Layout(shape, strides, self.offset)

@@ -1,0 +1,134 @@
+"""Copies between views of any type, with or without an index. No bit of a value changes."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from samebits.dtypes import UINT32
+from samebits.graph.layout import Layout, dense, merged
+from samebits.kernels.boxes import Box, View, boxes, ceil_div
+from samebits.kernels.kernel import kernel
+from samebits.kernels.program import MAX_WORKGROUPS, Argument, Program, Strided, Tensor, Window
+
+_AXES, _THREADS = 6, 256
+_EACH_GROUP = 4 * _THREADS
+
+
+def paste(
+    program: Program, x: Strided, part: Strided, *, strides: tuple[int, ...], offset: int
+) -> Tensor:
+    """`x` is all of its tensor, which is overwritten."""
+    _Move(part, Strided(x.tensor, Layout.of(part.shape, strides, offset))).run(program)
+    return x.tensor
+
+
+def concat(program: Program, *parts: Strided, axis: int) -> Tensor:
+    shape = list(parts[0].shape)
+    shape[axis] = sum(x.shape[axis] for x in parts)
+    result, moves, start = program.empty(shape, parts[0].tensor.dtype, "concat"), [], 0
+    for x in parts:
+        place = result.whole.layout.sliced(axis, slice(start, start := start + x.shape[axis]))
+        moves.append(_Move(x, Strided(result, place)))
+    return _filled(program, result, moves)
+
+
+def gather(program: Program, table: Strided, index: Strided) -> Tensor:
+    result = program.empty(index.shape, table.tensor.dtype, "gather")
+    return _filled(program, result, [_Move(table, result.whole, index)])
+
+
+def _filled(program: Program, result: Tensor, moves: Sequence["_Move"]) -> Tensor:
+    """A move of less than a word keeps the rest of it, so then the result starts as zeros."""
+    if any(move.unit < 4 for move in moves):
+        words = replace(result, shape=(result.words,), dtype=UINT32)
+        zero = Strided(program.constant("zero", bytes(4)), dense(()).broadcast(words.shape))
+        _Move(zero, words.whole).run(program)
+    for move in moves:
+        move.run(program)
+    return result
+
+
+class _Move:
+    """A walk over bytes, taken in the largest `unit` up to a word that it can be cut into.
+
+    Its first axis is the table's rows, of which there is one if it has no index.
+    """
+
+    def __init__(self, source: Strided, destination: Strided, index: Strided | None = None) -> None:
+        size, shape = source.tensor.dtype.itemsize, destination.shape
+        table = source.layout if index else source.layout.broadcast((1, *shape))
+        row, *read = (size * stride for stride in table.strides)
+        written = [size * stride for stride in destination.layout.strides]
+        named = index.layout.strides if index else (0,) * len(shape)
+        extents, steps = merged((*shape, size), [(*read, 1), (*written, 1), (*named, 0)])
+        offsets = [size * table.offset, size * destination.layout.offset]
+        self.unit = 1
+        if [each[-1] for each in steps] == [1, 1, 0]:
+            self.unit = math.gcd(4, extents[-1], row, *offsets, *steps[0][:-1], *steps[1][:-1])
+            extents[-1] //= self.unit
+            for each in steps[:2]:
+                each[:-1] = [step // self.unit for step in each[:-1]]
+            extents, steps = merged(extents, steps)
+        self.shape = (table.shape[0], *extents)
+        self.tensors = [source.tensor, destination.tensor, index.tensor if index else None]
+        self.layouts = [
+            Layout(self.shape, (row // self.unit, *steps[0]), offsets[0] // self.unit),
+            Layout(self.shape, (0, *steps[1]), offsets[1] // self.unit),
+            Layout(self.shape, (0, *steps[2]), index.layout.offset if index else 0),
+        ]
+
+    def run(self, program: Program) -> None:
+        most, room = [self.shape[0]] + [1] * (len(self.shape) - 1), MAX_WORKGROUPS * _EACH_GROUP
+        for axis in range(1, len(self.shape))[::-1][:_AXES]:
+            most[axis] = min(self.shape[axis], room)
+            room //= most[axis]
+        # A unit is given a word here, which errs on the safe side.
+        views = [
+            View(tensor, tuple(map(abs, layout.strides)))
+            for tensor, layout in zip(self.tensors, self.layouts, strict=True)
+            if tensor
+        ]
+        views = [replace(v, tensor=_in_units(v.tensor, self.unit)) for v in views]
+        for box in boxes(program, self.shape, most, views):
+            for shift in range(0, 32, 8 * self.unit):
+                self._launch(program, box, shift)
+
+    def _launch(self, program: Program, box: Box, shift: int) -> None:
+        windows: dict[str, Argument] = {}
+        starts = []
+        names, units = ("source", "destination", "index"), (self.unit, self.unit, 4)
+        for name, tensor, layout, unit in zip(
+            names, self.tensors, self.layouts, units, strict=True
+        ):
+            windows[name], start = bound(tensor, layout, box, unit) if tensor else (None, 0)
+            starts.append(start)
+        axes = list(zip(*[x.strides for x in self.layouts], box.extents, strict=True))
+        (row_stride, *_), walk = axes[0], axes[:0:-1][:_AXES]
+        count = math.prod(box.extents[1:])
+        program.launch(
+            kernel("movement/move.wgsl", AXES=_AXES, THREADS=_THREADS),
+            [ceil_div(count, _EACH_GROUP)],
+            axes=[word % 2**32 for axis in walk for word in axis] + [0] * 4 * (_AXES - len(walk)),
+            starts=[*starts, 0],
+            rank=len(walk),
+            count=count,
+            bits=8 * self.unit,
+            shift=shift,
+            rows=self.shape[0] if self.tensors[2] else 0,
+            row_stride=row_stride % 2**32,
+            first_row=box.starts[0],
+            bound_rows=box.extents[0],
+            **windows,
+        )
+
+
+def _in_units(tensor: Tensor, unit: int) -> Tensor:
+    return replace(tensor, shape=(tensor.words * 4 // unit,))
+
+
+def bound(tensor: Tensor, layout: Layout, box: Box, unit: int) -> tuple[Window, int]:
+    """The words that a box touches, and how many units of bytes into their binding it starts."""
+    start = layout.offset + sum(map(math.prod, zip(box.starts, layout.strides, strict=True)))
+    first, end = Layout(box.extents, layout.strides, start).reach
+    window = Window(tensor, first * unit // 4, ceil_div(end * unit, 4))
+    return window, start - 4 * (window.start - window.skipped) // unit
