@@ -91,11 +91,14 @@ def test_no_parts_import_each_other(imports):
 @pytest.mark.parametrize(
     ("module", "unwanted"),
     [
-        ("samebits", {"numpy", "wgpu", "snakemake"}),
-        ("samebits.cli.verify, samebits.verdicts.bundle", {"numpy", "wgpu", "snakemake"}),
+        ("samebits", {"numpy", "wgpu", "snakemake", "llvmlite"}),
+        (
+            "samebits.cli.verify, samebits.verdicts.bundle",
+            {"numpy", "wgpu", "snakemake", "llvmlite"},
+        ),
         (
             "samebits.gate.checking, samebits.pipeline.host, samebits.pipeline.replay",
-            {"wgpu", "snakemake"},
+            {"wgpu", "snakemake", "llvmlite"},
         ),
     ],
 )

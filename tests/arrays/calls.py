@@ -41,10 +41,10 @@ def agree(device, name, *values, note="", **options):
 
 
 def soiling(device, word):
-    """A `lease` for the device's pool, which fills each block with a word before it lends it."""
+    """A `take` for the device's pool, which fills each block with a word before it lends it."""
 
     def lease(size):
-        leased = Pool.lease(device._stream.pool, size)
+        leased = Pool.take(device._stream.pool, size)
         device._stream.write(leased.block, np.full(leased.block.size // 4, word, np.uint32))
         return leased
 

@@ -50,7 +50,7 @@ def soil(monkeypatch):
     """Makes a device's pool fill each block with a word before it lends it."""
 
     return lambda device, word: monkeypatch.setattr(
-        device._stream.pool, "lease", soiling(device, word)
+        device._stream.pool, "take", soiling(device, word)
     )
 
 

@@ -21,7 +21,7 @@ def search(device, names, first_seed, seconds):
     deadline = time.monotonic() + seconds
     for seed in itertools.count(first_seed):
         device = devices[seed % 2]
-        device._stream.pool.lease = soiling(device, seed * 0x9E3779B9 % 2**32)
+        device._stream.pool.take = soiling(device, seed * 0x9E3779B9 % 2**32)
         for name in names:
             for values, options, note in draws(name, seed, rounds=2):
                 try:

@@ -51,3 +51,15 @@ def test_adapters_shows_the_probe(cli, monkeypatch, lavapipe):
     code, out, _ = cli("adapters", "--probe")
     assert code == 0 and f"key: {lavapipe.adapter.key}" in out
     assert "registers holds" in out and "storage FAILS" in out
+
+
+def test_each_adapter_rounds_to_nearest_even(runner):
+    seen = probe(runner)
+    assert seen.ulps["add"] == seen.ulps["multiply"] == 0
+
+
+def test_ties_that_go_away_from_zero_are_seen(swiftshader):
+    # Each sum is of two values in [1, 2), so it is a tie just where their last bits differ.
+    away = "v.x + bitcast<f32>(bitcast<u32>(v.y) + ((bitcast<u32>(v.x) ^ bitcast<u32>(v.y)) & 1u))"
+    seen = probe(Rewriting(swiftshader, "vec4f(v.x + v.y,", f"vec4f({away},"))
+    assert (seen.ulps["add"], seen.ulps["multiply"]) == (1, 0)

@@ -96,7 +96,8 @@ class _Call(Generic[D]):
         """Drops the result, and the inputs' surveys, so that each call pays for all its guards."""
         self._result = None
         for x in self._arrays:
-            getattr(x._data, "derived", {}).clear()
+            if x.device.adapter:
+                x._data.derived = None
 
     def result(self) -> NDArray[Any]:
         if isinstance(self._result, str):

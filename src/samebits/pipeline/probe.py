@@ -61,7 +61,8 @@ def probe(runner: Runner) -> Probe:
 def _rounding(runner: Runner, x: Floats, y: Floats, z: Floats) -> dict[str, int]:
     """Half of these sums are ties, and so tell nearest even from every other mode."""
     signs = np.resize(np.array([1, -1], np.float32), SAMPLES)
-    x, y = x * signs, y * signs
+    # The operands' draws lie a power of two apart, and so have the same last bits until one moves.
+    x, y = x * signs, np.roll(y, 1) * signs
     given = _ask(runner, _ARITHMETIC, "rounding", x, y, z, z)[:2]
     distances = np.abs(_in_order(given) - _in_order(np.array([x + y, x * z]))).max(axis=1)
     return dict(zip(("add", "multiply"), distances.tolist(), strict=True))

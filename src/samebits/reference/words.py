@@ -52,6 +52,10 @@ def mode_fault() -> str | None:
 
 def to_f32(number: float | Fraction) -> np.float32:
     """Rounds a number once, to nearest even, in integers: a thread's modes do not matter."""
+    if isinstance(number, int | float) and 1e-37 < abs(number) < 1e38:
+        exact = np.float32(number)
+        if float(exact) == number:
+            return exact
     if isinstance(number, float):
         (bits,) = struct.unpack("<Q", struct.pack("<d", number))
         sign, field, fraction = bits >> 63, bits >> 52 & 0x7FF, bits & 2**52 - 1

@@ -5,6 +5,7 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
+from operator import attrgetter
 from typing import Any, Protocol
 
 from numpy.typing import NDArray
@@ -17,6 +18,8 @@ from samebits.graph.nodes import Graph, Options, Primitive
 from samebits.graph.tracing import Tracer
 
 _CALLS_KEPT = 512
+
+_VIEW, _DATA = attrgetter("_layout", "_dtype"), attrgetter("_data")
 
 # Whatever a device makes to hold a run of elements. It never changes, unless it is donated.
 Data = Any
@@ -76,12 +79,11 @@ class Device(ABC):
         self, primitive: Primitive, operands: Sequence[Held], options: Mapping[str, Any]
     ) -> tuple[Data, Layout, DType]:
         """An eager call, which is a graph of one node."""
-        views = tuple([(x._layout, x._dtype) for x in operands])
-        run, layout, dtype = self._call(primitive, views, tuple(options.items()))
-        return run([x._data for x in operands])[0], layout, dtype
+        run, layout, dtype = self._call(primitive, tuple(options.items()), *map(_VIEW, operands))
+        return run(list(map(_DATA, operands)))[0], layout, dtype
 
     def _prepare_call(
-        self, primitive: Primitive, views: tuple[tuple[Layout, DType], ...], options: Options
+        self, primitive: Primitive, options: Options, *views: tuple[Layout, DType]
     ) -> tuple[Runnable, Layout, DType]:
         tracer = Tracer()
         result = tracer(primitive, *[tracer.view(*view) for view in views], **dict(options))

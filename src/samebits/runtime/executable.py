@@ -1,19 +1,22 @@
 """A program made ready for an adapter: compiled once, then bound to memory and run many times."""
 
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 
 from samebits.kernels.program import Program
 from samebits.plan import Buffer, Dispatch
 from samebits.runners.native import Command
 from samebits.runtime.memory import Lease
 from samebits.runtime.stopwatch import Stopwatch
-from samebits.runtime.stream import Stream
+from samebits.runtime.stream import Stream, Work
 
 # Binding a dispatch costs ten times as much as queueing it, so this many bindings are remembered.
 _BINDINGS_KEPT = 128
 
 # Scratch up to this size is kept, which is quicker than going to the pool for it on every run.
 _KEPT_BYTES = 256
+
+_SERIAL = attrgetter("block.serial")
 
 
 class Executable:
@@ -29,33 +32,37 @@ class Executable:
             stream.runner.pipeline(program.modules[d.module], d) for d in self._dispatches
         ]
         inner = {name: b for name, b in program.buffers.items() if name not in external}
-        self._own = {
+        own = {
             name: stream.constant(b.contents) if b.contents else stream.pool.lease(b.size)
             for name, b in inner.items()
             if b.contents or b.size <= _KEPT_BYTES
         }
-        scratch = {name: b for name, b in inner.items() if name not in self._own}
-        slots, self._slot_sizes = share_by_liveness(self._dispatches, scratch)
-        names = [*external, *self._own]
+        scratch = {name: b for name, b in inner.items() if name not in own}
+        slots, sizes = share_by_liveness(self._dispatches, scratch)
+        self._own, names = list(own.values()), [*own, *external]
         places = {name: at for at, name in enumerate(names)}
         places |= {name: len(names) + slot for name, slot in slots.items()}
         self._places = [{b.buffer: places[b.buffer] for b in d.bindings} for d in self._dispatches]
-        self._bound: dict[tuple[int, ...], list[Command]] = {}
+        self._slot_sizes = list(map(stream.pool.block_size, sizes))
+        self._bound: dict[tuple[int, ...], Work] = {}
         self._latest: dict[int, tuple[list[int], Command]] = {}
 
-    def run(self, external: Sequence[Lease], stopwatch: Stopwatch | None = None) -> None:
+    def run(self, external: list[Lease], stopwatch: Stopwatch | None = None) -> None:
         """Queues the dispatches. The scratch goes back to the pool at once: work runs in order."""
-        leases = [*external, *self._own.values(), *map(self._stream.pool.lease, self._slot_sizes)]
-        serials = tuple([lease.block.serial for lease in leases])
-        commands = self._bound.pop(serials, None) or [
-            self._bind(at, leases) for at in range(len(self._dispatches))
-        ]
-        self._bound[serials] = commands
-        if len(self._bound) > _BINDINGS_KEPT:
-            del self._bound[next(iter(self._bound))]
+        leases = external
+        if self._slot_sizes:
+            leases = [*external, *map(self._stream.pool.take, self._slot_sizes)]
+        serials = tuple(map(_SERIAL, leases))
+        if (work := self._bound.get(serials)) is None:
+            if len(self._bound) >= _BINDINGS_KEPT:
+                del self._bound[next(iter(self._bound))]
+            every = [*self._own, *leases]
+            commands = [self._bind(at, every) for at in range(len(self._dispatches))]
+            sizes = {lease.block.serial: lease.block.size for lease in every}
+            work = self._bound[serials] = Work(commands, frozenset(sizes), sum(sizes.values()))
         if stopwatch:
-            stopwatch.add(self._dispatches, commands, leases)
-        self._stream.enqueue(commands, leases)
+            stopwatch.add(self._dispatches, work.commands, [*self._own, *leases])
+        self._stream.enqueue(work)
 
     def _bind(self, at: int, leases: Sequence[Lease]) -> Command:
         """A dispatch is bound again only if one of its own blocks is another than last time."""

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from samebits.adapter import Adapter
-from samebits.dtypes import DType, words_of
+from samebits.dtypes import DType
 from samebits.errors import DeviceError
 from samebits.graph.layout import Layout
 from samebits.graph.nodes import Graph, Primitive
@@ -35,14 +35,6 @@ _SMALL_KEPT = 256
 
 # Fills a program, and returns the tensors that a run takes and those that it gives.
 Describe = Callable[[Program], tuple[Sequence[Tensor], Sequence[Tensor]]]
-
-
-@dataclass(slots=True)
-class Storage:
-    """An array's words. They never change, so what is `derived` from them holds for good."""
-
-    words: Lease
-    derived: dict[tuple[Derivation, Layout], Lease] = field(default_factory=dict)
 
 
 class GpuDevice(Device):
@@ -97,25 +89,25 @@ class GpuDevice(Device):
         if size > _MOST_ELEMENTS:
             raise DeviceError(f"{self.name} cannot hold an array of 2^32 elements: split it")
 
-    def _store(self, values: NDArray[Any], *, shared: bool = True) -> Storage:
+    def _store(self, values: NDArray[Any], *, shared: bool = True) -> Lease:
         with self._stream.lock:
             if shared and values.nbytes <= _SMALL_BYTES:
-                return Storage(self._small(values.tobytes()))
+                return self._small(values.tobytes())
             data = np.ascontiguousarray(values).reshape(-1).view(np.uint8)
             if len(data) % 4:
                 data = np.pad(data, (0, -len(data) % 4))
             words = self._stream.pool.lease(len(data))
             self._stream.write(words.block, data)
-        return Storage(words)
+        return words
 
     def _load(self, x: Held) -> NDArray[Any]:
-        storage, layout, dtype = x._data, x._layout, x._dtype
+        lease, layout, dtype = x._data, x._layout, x._dtype
         if not layout.is_dense:
-            storage, layout, _ = self._apply(COPY, [x], {})
+            lease, layout, _ = self._apply(COPY, [x], {})
         start, size = layout.offset * dtype.itemsize, layout.size * dtype.itemsize
         data = np.empty(-(-(start % 4 + size) // 4) * 4, np.uint8)
         with self._stream.lock:
-            self._stream.read(storage.words.block, data, start - start % 4)
+            self._stream.read(lease.block, data, start - start % 4)
         return data[start % 4 :][:size].view(dtype).reshape(layout.shape)
 
     def _runnable(self, graph: Graph) -> Runnable:
@@ -141,27 +133,29 @@ class GpuDevice(Device):
             places = {name: at for at, name in enumerate(dict.fromkeys(external))}
             executable = Executable(self._stream, program, list(places))
         derived = [
-            (places[x.tensor.buffer], (make, x.layout), x._replace(tensor=_unnamed(x.tensor)))
+            (places[x.tensor.buffer], _key(make, x.layout), make, _unnamed(x))
             for make, x in program.derived
         ]
         # An output that has overwritten an input needs no memory of its own.
-        first = len(inputs) + len(derived)
-        sizes = {places[x.buffer]: 4 * words_of(x.size, x.dtype) for x in outputs}
+        first, lock, pool = len(inputs) + len(derived), self._stream.lock, self._stream.pool
+        sizes = {places[x.buffer]: pool.block_size(4 * x.words) for x in outputs}
         fresh = [sizes[at] for at in range(first, len(places))]
         results = [places[x.buffer] for x in outputs]
-        stream = self._stream
+        overwritten = [at for at in results if at < first]
 
-        def run(given: Sequence[Storage]) -> list[Storage]:
-            with stream.lock:
-                leases = [x.words for x in given]
-                for at, key, x in derived:
-                    if (known := given[at].derived.get(key)) is None:
-                        (made,) = self._deriver(key[0], x, primitives)([given[at]])
-                        known = given[at].derived[key] = made.words
-                    leases.append(known)
-                leases += map(stream.pool.lease, fresh)
+        def run(given: Sequence[Lease]) -> list[Lease]:
+            leases = list(given)
+            with lock:
+                for at, key, make, x in derived:
+                    known = leases[at].derived = leases[at].derived or {}
+                    if key not in known:
+                        (known[key],) = self._deriver(make, x, primitives)([leases[at]])
+                    leases.append(known[key])
+                for at in overwritten:
+                    leases[at].derived = None
+                leases += map(pool.take, fresh)
                 executable.run(leases, self._stopwatch)
-            return [Storage(leases[at]) for at in results]
+            return [leases[at] for at in results]
 
         return run
 
@@ -194,5 +188,10 @@ class GpuDevice(Device):
         return plan.result(self._stream.sheltered(run)).outputs
 
 
-def _unnamed(x: Tensor) -> Tensor:
-    return replace(x, buffer="")
+def _unnamed(x: Strided) -> Strided:
+    return x._replace(tensor=replace(x.tensor, buffer=""))
+
+
+def _key(derivation: Derivation, layout: Layout) -> frozenset[object]:
+    """A set remembers its hash, which a tuple works out afresh for each lookup."""
+    return frozenset([(derivation, layout)])

@@ -3,11 +3,11 @@
 import itertools
 import math
 import weakref
-from bisect import insort
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from heapq import heappop, heappush
+from typing import Any, NamedTuple
 
 import wgpu
 
@@ -22,22 +22,24 @@ _ALWAYS_KEPT = 16 << 20
 _serials = itertools.count()
 
 
-@dataclass(frozen=True, slots=True)
-class Block:
+class Block(NamedTuple):
     """A buffer. No `serial` is used twice, so it can key a cache that outlives the buffer."""
 
-    handle: Any
-    size: int
     serial: int
+    size: int
+    handle: Any
 
 
 class Lease:
-    """The use of a block, which goes back to its pool when this object dies."""
+    """The use of a block, which goes back to its pool when this object dies.
 
-    __slots__ = ("__weakref__", "block")
+    An array's words never change, so what is `derived` from them is kept here for good.
+    """
 
-    def __init__(self, block: Block) -> None:
-        self.block = block
+    __slots__ = ("__weakref__", "block", "derived")
+
+    block: Block
+    derived: dict[Any, "Lease"] | None
 
 
 @dataclass(frozen=True)
@@ -67,24 +69,36 @@ class Pool:
         # Python code runs then, which would swallow an interrupt.
         self._returned: deque[weakref.ref[Lease]] = deque()
         self._lent: dict[weakref.ref[Lease], Block] = {}
-        self._idle: dict[int, list[Block]] = {}
+        self._idle: dict[int, list[Block]] = defaultdict(list)
         self._used = self._peak = self._held = 0
 
-    def lease(self, size: int) -> Lease:
+    def block_size(self, size: int) -> int:
+        """Sixteen sizes to an octave, so that shapes that creep up still find an idle block."""
         if size > self.largest:
             raise DeviceError(
                 f"{self._runner.adapter.name} cannot hold a buffer of {size:,} bytes: its largest "
                 f"is {self.largest:,}. Split the work into smaller parts, or use another device"
             )
-        # Sixteen sizes to an octave, so that shapes that creep up still find an idle block.
         step = 1 << max(size.bit_length() - 5, 8)
-        size = min(max(size + -size % step, step), self.largest)
-        self._collect()
-        idle = self._idle.get(size)
-        lease = Lease(idle.pop() if idle else self._create(size))
-        self._lent[weakref.ref(lease, self._returned.append)] = lease.block
+        return min(max(size + -size % step, step), self.largest)
+
+    def lease(self, size: int) -> Lease:
+        return self.take(self.block_size(size))
+
+    def take(self, size: int) -> Lease:
+        """A block of one of the pool's own sizes.
+
+        The oldest is lent first, so a loop meets the same blocks, and its bindings hold.
+        """
+        if self._returned:
+            self._collect()
+        lease, idle = Lease(), self._idle[size]
+        lease.derived = None
+        lease.block = block = heappop(idle) if idle else self._create(size)
+        self._lent[weakref.ref(lease, self._returned.append)] = block
         self._used += size
-        self._peak = max(self._peak, self._used)
+        if self._used > self._peak:
+            self._peak = self._used
         return lease
 
     def memory(self) -> Memory:
@@ -107,11 +121,7 @@ class Pool:
         while self._returned:
             if block := self._lent.pop(self._returned.popleft(), None):
                 self._used -= block.size
-                self._shelve(block)
-
-    def _shelve(self, block: Block) -> None:
-        """The oldest is lent first, so a loop meets the same blocks, and its bindings hold."""
-        insort(self._idle.setdefault(block.size, []), block, key=lambda block: -block.serial)
+                heappush(self._idle[block.size], block)
 
     def _create(self, size: int) -> Block:
         allowed = max(_SLACK * max(self._peak, self._used + size), _ALWAYS_KEPT)
@@ -126,7 +136,7 @@ class Pool:
                 f"beside the {self._used:,} in use. Delete some arrays, or use another device"
             )
         self._held += size
-        return Block(handle, size, next(_serials))
+        return Block(next(_serials), size, handle)
 
     def _allocate(self, size: int) -> Any | None:
         try:
@@ -139,10 +149,10 @@ class Pool:
         if self._held <= max(target, self._used):
             return
         self._drain()
-        for block in sorted(itertools.chain(*self._idle.values()), key=lambda block: block.serial):
+        for block in sorted(itertools.chain(*self._idle.values())):
             if self._held <= target:
                 break
-            self._idle[block.size].pop().handle.destroy()
+            heappop(self._idle[block.size]).handle.destroy()
             self._held -= block.size
 
 

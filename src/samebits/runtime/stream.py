@@ -6,9 +6,9 @@ the shelter, where they are submitted too, and nothing is added while the shelte
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -37,6 +37,14 @@ _PIECE = 16 << 20
 T = TypeVar("T")
 
 
+class Work(NamedTuple):
+    """Commands, and the serials and the total size of the blocks that they bind."""
+
+    commands: list[Command]
+    blocks: frozenset[int]
+    size: int
+
+
 class Stream:
     """Callers hold `lock` around every use of the stream and of its pool."""
 
@@ -47,27 +55,25 @@ class Stream:
         self._process = os.getpid()
         self._shelter = Shelter()
         self._commands: list[Command] = []
-        self._touched: dict[int, int] = {}
-        self._submits = self._uploaded = 0
+        self._touched: set[int] = set()
+        self._submits = self._uploaded = self._weight = 0
         self._constants: WeakValueDictionary[bytes, Lease] = WeakValueDictionary()
         # The last long list of commands, and if it came twice running, its next encoding.
         self._last: Sequence[Command] = ()
         self._ahead: Any = None
 
-    def enqueue(self, commands: Sequence[Command], bound: Iterable[Lease]) -> None:
-        """Queues commands, which bind these blocks."""
+    def enqueue(self, work: Work) -> None:
+        commands, blocks, size = work
         if len(commands) >= _BATCH:
             self.sheltered(partial(self._resubmit, commands))
             return
         if self._shelter.busy:
             self.flush()
-        for lease in bound:
-            self._touched[lease.block.serial] = lease.block.size
+        self._touched |= blocks
+        self._weight += size
         self._commands += commands
         queued = len(self._commands)
-        if queued >= _BATCH or (
-            queued >> self._submits and sum(self._touched.values()) >= _HEAVY_BYTES
-        ):
+        if queued >= _BATCH or (self._weight >= _HEAVY_BYTES and queued >> self._submits):
             self.flush()
 
     def sheltered(self, work: Callable[[], T]) -> T:
@@ -160,7 +166,7 @@ class Stream:
 
     def _encode_queued(self) -> Any:
         encoder = self.runner.encode(self._commands)
-        self._commands, self._touched = [], {}
+        self._commands, self._touched, self._weight = [], set(), 0
         return encoder
 
     def _submit(self, command_buffer: Any) -> None:
