@@ -6,7 +6,6 @@ import pytest
 
 from samebits.resources import ROOT
 
-
 # The others' Python needs a model, or a bundle of the reader's.
 NOT_THE_LIBRARY = {"language-model.md", "receipts.md", "verifying.md", "tutorial.md"}
 PAGES = [
