@@ -25,7 +25,7 @@ NUMBERS = (FLOAT32, *INTEGERS)
 
 # The halves are only stored: they compute as float32.
 HALVES = (FLOAT16, BFLOAT16)
-COMPUTED = (*NUMBERS, BOOL)
+COMPUTED = (BOOL, *NUMBERS)
 
 
 def words_of(count: int, dtype: DType) -> int:

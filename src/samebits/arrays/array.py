@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from samebits.arrays import host, indexing, promotion
-from samebits.dtypes import FLOAT32, HALVES, DType
+from samebits.arrays import exchange, host, indexing, leaving, promotion
+from samebits.dtypes import FLOAT32, HALVES, NAMES, RANGES, DType
 from samebits.errors import InputError
 from samebits.graph.layout import Layout, dense
 from samebits.graph.nodes import Primitive, Ref, node_of
 from samebits.graph.tracing import COPY
 from samebits.ops.linalg import MATMUL
-from samebits.ops.scalar import arithmetic, comparing
+from samebits.ops.scalar import arithmetic, comparing, dividing, logic, parts
 from samebits.ops.scalar.casting import astype
 from samebits.ops.scalar.declaring import Elementwise
 from samebits.reference import shapes
@@ -29,6 +29,10 @@ Operand: TypeAlias = ArrayLike  # An `Array` is one.
 Where: TypeAlias = Device | str | None
 
 
+def _unary(primitive: Elementwise) -> Callable[[Array], Array]:
+    return lambda self: apply(primitive, promoted(primitive, [self]))
+
+
 def _operator(primitive: Elementwise) -> Callable[[Array, Operand], Array]:
     return lambda self, other: apply(primitive, promoted(primitive, [self, other]))
 
@@ -38,7 +42,7 @@ def _reflected(primitive: Elementwise) -> Callable[[Array, Operand], Array]:
 
 
 class Array:
-    """An immutable array of float32, int32 or uint32 on a device. See `asarray`."""
+    """An immutable array on a device. See `asarray`."""
 
     # An empty array has no data.
     __slots__ = ("__weakref__", "_data", "_device", "_dtype", "_layout")
@@ -73,6 +77,23 @@ class Array:
     def T(self) -> Array:
         """The axes reversed."""
         return self._viewed(self._layout.permuted(range(len(self.shape))[::-1]))
+
+    @property
+    def mT(self) -> Array:
+        """The last two axes exchanged."""
+        if (rank := len(self.shape)) < 2:
+            raise InputError(f"mT needs two axes, and the array has the shape {self.shape}")
+        return self._viewed(self._layout.permuted([*range(rank - 2), rank - 1, rank - 2]))
+
+    def astype(self, dtype: Any, *, copy: bool = True) -> Array:
+        """The values in another type. See `sb.astype`."""
+        return cast(place([self])[0], host.dtype_of(dtype))
+
+    def to_device(self, device: Device | str, /, *, stream: None = None) -> Array:
+        """The array on that device. A copy goes through the host."""
+        if stream is not None:
+            raise InputError("a device has no streams to choose from")
+        return move(self, target(device))
 
     def reshape(self, *shape: int | Sequence[int]) -> Array:
         """The same elements in another shape. One size may be -1."""
@@ -115,9 +136,21 @@ class Array:
     __truediv__, __rtruediv__ = _operator(arithmetic.divide), _reflected(arithmetic.divide)
     __lt__, __le__ = _operator(comparing.less), _operator(comparing.less_equal)
     __gt__, __ge__ = _operator(comparing.greater), _operator(comparing.greater_equal)
+    __floordiv__ = _operator(dividing.floor_divide)
+    __rfloordiv__ = _reflected(dividing.floor_divide)
+    __mod__, __rmod__ = _operator(dividing.remainder), _reflected(dividing.remainder)
+    __and__, __rand__ = _operator(logic.bitwise_and), _reflected(logic.bitwise_and)
+    __or__, __ror__ = _operator(logic.bitwise_or), _reflected(logic.bitwise_or)
+    __xor__, __rxor__ = _operator(logic.bitwise_xor), _reflected(logic.bitwise_xor)
+    __lshift__ = _operator(logic.bitwise_left_shift)
+    __rlshift__ = _reflected(logic.bitwise_left_shift)
+    __rshift__ = _operator(logic.bitwise_right_shift)
+    __rrshift__ = _reflected(logic.bitwise_right_shift)
+    __neg__, __abs__ = _unary(arithmetic.negative), _unary(parts.absolute)
+    __invert__ = _unary(logic.bitwise_invert)
 
-    def __neg__(self) -> Array:
-        return apply(arithmetic.negative, promoted(arithmetic.negative, [self]))
+    def __pos__(self) -> Array:
+        return promoted(arithmetic.negative, [self])[0]
 
     def __matmul__(self, other: Operand) -> Array:
         return product(MATMUL, self, other, FLOAT32)
@@ -131,14 +164,42 @@ class Array:
         values = (
             self._device._load(self) if self.size else np.empty(self._layout.shape, self._dtype)
         )
-        return values if dtype is None else values.astype(dtype, copy=False)
+        if dtype is None or dtype == self._dtype:
+            return values
+        return host.from_bfloat16(values).astype(dtype, copy=False)
+
+    def __array_function__(
+        self, function: Any, types: object, args: Sequence[Any], kwargs: Mapping[str, Any]
+    ) -> Any:
+        return leaving.in_numpy(function, args, kwargs)
+
+    def __dlpack__(
+        self,
+        *,
+        stream: Any = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        """A copy on the host, for another library to keep."""
+        if copy is False or dl_device not in (None, exchange.HOST):
+            raise BufferError("an array leaves its device only as a copy on the host")
+        return exchange.exported(np.asarray(self), stream=stream, max_version=max_version)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return exchange.HOST
 
     def __eq__(self, other: object) -> Any:
-        """Reads the array back and compares as NumPy does. `digest` compares bits."""
-        return np.asarray(self) == np.asarray(other)
+        """Reads the array back and compares as NumPy does. `sb.equal` stays on the device."""
+        return _numbers(self) == _numbers(other)
 
     def __ne__(self, other: object) -> Any:
-        return np.asarray(self) != np.asarray(other)
+        return _numbers(self) != _numbers(other)
+
+    def __index__(self) -> int:
+        if self.ndim or self._dtype not in RANGES:
+            raise TypeError(f"only an integer array of shape () is an index, not {self!r}")
+        return int(self)
 
     def __float__(self) -> float:
         return float(self._item())
@@ -157,12 +218,10 @@ class Array:
             raise InputError(
                 f"an array of shape {self._layout.shape} is not one number: use np.asarray"
             )
-        return np.asarray(self).item()
+        return _numbers(self).item()
 
     def __repr__(self) -> str:
-        return (
-            f"Array(shape={self._layout.shape}, dtype={self._dtype}, device={self._device.name!r})"
-        )
+        return f"Array(shape={self.shape}, dtype={NAMES[self._dtype]}, device={self.device.name!r})"
 
     def __copy__(self) -> Array:
         return self
@@ -172,6 +231,10 @@ class Array:
 
     def __reduce__(self) -> Any:
         raise TypeError("an array stays on its device: pickle np.asarray(x) instead")
+
+
+def _numbers(x: object) -> NDArray[Any]:
+    return host.from_bfloat16(np.asarray(x))
 
 
 def target(device: Device | str | None) -> Device:
@@ -213,11 +276,12 @@ def place(operands: Sequence[Operand], wanted: DType | None = None) -> list[Arra
 def promoted(primitive: Elementwise, operands: Sequence[Operand]) -> list[Array]:
     """The operands on one device, in types that the primitive takes."""
     kinds = tuple([x._dtype if isinstance(x, Array) else host.kind_of(x) for x in operands])
-    device = _meeting(operands)
-    return [
-        cast(move(x, device, dtype), dtype)
-        for x, dtype in zip(operands, promotion.signature(primitive, kinds), strict=True)
-    ]
+    device, placed = _meeting(operands), []
+    for x, dtype in zip(operands, promotion.signature(primitive, kinds), strict=False):
+        if not isinstance(x, Array) or x._device is not device:
+            x = move(x, device, dtype)
+        placed.append(x if x._dtype is dtype else cast(x, dtype))
+    return placed
 
 
 def cast(x: Array, dtype: DType) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 
 from samebits.arrays import array, host
 from samebits.arrays.array import Array, Operand, Where, apply, place
-from samebits.dtypes import FLOAT32, UINT32
+from samebits.dtypes import FLOAT32
 from samebits.errors import InputError
 from samebits.ops.attention import ATTENTION, ROPE
 from samebits.ops.reduce import SHA256_RECORD
@@ -29,13 +29,26 @@ __all__ = [
 Order = Literal["tree", "chain", "butterfly"]
 
 
-def asarray(x: Operand, *, device: Where = None) -> Array:
-    """Copies float32, int32 or uint32 data to a device, by default the best one.
+def asarray(
+    x: Operand, *, dtype: Any = None, device: Where = None, copy: bool | None = None
+) -> Array:
+    """Copies data to a device, by default the best one.
 
     An `Array` stays where it is unless `device` names another place. Python numbers become
-    float32, or int32 if all are integers. Arrays of any other type are refused, never rounded.
+    float32, or int32 if all are integers. An array keeps its type, and float64 is refused, unless
+    `dtype` asks for a cast. With `copy=False`, whatever needs a copy is refused.
     """
-    return array.move(x, array.target(_home(x) if device is None else device))
+    there = array.target(_home(x) if device is None else device)
+    dtype = None if dtype is None else host.dtype_of(dtype)
+    if copy is False and not (
+        isinstance(x, Array) and x.device is there and (dtype is None or dtype == x.dtype)
+    ):
+        raise InputError("only an Array that keeps its device and its type needs no copy")
+    if dtype is None:
+        return array.move(x, there)
+    return array.cast(
+        array.move(x if isinstance(x, Array) else host.toward(x, dtype), there), dtype
+    )
 
 
 def _home(x: Operand) -> Device | None:
@@ -56,15 +69,16 @@ def sha256(data: bytes | bytearray | memoryview | Operand, *, device: Where = No
     """The SHA-256 of bytes, or of an array's as in `digest`, in hex. The device works it out."""
     if isinstance(data, str):
         raise InputError("sha256 takes bytes or an array: encode the text, with text.encode()")
-    if isinstance(data, np.ndarray) and data.dtype == np.uint8:
-        data = data.tobytes()
+    device = device or _home(data)
     if isinstance(data, bytes | bytearray | memoryview):
-        message = bytes(data)
-        length, data = len(message), np.frombuffer(message + bytes(-len(message) % 4), "<u4")
-    else:
-        data = data if isinstance(data, Array) else host.words(data)
-        length = 4 * data.size
-    words = asarray(data if length else np.zeros(1, UINT32), device=device or _home(data))
+        data = np.frombuffer(bytes(data), np.uint8)
+    elif not isinstance(data, Array):
+        data = host.words(data)
+    length = data.size * data.dtype.itemsize
+    if data.dtype.itemsize != 4 or not length:
+        # The kernel takes whole words, and at least one.
+        data = np.append(_bytes(data), np.zeros(4 - length % 4, np.uint8)).view("<u4")
+    words = asarray(data, device=device)
     record = apply(SHA256_RECORD, [words.reshape(-1)], length=length)
     return bytes(_bytes(record)[4:]).hex()
 

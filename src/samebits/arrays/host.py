@@ -1,4 +1,4 @@
-"""Turns what a user passes into NumPy arrays of 32-bit words, without ever rounding an array."""
+"""Turns what a user passes into NumPy arrays of our types. It rounds no array unasked."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,7 +6,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from samebits.dtypes import BOOL, BY_NAME, FLOAT32, INT32, NAMES, RANGES, DType
+from samebits.arrays import exchange
+from samebits.dtypes import (
+    BFLOAT16,
+    BOOL,
+    BY_NAME,
+    FLOAT32,
+    HALVES,
+    INT32,
+    INT64,
+    NAMES,
+    RANGES,
+    DType,
+)
 from samebits.errors import InputError
 from samebits.reference.shapes import require_axes
 from samebits.reference.words import narrowed, to_f32
@@ -69,20 +81,71 @@ def _converted(x: Any, wanted: np.dtype[Any] | None) -> NDArray[Any]:
         return _integers([int(x)], wanted).reshape(())
     if isinstance(x, _LISTS):
         return _from_list(x, wanted)
-    if isinstance(x, np.ma.MaskedArray):
-        raise InputError("a masked array would lose its mask: pass x.filled(value)")
-    values = np.asarray(x)
-    require_axes(values.ndim)
-    dtype = values.dtype.newbyteorder("=") if values.dtype.kind in "fiu" else values.dtype
-    if dtype not in NAMES:
-        if dtype.kind not in "biufc":
-            raise InputError(f"an array of numbers is needed, not this {type(x).__name__}")
-        cast = wanted or (INT32 if dtype.kind in "iu" else FLOAT32)
+    values = _array(x)
+    if (dtype := values.dtype) not in NAMES:
+        cast = FLOAT32 if dtype.kind in "fc" else INT32 if dtype.itemsize < 4 else INT64
         raise InputError(
-            f"arrays are float32, int32 or uint32, and {dtype} is never converted silently: "
+            f"an array holds one of {', '.join(BY_NAME)}, and {dtype} is never converted silently: "
             f"cast it with x.astype(np.{cast})"
         )
-    return values.astype(dtype, copy=False)
+    return values
+
+
+def _array(x: Any) -> NDArray[Any]:
+    """Any array of numbers, in this machine's byte order."""
+    if isinstance(x, np.ma.MaskedArray):
+        raise InputError("a masked array would lose its mask: pass x.filled(value)")
+    is_torch = type(getattr(x, "dtype", None)).__module__ == "torch"
+    values = exchange.imported(x) if is_torch else np.asarray(x)
+    require_axes(values.ndim)
+    if values.dtype in NAMES:
+        return values
+    if values.dtype.name == "bfloat16":
+        return values.view(BFLOAT16)
+    if values.dtype.kind not in "biufc":
+        raise InputError(f"an array of numbers is needed, not this {type(x).__name__}")
+    return values.astype(values.dtype.newbyteorder("="), copy=False)
+
+
+def toward(x: Any, dtype: DType) -> NDArray[Any]:
+    """`x` in one of our types, from which a cast to `dtype` gives what casting `x` should."""
+    if isinstance(x, (*_LISTS, int, float)):
+        kind = kind_of(x)
+        if (
+            dtype == FLOAT32
+            or not isinstance(kind, type)
+            or (dtype in RANGES and kind is not float)
+        ):
+            return words(x, dtype)
+        words(x, FLOAT32)  # It refuses what is no array.
+        x = np.array(x, np.float64)
+    values = _array(x)
+    if values.dtype == np.float64:
+        return _from_doubles(values, dtype)
+    if values.dtype.kind in "iu" and values.dtype not in NAMES and not (values > 2**63 - 1).any():
+        return values.astype(INT64)
+    return words(values)
+
+
+def _from_doubles(values: NDArray[Any], dtype: DType) -> NDArray[Any]:
+    bits = values.view(np.int64)
+    if dtype == BOOL:
+        return np.asarray(bits << 1 != 0)
+    if dtype in RANGES:
+        least, most = RANGES[dtype]
+        inside = np.where((values > least) & (values < most + 1), values, 0).astype(dtype)
+        return np.where(values <= least, least, np.where(values >= most + 1, most, inside))
+    if dtype in HALVES:
+        # Rounded to odd at 13 bits, it is a float32 that rounds to either half as the double does.
+        bits = (bits >> 40 | (bits << 24 != 0)) << 40
+    return narrowed(np.asarray(bits).view(np.float64))
+
+
+def from_bfloat16(values: NDArray[Any]) -> NDArray[Any]:
+    """Values that NumPy can compute with: bfloat16 as float32, and the others as they are."""
+    if values.dtype != BFLOAT16:
+        return values
+    return np.asarray(values.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
 
 
 def _from_list(items: Any, wanted: np.dtype[Any] | None) -> NDArray[Any]:

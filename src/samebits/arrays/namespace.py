@@ -1,6 +1,7 @@
 """The array library's public names, which `samebits` loads when the first is used."""
 
 from samebits.arrays.casting import *  # noqa: F403
+from samebits.arrays.clipping import *  # noqa: F403
 from samebits.arrays.compiling import *  # noqa: F403
 from samebits.arrays.creation import *  # noqa: F403
 from samebits.arrays.elementwise import *  # noqa: F403

@@ -37,6 +37,9 @@ HOLDERS: dict[DType, Types] = {
     FLOAT32: (FLOAT32,),
 }
 
+# Release 0.1.0 had these for floats alone, so Python's integers by themselves are floats in them.
+_ON_FLOATS = ("maximum", "minimum")
+
 
 def common(name: str, kinds: Iterable[Kind]) -> DType:
     """The first type that holds them all. A Python number takes an array's type of its kind."""
@@ -57,14 +60,14 @@ def common(name: str, kinds: Iterable[Kind]) -> DType:
 
 
 @cache
-def signature(primitive: Elementwise, names: tuple[Any, ...]) -> Types:
+def signature(primitive: Elementwise, kinds: tuple[Kind, ...]) -> Types:
     """The types to give these operands. Those that always have one type are promoted together."""
     columns = list(zip(*primitive.types, strict=True))
     return tuple(
         _taken(
             primitive.public or primitive.name,
             column,
-            [kind for kind, other in zip(names, columns, strict=True) if other == column],
+            [kind for kind, other in zip(kinds, columns, strict=True) if other == column],
         )
         for column in columns
     )
@@ -72,11 +75,13 @@ def signature(primitive: Elementwise, names: tuple[Any, ...]) -> Types:
 
 def _taken(name: str, takes: Collection[DType], kinds: list[Kind]) -> DType:
     """If the function takes no type that will do, its rule says so."""
-    if all(isinstance(kind, type) for kind in kinds) and FLOAT32 in takes:
+    dtypes = [kind for kind in kinds if not isinstance(kind, type)]
+    only_floats = set(takes) == {FLOAT32} or (name in _ON_FLOATS and not dtypes)
+    if only_floats and all(FLOAT32 in HOLDERS[dtype] for dtype in dtypes):
         return FLOAT32
     dtype = common(name, kinds)
-    if dtype not in takes and FLOAT32 in takes and FLOAT32 in HOLDERS[dtype]:
-        return FLOAT32 if dtype in HALVES or set(takes) == {FLOAT32} else dtype
-    if len(set(takes)) == 1 and all(kind is int for kind in kinds) and BOOL not in takes:
+    if dtype in HALVES and dtype not in takes:
+        return FLOAT32
+    if not dtypes and dtype not in takes and BOOL not in takes and dtype != FLOAT32:
         return next(iter(takes))
     return dtype

@@ -27,7 +27,7 @@ def cast(x: Value, dtype: DType) -> Any:
         return Long.of(x) if isinstance(x, Int) else x
     if dtype in RANGES:
         return Int(dtype, x.terms[0])
-    return narrowed(_rounded(x, to_odd=dtype in HALVES), dtype)
+    return narrowed(rounded(x, to_odd=dtype in HALVES), dtype)
 
 
 def _one(dtype: DType) -> Value:
@@ -68,8 +68,8 @@ def _nearest(n: Int, places: Int) -> Int:
     return n + (word(1) << places - 1) - 1 + (n >> places & 1) >> places
 
 
-def _rounded(n: Int | Long, *, to_odd: bool) -> Float:
-    """Rounding to odd keeps all that a second rounding, to a narrower type, needs."""
+def rounded(n: Int | Long, *, to_odd: bool = False) -> Float:
+    """The nearest float32. Rounding to odd instead keeps all that a second rounding needs."""
     size: Any = abs(n)
     if isinstance(size, Long):
         short = size.high == 0

@@ -3,10 +3,12 @@
 from typing import Any
 
 from samebits.dtypes import NUMBERS
-from samebits.ops.scalar.declaring import Family, elementwise
+from samebits.ops.scalar.declaring import elementwise
+from samebits.ops.scalar.families import Family
 from samebits.scalar.values import NAN, Float, Int, select
 
 arithmetic = Family("integer-arithmetic", floats_apart=True)
+shorthand = Family("shorthands")
 
 
 @arithmetic(*NUMBERS)
@@ -66,3 +68,21 @@ def maximum(a: Any, b: Any) -> Any:
 def minimum(a: Any, b: Any) -> Any:
     """The smaller of each pair. A NaN wins, and -0 is below +0."""
     return _by_order(a, b, a, b)
+
+
+@shorthand(*NUMBERS)
+def square(x: Any) -> Any:
+    """`x * x`."""
+    return x * x
+
+
+@shorthand()
+def reciprocal(x: Float) -> Float:
+    """`1 / x`, correctly rounded."""
+    return 1 / x
+
+
+@shorthand(*NUMBERS, public=False)
+def clip(x: Any, least: Any, most: Any) -> Any:
+    """`x`, but at least `least`, and then at most `most`."""
+    return minimum(maximum(x, least), most)

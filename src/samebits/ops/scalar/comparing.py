@@ -3,7 +3,7 @@
 from typing import Any
 
 from samebits.dtypes import BOOL, COMPUTED, NUMBERS
-from samebits.ops.scalar.declaring import Family
+from samebits.ops.scalar.families import Family
 from samebits.scalar.values import Bool, V, select
 
 comparison = Family("comparisons")

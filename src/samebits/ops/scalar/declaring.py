@@ -94,34 +94,14 @@ def elementwise(
     return declare
 
 
-class Family:
-    """Declares functions as `elementwise` does, but they share their cases."""
-
-    def __init__(self, name: str, *, floats_apart: bool = False) -> None:
-        self.name, self.floats_apart = name, floats_apart
-
-    def __call__(
-        self, *types: DType | Types, **how: Any
-    ) -> Callable[[Callable[..., Value]], Elementwise]:
-        def declare(definition: Callable[..., Value]) -> Elementwise:
-            primitive = elementwise(*types, cases=self.floats_apart, **how)(definition)
-            assert isinstance(primitive.examples, list)
-            del primitive.examples[1:]
-            return primitive
-
-        return declare
-
-
 def _require(name: str, takes: Sequence[Types], dtypes: Types) -> None:
     if dtypes not in takes:
         if len(takes) == 1 and len(set(takes[0])) == 1:
             shapes.require_type(name, takes[0][0], *dtypes)
-
-        def listed(types: Types) -> str:
-            return " and ".join(dict.fromkeys(NAMES[dtype] for dtype in types))
-
+        columns = [", ".join(dict.fromkeys(NAMES[t] for t in c)) for c in zip(*takes, strict=False)]
         raise InputError(
-            f"{name} takes {'; '.join(map(listed, takes))}, not {listed(dtypes)}, and converts "
+            f"{name} takes {' and then '.join(dict.fromkeys(columns))}, not "
+            f"{' and '.join(dict.fromkeys(NAMES[dtype] for dtype in dtypes))}, and converts "
             "nothing silently: cast with sb.astype"
         )
 
@@ -131,9 +111,11 @@ def _examples(primitive: Elementwise) -> Iterator[Example]:
     floats = [types for types in primitive.types if set(types) == {FLOAT32}]
     others = [types for types in primitive.types if types not in floats]
     name = primitive.name.replace("_", "-")
-    for suffix, each in (("edges", floats), ("types", others)):
-        if each:
-            yield Example(f"{name}-{suffix}", partial(_calls, primitive, each))
+    if floats:
+        yield Example(f"{name}-edges", partial(_calls, primitive, floats))
+    if others:
+        # One integer kernel runs every signature, so these cost a driver nothing to compile.
+        yield Example(f"{name}-types", partial(_calls, primitive, others), ())
 
 
 def _calls(primitive: Elementwise, each: Sequence[Types], trace: Tracer) -> Ref | list[Ref]:
