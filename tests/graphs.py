@@ -7,7 +7,7 @@ from samebits.graph.tracing import COPY, Tracer
 from samebits.kernels.lowering import lower
 from samebits.ops import primitives
 
-_TYPES = {"matmul_q16": ["i4", "i4"], "take": ["f4", "u4"]}
+_TYPES = {"matmul_q16": ["i4", "i4"], "gather": ["f4", "u4"]}
 
 
 def graph_of(name, *operands, **options):

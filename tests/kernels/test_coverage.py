@@ -24,7 +24,7 @@ def calls():
         yield "rope", (n, 2, 8)
         yield "sum", (n, n)
         yield "add", (n,), (n, 1)
-        yield "take", (n, 4), (3,)
+        yield "gather", (n, 4), (3,)
 
 
 @pytest.mark.parametrize("arithmetic", ["auto", "soft"])

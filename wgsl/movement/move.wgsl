@@ -1,17 +1,20 @@
-// Copies elements from one view to another. With `rows`, the source is a table: a third view gives
-// each element's row in it, and a row that the table lacks is zeros.
+// Copies elements from one view to another. With `rows`, one of the two is a table, and a third view
+// gives each element's row in it.
 
 struct Params {
   // Innermost first. The strides of the source, the destination and the index, then the extent.
   axes: array<vec4u, AXES>,
   starts: vec4u,
+  // Of the source and of the destination.
+  row_strides: vec2u,
   rank: u32,
   count: u32,
   // The size of an element. If several share a word, one dispatch writes only those at `shift`.
   bits: u32,
   shift: u32,
   rows: u32,
-  row_stride: u32,
+  // Whether a row that the table lacks is read as zeros. If not, nothing is written for it.
+  fills: u32,
   // The rows that are bound.
   first_row: u32,
   bound_rows: u32,
@@ -46,9 +49,11 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
   if params.rows != 0u {
     let row = vec4u(index[named.x], index[named.y], index[named.z], index[named.w]);
     let bound = row - params.first_row < vec4u(params.bound_rows);
-    read += select(vec4u(), row - params.first_row, bound) * params.row_stride;
+    let within = select(vec4u(), row - params.first_row, bound);
+    read += within * params.row_strides.x;
+    written += within * params.row_strides.y;
     kept = select(vec4u(), kept, bound);
-    writes &= bound | (row >= vec4u(params.rows));
+    writes &= bound | ((row >= vec4u(params.rows)) & vec4(params.fills != 0u));
   }
 
   let words = read >> vec4u(countLeadingZeros(params.bits) - 26u);

@@ -32,9 +32,15 @@ def concat(program: Program, *parts: Strided, axis: int) -> Tensor:
     return _filled(program, result, moves)
 
 
-def gather(program: Program, table: Strided, index: Strided) -> Tensor:
-    result = program.empty(index.shape, table.tensor.dtype, "gather")
-    return _filled(program, result, [_Move(table, result.whole, index)])
+def gather(program: Program, table: Strided, keys: Strided) -> Tensor:
+    shape = (*keys.shape, table.shape[1])
+    result = program.empty(shape, table.tensor.dtype, "gather")
+    return _filled(program, result, [_Move(table, result.whole, keys, gathers=True)])
+
+
+def place_rows(program: Program, table: Tensor, keys: Strided, rows: Strided) -> None:
+    """Writes rows into a table. No row of it may be named twice."""
+    _Move(rows, table.whole, keys).run(program)
 
 
 def _filled(program: Program, result: Tensor, moves: Sequence["_Move"]) -> Tensor:
@@ -51,31 +57,42 @@ def _filled(program: Program, result: Tensor, moves: Sequence["_Move"]) -> Tenso
 class _Move:
     """A walk over bytes, taken in the largest `unit` up to a word that it can be cut into.
 
-    Its first axis is the table's rows, of which there is one if it has no index.
+    With `keys`, both views are matrices, and the keys name the source's rows if it `gathers`, or
+    else the destination's. The walk's first axis is that table's rows, or else has the size 1.
     """
 
-    def __init__(self, source: Strided, destination: Strided, index: Strided | None = None) -> None:
-        size, shape = source.tensor.dtype.itemsize, destination.shape
-        table = source.layout if index else source.layout.broadcast((1, *shape))
-        row, *read = (size * stride for stride in table.strides)
-        written = [size * stride for stride in destination.layout.strides]
-        named = index.layout.strides if index else (0,) * len(shape)
-        extents, steps = merged((*shape, size), [(*read, 1), (*written, 1), (*named, 0)])
-        offsets = [size * table.offset, size * destination.layout.offset]
+    def __init__(
+        self,
+        source: Strided,
+        destination: Strided,
+        keys: Strided | None = None,
+        *,
+        gathers: bool = False,
+    ) -> None:
+        size, sides = source.tensor.dtype.itemsize, (source.layout, destination.layout)
+        shape, rows, down = sides[gathers].shape, 1, [0, 0]
+        strides = [[size * stride for stride in side.strides] for side in sides]
+        if keys:
+            table = int(not gathers)
+            rows, down[table], strides[table][0] = sides[table].shape[0], strides[table][0], 0
+        named = (*keys.layout.strides, 0) if keys else (0,) * len(shape)
+        extents, steps = merged((*shape, size), [[*strides[0], 1], [*strides[1], 1], [*named, 0]])
+        offsets = [size * side.offset for side in sides]
+        self.gathers = gathers
         self.unit = 1
         if [each[-1] for each in steps] == [1, 1, 0]:
-            self.unit = math.gcd(4, extents[-1], row, *offsets, *steps[0][:-1], *steps[1][:-1])
+            self.unit = math.gcd(4, extents[-1], *down, *offsets, *steps[0][:-1], *steps[1][:-1])
             extents[-1] //= self.unit
             for each in steps[:2]:
                 each[:-1] = [step // self.unit for step in each[:-1]]
             extents, steps = merged(extents, steps)
-        self.shape = (table.shape[0], *extents)
-        self.tensors = [source.tensor, destination.tensor, index.tensor if index else None]
+        self.shape = (rows, *extents)
+        self.tensors = [source.tensor, destination.tensor, keys.tensor if keys else None]
         self.layouts = [
-            Layout(self.shape, (row // self.unit, *steps[0]), offsets[0] // self.unit),
-            Layout(self.shape, (0, *steps[1]), offsets[1] // self.unit),
-            Layout(self.shape, (0, *steps[2]), index.layout.offset if index else 0),
+            Layout(self.shape, (row // self.unit, *each), offset // self.unit)
+            for row, each, offset in zip(down, steps, offsets, strict=False)
         ]
+        self.layouts.append(Layout(self.shape, (0, *steps[2]), keys.layout.offset if keys else 0))
 
     def run(self, program: Program) -> None:
         most, room = [self.shape[0]] + [1] * (len(self.shape) - 1), MAX_WORKGROUPS * _EACH_GROUP
@@ -103,7 +120,7 @@ class _Move:
             windows[name], start = bound(tensor, layout, box, unit) if tensor else (None, 0)
             starts.append(start)
         axes = list(zip(*[x.strides for x in self.layouts], box.extents, strict=True))
-        (row_stride, *_), walk = axes[0], axes[:0:-1][:_AXES]
+        walk = axes[:0:-1][:_AXES]
         count = math.prod(box.extents[1:])
         program.launch(
             kernel("movement/move.wgsl", AXES=_AXES, THREADS=_THREADS),
@@ -115,7 +132,8 @@ class _Move:
             bits=8 * self.unit,
             shift=shift,
             rows=self.shape[0] if self.tensors[2] else 0,
-            row_stride=row_stride % 2**32,
+            row_strides=[stride % 2**32 for stride in axes[0][:2]],
+            fills=self.gathers,
             first_row=box.starts[0],
             bound_rows=box.extents[0],
             **windows,

@@ -1,47 +1,108 @@
-"""Reads and writes the rows of a table by index: embeddings, and a key-value cache."""
+"""Writes the rows of a table by key. The keys are sorted, so that one invocation owns each row."""
 
-import math
+from dataclasses import replace
+from functools import cache
 
+from samebits.dtypes import FLOAT32, UINT32
+from samebits.graph.layout import Layout
+from samebits.kernels import elementwise, moving, sorting
 from samebits.kernels.boxes import View, boxes, ceil_div
-from samebits.kernels.kernel import kernel
-from samebits.kernels.program import MAX_WORKGROUPS, Program, Tensor
-from samebits.reference import shapes
+from samebits.kernels.kernel import float_kernel
+from samebits.kernels.program import MAX_WORKGROUPS, Program, Strided, Tensor
+from samebits.scalar.function import Function, function_of, leaves
+from samebits.scalar.values import select
+
+# No table has this row.
+NO_ROW = 2**32 - 1
+
+_FOLDS = {"add": 0, "multiply": 1, "minimum": 2, "maximum": 3}
+
+# The most rows that an invocation takes in one dispatch. Each is a little over one loop pass.
+BLOCK = 2**14
 
 
-def take(program: Program, table: Tensor, indices: Tensor) -> Tensor:
-    """The rows of `table` that `indices` name. Each index must be one of the table's."""
-    rows = program.empty(shapes.take(table.shape, indices.shape), table.dtype, "take")
-    _move(program, table, indices, rows, into_table=False)
-    return rows
+def scatter(
+    program: Program, table: Strided, keys: Strided, rows: Strided, *, combine: str
+) -> Tensor:
+    """`table` is all of its tensor, which is overwritten."""
+    result = table.tensor.reshape(*table.shape)
+    if combine == "replace":
+        last = keys if keys.shape == (1,) else program.derive(_last_of_each, keys).whole
+        moving.place_rows(program, result, last, rows)
+    else:
+        order = _order(program, keys)
+        ordered = _gathered(program, keys, order), moving.gather(program, rows, order)
+        _fold(program, result, *ordered, combine)
+    return result
 
 
-def put(program: Program, table: Tensor, indices: Tensor, rows: Tensor) -> Tensor:
-    """Writes `rows` into `table`, at indices that all differ. One past its end writes nothing."""
-    _move(program, table, indices, rows, into_table=True)
-    return table
+def _order(program: Program, keys: Strided) -> Strided:
+    """The places of the keys, by rising key and then by rising place."""
+    (count,) = keys.shape
+    row = elementwise.row_major(program, keys).reshape(1, count)
+    places = sorting.argsort(program, row, False, count)
+    return Strided(replace(places, shape=(2 * count,), dtype=UINT32), Layout.of((count,), (2,)))
 
 
-def _move(program: Program, table: Tensor, indices: Tensor, rows: Tensor, into_table: bool) -> None:
-    if not rows.size or not table.size:
-        return
-    mover = kernel("integer/move_rows.wgsl")
-    width = math.prod(table.shape[1:])
-    words = MAX_WORKGROUPS * mover.threads
-    views = [View(table, (width, 0, 1)), View(rows, (0, width, 1)), View(indices, (0, 1, 0))]
-    shape = (table.shape[0], indices.size, width)
-    for box in boxes(program, shape, (shape[0], max(words // width, 1), words), views):
-        table_rows, count, columns = box.extents
-        source, destination = views[1::-1] if into_table else views[:2]
-        program.launch(
-            mover,
-            [ceil_div(count * columns, mover.threads)],
-            count=count,
-            width=columns,
-            stride=width,
-            first_row=box.starts[0],
-            table_rows=table_rows,
-            into_table=into_table,
-            indices=box.window(views[2]),
-            source=box.window(source),
-            destination=box.window(destination),
-        )
+def _column(x: Strided) -> Strided:
+    return Strided(x.tensor, Layout((*x.shape, 1), (*x.layout.strides, 0), x.layout.offset))
+
+
+def _gathered(program: Program, keys: Strided, order: Strided) -> Tensor:
+    return moving.gather(program, _column(keys), order).reshape(*keys.shape)
+
+
+def _last_of_each(program: Program, keys: Strided) -> Tensor:
+    """The keys, with `NO_ROW` for each that comes again later."""
+    order = _order(program, keys)
+    ordered = _gathered(program, keys, order).whole
+    these, following, places = (
+        Strided(x.tensor, x.layout.sliced(0, part))
+        for x, part in ((ordered, slice(-1)), (ordered, slice(1, None)), (order, slice(-1)))
+    )
+    (kept,) = elementwise.each(program, _unless_equal(), these.shape, [these, following])
+    last = elementwise.copied(program, keys)
+    moving.place_rows(program, last.reshape(last.size, 1), places, _column(kept.whole))
+    return last
+
+
+@cache
+def _unless_equal() -> Function:
+    key, following = leaves("input", [UINT32] * 2)
+    return function_of("last", [UINT32] * 2, [select(key == following, NO_ROW, key)])  # type: ignore[arg-type]
+
+
+def _fold(program: Program, table: Tensor, keys: Tensor, rows: Tensor, combine: str) -> None:
+    codes = {name.upper(): code for name, code in _FOLDS.items()}
+    folder = float_kernel(program.arithmetic, "movement/fold.wgsl", BLOCK=BLOCK, **codes)
+    words = table.dtype.itemsize // 4
+    shape, stride = (table.shape[0], keys.size, table.shape[1]), table.shape[1] * words
+    views = {
+        "keys": View(keys, (0, 1, 0)),
+        "rows": View(replace(rows, shape=(rows.words,), dtype=UINT32), (0, stride, words), words),
+        "table": View(
+            replace(table, shape=(table.words,), dtype=UINT32), (stride, 0, words), words
+        ),
+    }
+    threads = MAX_WORKGROUPS * folder.threads
+    most = shape[0], max(threads // shape[2], 1), threads
+    for box in boxes(program, shape, most, list(views.values())):
+        bound_rows, count, columns = box.extents
+        for turn in range(ceil_div(count, BLOCK)):
+            spacing = BLOCK if turn else 1
+            program.launch(
+                folder,
+                [ceil_div((ceil_div(count, spacing) - turn) * columns, folder.threads)],
+                count=count,
+                spacing=spacing,
+                round=turn,
+                columns=columns,
+                words=words,
+                stride=stride % 2**32,
+                combine=_FOLDS[combine],
+                is_float=table.dtype == FLOAT32,
+                bias=(table.dtype != UINT32) << 31,
+                first_row=box.starts[0],
+                bound_rows=bound_rows,
+                **{name: box.window(view) for name, view in views.items()},
+            )

@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from samebits.arrays.array import Array, apply, place
+from samebits.arrays.array import Array, apply
 from samebits.arrays.elementwise import sigmoid
 from samebits.arrays.functions import rmsnorm
+from samebits.arrays.gathering import gather, scatter
 from samebits.model.config import Architecture
 from samebits.model.weights import EMBEDDING, FINAL_NORM, GATE_UP, HEAD, QKV, layer_weight
 from samebits.ops.attention import ATTENTION, ROPE
-from samebits.ops.movement import PUT, TAKE
 
 # A layer's keys and values, each (slots, groups, head size).
 Layer = tuple[Array, Array]
@@ -39,7 +39,7 @@ def forward(
     def project(x: Array, weight: str) -> Array:
         return x @ weights[weight].T
 
-    x, filled = apply(TAKE, place([weights[EMBEDDING], batch.tokens])), []
+    x, filled = gather(weights[EMBEDDING], batch.tokens), []
     for at, layer in enumerate(cache):
         qkv = project(norm(x, layer_weight(at, "input_layernorm")), layer_weight(at, QKV))
         layer, mixed = _attend(shape, layer, batch, qkv)
@@ -48,7 +48,7 @@ def forward(
         h = norm(x, layer_weight(at, "post_attention_layernorm"))
         gate, up = _columns(project(h, layer_weight(at, GATE_UP)), shape.hidden)
         x = x + project(gate * sigmoid(gate) * up, layer_weight(at, "mlp.down_proj"))
-    x = norm(apply(TAKE, [x, batch.wanted]), FINAL_NORM)
+    x = norm(gather(x, batch.wanted), FINAL_NORM)
     return filled, project(x, EMBEDDING if shape.tied else HEAD)
 
 
@@ -58,7 +58,7 @@ def _attend(shape: Architecture, layer: Layer, batch: Batch, qkv: Array) -> tupl
     turned = apply(ROPE, [heads, batch.positions], base=shape.rope_base)
     q, rest = _columns(turned, shape.heads)
     k, v = _columns(rest, shape.groups)[0], _columns(heads, -shape.groups)[1]
-    keys, values = (apply(PUT, [old, batch.slots, x]) for old, x in zip(layer, (k, v), strict=True))
+    keys, values = (scatter(old, batch.slots, x) for old, x in zip(layer, (k, v), strict=True))
     return (keys, values), apply(ATTENTION, [q, keys, values, batch.spans]).reshape(len(qkv), -1)
 
 

@@ -1,4 +1,4 @@
-"""Primitives that move words and change none, not even a NaN's."""
+"""Primitives that move values and change none, not even a NaN's."""
 
 from typing import Any
 
@@ -9,48 +9,11 @@ from samebits.dtypes import FLOAT16, FLOAT32, INT8, INT64, NAMES, DType
 from samebits.errors import InputError
 from samebits.graph.layout import Layout, dense
 from samebits.graph.nodes import Primitive, Ref, Spec
-from samebits.graph.tracing import COPY, Example, Tracer
-from samebits.kernels import moving, tables
-from samebits.ops.rules import require_indices, require_words
-from samebits.reference import ops as reference
+from samebits.graph.tracing import Example, Tracer
+from samebits.kernels import moving
 from samebits.reference import shapes
-from samebits.reference.samples import hard_rows, scalars
-from samebits.reference.words import Words
-
-
-def _take_rule(table: Spec, indices: Spec) -> Spec:
-    require_words("take", table)
-    require_indices("the indices", indices, indices.shape)
-    return Spec(shapes.take(table.shape, indices.shape), table.dtype)
-
-
-def _put_rule(table: Spec, indices: Spec, rows: Spec) -> Spec:
-    if rows != _take_rule(table, indices):
-        raise InputError(f"rows of shape {rows.shape} do not fit a table of shape {table.shape}")
-    return table
-
-
-def _put(table: NDArray[Any], indices: Words, rows: NDArray[Any]) -> NDArray[Any]:
-    inside = indices < len(table)
-    table[indices[inside]] = rows[inside]
-    return table
-
-
-def _moves(trace: Tracer) -> list[Ref]:
-    table, order = trace.constant(hard_rows()[:, :70]), np.array([9, 0, 31, 4], "u4")
-    rows = trace(TAKE, table, order)
-    copy = trace(COPY, trace(COPY, table.T).T)
-    part = trace(COPY, rows._replace(layout=rows.layout.sliced(1, slice(3, 40))))
-    return [part, trace(PUT, copy, order[::-1], rows)]
-
-
-_EXAMPLES = [Example("moves", _moves, (), small=True)]
-
-# The rows that the indices name, each of which must be one of the table's.
-TAKE = Primitive("take", _take_rule, reference.take, tables.take, examples=_EXAMPLES)
-
-# The table with other rows at indices that all differ. An index past its end changes nothing.
-PUT = Primitive("put", _put_rule, _put, tables.put, examples=_EXAMPLES, overwrites=True)
+from samebits.reference.samples import scalars
+from samebits.reference.tables import raw
 
 
 def require_alike(name: str, *operands: Spec) -> None:
@@ -95,11 +58,6 @@ def concat_rule(*parts: Spec, axis: int) -> Spec:
 
 def _concat(*parts: NDArray[Any], axis: int) -> NDArray[Any]:
     return np.concatenate(list(map(raw, parts)), axis).view(parts[0].dtype)
-
-
-def raw(x: NDArray[Any]) -> NDArray[Any]:
-    """The same memory as unsigned integers."""
-    return x.view(f"u{x.itemsize}")
 
 
 def sample(trace: Tracer, dtype: DType, *shape: int) -> Ref:

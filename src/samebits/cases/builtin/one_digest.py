@@ -11,10 +11,10 @@ from samebits.graph.nodes import Ref
 from samebits.graph.tracing import Example, Tracer
 from samebits.ops.attention import ATTENTION, ROPE
 from samebits.ops.linalg import MATMUL
-from samebits.ops.movement import TAKE
 from samebits.ops.rows import LAYERNORM, RMSNORM, SOFTMAX
 from samebits.ops.scalar.arithmetic import add, multiply
 from samebits.ops.scalar.one_digest import root, sigmoid
+from samebits.ops.tables import GATHER
 from samebits.reference import inputs
 from samebits.reference.words import Floats
 
@@ -54,7 +54,7 @@ def _transformer(trace: Tracer) -> Ref:
     def norm(x: Ref, n: int) -> Ref:
         return trace(RMSNORM, x, weights(n, 64) + 1, order="chain")
 
-    x = trace(TAKE, weights(100, (32, 64)), (7 * np.arange(12, dtype=np.uint32) + 1) % 32)
+    x = trace(GATHER, weights(100, (32, 64)), (7 * np.arange(12, dtype=np.uint32) + 1) % 32)
     for n in (10, 20, 30):
         h = norm(x, n + 1)
         q, k, v = (_heads(trace, h, weights(n + i, (64, 64))) for i in (3, 4, 5))
