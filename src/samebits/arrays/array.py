@@ -34,7 +34,19 @@ def _unary(primitive: Elementwise) -> Callable[[Array], Array]:
 
 
 def _operator(primitive: Elementwise) -> Callable[[Array, Operand], Array]:
-    return lambda self, other: apply(primitive, promoted(primitive, [self, other]))
+    alike = {first for first, second in primitive.types if first == second}
+
+    def method(self: Array, other: Operand) -> Array:
+        if (
+            isinstance(other, Array)
+            and other._dtype is self._dtype in alike
+            and other._device is self._device
+            and not tracing.get()
+        ):
+            return apply(primitive, (self, other))  # The usual call, which needs nothing done.
+        return apply(primitive, promoted(primitive, [self, other]))
+
+    return method
 
 
 def _reflected(primitive: Elementwise) -> Callable[[Array, Operand], Array]:

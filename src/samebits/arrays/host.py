@@ -95,8 +95,8 @@ def _array(x: Any) -> NDArray[Any]:
     """Any array of numbers, in this machine's byte order."""
     if isinstance(x, np.ma.MaskedArray):
         raise InputError("a masked array would lose its mask: pass x.filled(value)")
-    is_torch = type(getattr(x, "dtype", None)).__module__ == "torch"
-    values = exchange.imported(x) if is_torch else np.asarray(x)
+    foreign = None if isinstance(given := getattr(x, "dtype", None), np.dtype) else str(given)
+    values = exchange.imported(x) if foreign == "torch.bfloat16" else np.asarray(x)
     require_axes(values.ndim)
     if values.dtype in NAMES:
         return values
