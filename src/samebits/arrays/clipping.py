@@ -1,4 +1,4 @@
-"""The elementwise functions that need not compute."""
+"""The elementwise functions that are not one primitive each."""
 
 from samebits.arrays.array import Array, Operand, apply, promoted
 from samebits.ops.scalar import arithmetic
@@ -8,16 +8,13 @@ __all__ = ["clip", "positive"]
 
 def clip(x: Operand, /, min: Operand | None = None, max: Operand | None = None) -> Array:
     """`minimum(maximum(x, min), max)`. Either bound may be left out."""
-    if min is None and max is None:
-        return positive(x)
-    primitive = (
-        arithmetic.minimum
-        if min is None
-        else arithmetic.maximum
-        if max is None
-        else arithmetic.clip
-    )
-    return apply(primitive, promoted(primitive, [y for y in (x, min, max) if y is not None]))
+    bounds = [bound for bound in (min, max) if bound is not None] or [x]
+    x, least, most = promoted(arithmetic.clip, [x, bounds[0], bounds[-1]])
+    if min is None:
+        return x if max is None else apply(arithmetic.minimum, [x, most])
+    if max is None:
+        return apply(arithmetic.maximum, [x, least])
+    return apply(arithmetic.clip, [x, least, most])
 
 
 def positive(x: Operand, /) -> Array:
