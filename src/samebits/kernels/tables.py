@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
+from weakref import WeakKeyDictionary
 
 from samebits.dtypes import FLOAT32, UINT32
 from samebits.graph.layout import Layout
@@ -20,6 +21,9 @@ _FOLDS = {"add": 0, "multiply": 1, "minimum": 2, "maximum": 3}
 # The most rows that an invocation takes in one dispatch. Each is a little over one loop pass.
 BLOCK = 2**14
 
+# A model writes every layer's cache by the same keys. A program sorts them once, if they last.
+_LAST: WeakKeyDictionary[Program, dict[Strided, Strided]] = WeakKeyDictionary()
+
 
 def scatter(
     program: Program, table: Strided, keys: Strided, rows: Strided, *, combine: str
@@ -27,8 +31,10 @@ def scatter(
     """`table` is all of its tensor, which is overwritten."""
     result = table.tensor.reshape(*table.shape)
     if combine == "replace":
-        last = keys if keys.shape == (1,) else program.derive(_last_of_each, keys).whole
-        moving.place_rows(program, result, last, rows)
+        known = _LAST.setdefault(program, {}) if keys.tensor.buffer in program.lasting else {}
+        if keys not in known:
+            known[keys] = keys if keys.shape == (1,) else _last_of_each(program, keys).whole
+        moving.place_rows(program, result, known[keys], rows)
     else:
         order = _order(program, keys)
         ordered = _gathered(program, keys, order), moving.gather(program, rows, order)
