@@ -3,7 +3,9 @@
 A released function's coefficients are its definition. Another BLAS may move a last digit here.
 """
 
+import math
 import sys
+import textwrap
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -11,6 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 Reals = NDArray[np.float64]
+Curve = Callable[[Reals], Reals]
+
+erf, erfc = np.vectorize(math.erf), np.vectorize(math.erfc)
 
 
 class Fit(NamedTuple):
@@ -19,13 +24,42 @@ class Fit(NamedTuple):
     terms: int
     low: float
     high: float
-    target: Callable[[Reals], Reals]
-    weight: Callable[[Reals], Reals]
+    target: Curve
+    weight: Curve
+
+
+def odd(terms: int, most: float, f: Curve) -> Fit:
+    """P in f(x) = x + x³·P(x²), up to `most`, by relative error."""
+    return Fit(
+        terms, 1e-6, most**2, lambda z: (f(z**0.5) / z**0.5 - 1) / z, lambda z: z**1.5 / f(z**0.5)
+    )
+
+
+def _erfc_exponent(t: Reals) -> Reals:
+    x = 2 * (1 + t) / (1 - t)
+    return np.log(erfc(x) * (1 + 2 * x)) + x * x
 
 
 FITS = {
     "EXP": Fit(5, -0.3467, 0.3467, lambda r: (np.expm1(r) - r) / r**2, lambda r: r**2 / np.exp(r)),
     "LOG": Fit(8, -0.293, 0.4143, lambda f: (np.log1p(f) - f) / f**2, lambda f: f**2 / np.log1p(f)),
+    "EXPM1": Fit(6, -0.3467, 0.3467, lambda r: (np.expm1(r) - r) / r**2, np.abs),
+    "EXP2": Fit(6, -0.5, 0.5, lambda r: (2**r - 1) / r, lambda r: r / 2**r),
+    "LOG1P": Fit(9, -0.293, 0.4143, lambda f: (np.log1p(f) - f) / f**2, np.abs),
+    "POW": Fit(
+        3, 1e-4, 0.0295, lambda z: ((np.arctanh(z**0.5) / z**0.5 - 1) / z - 1 / 3) / z, np.square
+    ),
+    "SINH": odd(3, 0.3467, np.sinh),
+    "COSH": Fit(3, 1e-6, 0.1203, lambda z: (np.cosh(z**0.5) - 1) / z, np.abs),
+    "TANH": odd(5, 0.625, np.tanh),
+    "ASINH": odd(5, 0.5, np.arcsinh),
+    "SIN": odd(3, 0.7854, np.sin),
+    "COS": Fit(3, 1e-4, 0.6169, lambda z: (np.cos(z**0.5) - 1 + z / 2) / z**2, np.square),
+    "ASIN": odd(5, 0.5, np.arcsin),
+    "ATAN": odd(6, 0.5, np.arctan),
+    "ERF": Fit(7, 0, 1, lambda z: erf(z**0.5) / z**0.5 - 1, np.ones_like),
+    "ERF_TAIL": Fit(7, 1, 4, lambda x: np.log(erfc(x)) / x + 1, lambda x: x * erfc(x)),
+    "ERFC": Fit(12, -1, 0.672, _erfc_exponent, np.ones_like),
 }
 
 
@@ -39,19 +73,42 @@ def minimax(columns: Reals, wanted: Reals) -> Reals:
     return solution
 
 
-def fitted(fit: Fit) -> tuple[list[np.float32], float]:
-    """The coefficients, highest power first, and the worst error. Each makes up for those below."""
-    x = fit.low + (fit.high - fit.low) * (1 - np.cos(np.pi * (np.arange(600) + 0.5) / 600)) / 2
+def nodes(low: float, high: float) -> Reals:
+    return low + (high - low) * (1 - np.cos(np.pi * (np.arange(600) + 0.5) / 600)) / 2
+
+
+def rounded(columns: Reals, rest: Reals) -> tuple[list[np.float32], float]:
+    """Each column's coefficient, and the worst error. Each makes up for the roundings before it."""
+    found = []
+    for at in range(columns.shape[1]):
+        found.append(np.float32(minimax(columns[:, at:], rest)[0]))
+        rest = rest - float(found[-1]) * columns[:, at]
+    return found, float(np.abs(rest).max())
+
+
+def polynomial(fit: Fit) -> tuple[list[np.float32], float]:
+    x = nodes(fit.low, fit.high)
     columns = np.vander(x, fit.terms, increasing=True) * fit.weight(x)[:, None]
-    rest, found = fit.target(x) * fit.weight(x), []
-    for power in range(fit.terms):
-        found.append(np.float32(minimax(columns[:, power:], rest)[0]))
-        rest = rest - float(found[-1]) * columns[:, power]
-    return found[::-1], float(np.abs(rest).max())
+    found, error = rounded(columns, fit.target(x) * fit.weight(x))
+    return found[::-1], error
+
+
+def normal_tail() -> tuple[list[np.float32], float]:
+    """N's five coefficients and D's six, in Φ(-x) = e^(-x²/2)·N(x)/D(x). They end in 1/2 and 1."""
+    t = nodes(0, 14.5 / 17.5)
+    x = 3 * t / (1 - t)
+    ratio, powers = erfc(x / 2**0.5) / 2 * np.exp(x * x / 2), np.vander(x, 6)[:, :5]
+    # N - ratio·D is linear in the coefficients, and the last round's D makes it a relative error.
+    columns, below = np.hstack([powers[:, 1:], -ratio[:, None] * powers]), (1 + x / 2) ** 5
+    for _ in range(4):
+        found, error = rounded(columns / (ratio * below)[:, None], (ratio - 0.5) / (ratio * below))
+        below = powers @ np.array(found[4:], float) + 1
+    return [*found[:4], np.float32(0.5), *found[4:], np.float32(1)], error
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or FITS:
-        coefficients, error = fitted(FITS[name])
+    for name in sys.argv[1:] or [*FITS, "GELU"]:
+        coefficients, error = normal_tail() if name == "GELU" else polynomial(FITS[name])
         print(f"# Within 2^{np.log2(error):.1f}.")
-        print(f"{name} = ({', '.join(map(str, coefficients))})")
+        line = f"{name} = ({', '.join(map(str, coefficients))})"
+        print(textwrap.fill(line, 100, subsequent_indent=" " * (len(name) + 4)))

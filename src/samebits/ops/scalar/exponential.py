@@ -5,8 +5,10 @@ Where an `unguarded` step may underflow, its result is added to a value too larg
 
 import numpy as np
 
-from samebits.ops.scalar.coefficients import EXP
+from samebits.ops.scalar.coefficients import EXP, EXP2, EXPM1
 from samebits.ops.scalar.declaring import Accuracy, elementwise
+from samebits.scalar.exponents import ONE, SIGN, at_most, bits_of, scaled
+from samebits.scalar.pairs import Pair, plus
 from samebits.scalar.values import INFINITY, NAN, Float, Int, horner, select, unguarded
 
 # ln 2 in two parts. The first has 15 bits, so its product with an exponent is exact.
@@ -19,24 +21,35 @@ ROUNDER = 1.5 * 2**23
 _VANISHES, _OVERFLOWS = 0xC2D00000, 0x42B17218
 
 
-def scaled(y: Float, exponent: Int) -> Float:
-    """y·2^k for a positive y, where `exponent` is k << 23. It is from 2^-250 up, and finite.
-
-    A subnormal is rounded by adding 2^-126 to it, with both 2^126 times as large.
-    """
-    bits = y.bits + exponent
-    with unguarded():
-        small = ((bits + (126 << 23)).as_float + 1).bits - 0x3F800000
-    return select(bits.signed < 0x800000, small, bits).as_float
+@unguarded()
+def reduced(x: Float, low: Float | None = None) -> tuple[Float, Float, Int]:
+    """r as an exact part and a little to take from it, and k << 23, for the argument x + low."""
+    rounded = x * LOG2_E + ROUNDER
+    k = rounded - ROUNDER
+    less = k * LN2_LOW
+    return x - k * LN2_HIGH, less if low is None else less - low, rounded.bits << 23
 
 
-def exp_parts(x: Float) -> tuple[Float, Int]:
+@unguarded()
+def exp_parts(x: Float, low: Float | None = None) -> tuple[Float, Int]:
     """e^r and k << 23."""
-    with unguarded():
-        rounded = x * LOG2_E + ROUNDER
-        k = rounded - ROUNDER
-        r = (x - k * LN2_HIGH) - k * LN2_LOW
-        return (horner(r, *EXP) * (r * r) + r) + 1, rounded.bits << 23
+    exact, less, exponent = reduced(x, low)
+    r = exact - less
+    return (horner(r, *EXP) * (r * r) + r) + 1, exponent
+
+
+def _beyond(exact: Float, less: Float) -> Float:
+    """e^r - 1 - exact."""
+    r = exact - less
+    return horner(r, *EXPM1) * (r * r) - less
+
+
+@unguarded()
+def exp_pair(x: Pair) -> tuple[Pair, Int]:
+    """e^r within 2^-25, and k << 23, for a tidy argument."""
+    exact, less, exponent = reduced(x.high, x.low)
+    first = Pair.ordered_sum(x.high.like(1), exact)
+    return Pair(first.high, plus(_beyond(exact, less), first.low)).tidy, exponent
 
 
 def exp_nonpositive(x: Float) -> Float:
@@ -48,3 +61,31 @@ def exp_nonpositive(x: Float) -> Float:
 def nn_exp(x: Float) -> Float:
     """e^x, down to the least subnormal."""
     return select(x.is_nan, NAN, select(x.bits.signed >= _OVERFLOWS, INFINITY, exp_nonpositive(x)))
+
+
+@elementwise(accuracy=Accuracy(1.3, np.exp2))
+@unguarded()
+def exp2(x: Float) -> Float:
+    """2^x, which is exact at the integers."""
+    inside = select(x.bits > bits_of(-151), -151, x)
+    rounded = inside + ROUNDER
+    r = inside - (rounded - ROUNDER)
+    y = scaled(horner(r, *EXP2, 1), rounded.bits << 23)
+    return select(x.is_nan, NAN, select(x.bits.signed >= bits_of(128), INFINITY, y))
+
+
+@elementwise(accuracy=Accuracy(1.6, np.expm1))
+@unguarded()
+def expm1(x: Float) -> Float:
+    """e^x - 1."""
+    exact, less, exponent = reduced(select(x.bits > bits_of(-20), -20, x))
+    unit = select(exponent.signed > 40 << 23, 0, (ONE - exponent).as_float)
+    first = Pair.ordered_sum(1 - unit, exact)
+    y = ((first.high + plus(_beyond(exact, less), first.low)).bits + exponent).as_float
+    y = select(abs(x).bits < bits_of(2**-25), x, y)
+    return select(x.is_nan, NAN, select(x.bits.signed >= _OVERFLOWS, INFINITY, y))
+
+
+def falling(size: Float, limit: float) -> Float:
+    """-size, or -limit if that is nearer to zero."""
+    return (at_most(size, limit).bits | SIGN).as_float
