@@ -36,7 +36,7 @@ def odd(terms: int, most: float, f: Curve) -> Fit:
 
 
 def _erfc_exponent(t: Reals) -> Reals:
-    x = 2 * (1 + t) / (1 - t)
+    x = 1.25 * (1 + t) / (1 - t)
     return np.log(erfc(x) * (1 + 2 * x)) + x * x
 
 
@@ -59,7 +59,7 @@ FITS = {
     "ATAN": odd(6, 0.5, np.arctan),
     "ERF": Fit(7, 0, 1, lambda z: erf(z**0.5) / z**0.5 - 1, np.ones_like),
     "ERF_TAIL": Fit(7, 1, 4, lambda x: np.log(erfc(x)) / x + 1, lambda x: x * erfc(x)),
-    "ERFC": Fit(12, -1, 0.672, _erfc_exponent, np.ones_like),
+    "ERFC": Fit(13, -1, 0.781, _erfc_exponent, np.ones_like),
 }
 
 

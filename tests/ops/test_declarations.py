@@ -2,6 +2,7 @@
 
 import zlib
 from dataclasses import replace
+from itertools import cycle
 
 import numpy as np
 import pytest
@@ -102,12 +103,12 @@ def test_a_false_promise_is_seen():
 def worst_error(primitive):
     """In ulps of the exact result, where that is finite. Elsewhere the two must be the same."""
     accuracy, worst = primitive.accuracy, 0.0
-    for function in functions(primitive):
+    for function, options in zip(functions(primitive), cycle(primitive.options)):
         if set(function.inputs) == {FLOAT32}:
             values = operands(function.inputs)
             (got,) = evaluate(function, values[0].shape, values)
             with np.errstate(all="ignore"):
-                exact = accuracy.exact(*[x.astype(np.float64) for x in values])
+                exact = accuracy.exact(*[x.astype(np.float64) for x in values], **options)
                 rounded, inside = exact.astype(np.float32), ~(values[0] < accuracy.least)
                 ulp = 2.0 ** np.maximum(np.frexp(exact)[1] - 24, -149)
                 errors = abs(got - exact) / ulp

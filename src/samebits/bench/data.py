@@ -34,6 +34,11 @@ def _probabilities(x: Floats) -> Floats:
         return np.asarray(np.exp(16 * (x - x.max(axis=-1, keepdims=True))))
 
 
+def _tiny(x: Floats) -> Floats:
+    """Gradients around 2^-40. About one in 200 has a square that is subnormal or less."""
+    return np.ldexp(x, (9 * x[..., ::-1] - 40).astype(np.int32))
+
+
 # Each kind is made from standard normal values.
 _KINDS: dict[str, Callable[[Floats], NDArray[Any]]] = {
     "normal": lambda x: x,
@@ -46,6 +51,9 @@ _KINDS: dict[str, Callable[[Floats], NDArray[Any]]] = {
     "padded": _padded,
     "masked": _masked,
     "probabilities": _probabilities,
+    "lowest": lambda x: np.where(x < 0, np.finfo(np.float32).min, np.float32(0)),
+    "tiny": _tiny,
+    "tiny-squares": lambda x: (_tiny(x).astype(np.float64) ** 2).astype(np.float32),
 }
 
 

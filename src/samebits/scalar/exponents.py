@@ -27,9 +27,7 @@ def odd(x: Float, y: Float) -> Float:
 def normalised(x: Float) -> Int:
     """The bits of a positive x, if the exponent's field could go below 1. Zero is 2^-276."""
     # A subnormal is an integer times 2^-149.
-    return select(
-        x.bits < LEAST_NORMAL, (x.bits & 0x7FFFFF).to_float().bits - (149 << 23), x.bits
-    )
+    return select(x.bits < LEAST_NORMAL, (x.bits & 0x7FFFFF).to_float().bits - (149 << 23), x.bits)
 
 
 def significand(bits: Int) -> Float:

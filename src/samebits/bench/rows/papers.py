@@ -103,12 +103,11 @@ def rows() -> Iterator[Row]:
     ]:
         yield Row(name, "guards", work, baseline="pinned")
 
-    for name in ("add", "subtract", "multiply", "divide", "maximum", "minimum"):
+    for name in ("add", "subtract", "multiply", "maximum", "minimum"):
         yield Row(name, "others", matrix(name, "normal", "normal"))
     for name, work in [
         ("exp", matrix("exp")),
         ("sigmoid", matrix("sigmoid")),
-        ("sqrt", matrix("sqrt", "positive")),
         ("transpose", _transpose),
         ("sum-rows", matrix("sum", axis=1)),
         ("sum-columns", matrix("sum", axis=0)),

@@ -39,9 +39,9 @@ def erf(x: Float) -> Float:
 @unguarded()
 def erfc(x: Float) -> Float:
     """1 - erf(x)."""
-    # erfc(a) is e^(g - a²)/(1 + 2a), where g is small, and smooth in (a - 2)/(a + 2).
+    # erfc(a) is e^(g - a²)/(1 + 2a), where g is small, and smooth in (a - 1.25)/(a + 1.25).
     a = at_most(abs(x), 10.125)
-    g = horner((Pair(a) + -2).over(Pair(a) + 2).rounded, *ERFC)
+    g = horner((Pair(a) + -1.25).over(Pair(a) + 1.25).rounded, *ERFC)
     y, exponent = exp_pair((Pair.square(a).times(-1) + g).tidy)
     tail = scaled(y.over(Pair(a + a) + 1).rounded, exponent)
     tail = select(a.bits < bits_of(2**-26), 1, tail)

@@ -22,7 +22,7 @@ def _half_sum(x: Float, sign: int) -> Float:
     r = exact - less
     z = r * r
     rest = (1 + w) * (z * horner(z, *COSH)) + (1 - w) * (r * z * horner(z, *SINH) - less)
-    first = Pair(1 + w) + exact + w * exact * -1
+    first = Pair.ordered_sum(w.like(1), w) + exact + -(w * exact)
     return enlarged(first.high + plus(rest, first.low), exponent - (1 << 23))
 
 

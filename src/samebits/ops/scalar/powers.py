@@ -118,7 +118,7 @@ def _whole_power(x: Any, n: Any) -> Any:
 
 @elementwise(FLOAT32, INT8, UINT8, INT32, UINT32, INT64, accuracy=Accuracy(1.5, np.power))
 def pow(x: Value, y: Value) -> Value:
-    """x^y, and `x * x` where y is 2. Integers wrap, and a negative power is cut toward 0; 0's is 0."""
+    """x^y, which is `x * x` where y is 2. Integers wrap, and a fraction or 1/0 gives 0."""
     if isinstance(x, Float) and isinstance(y, Float):
         return _float_power(x, y)
     whole: Value = _whole_power(x, y)
