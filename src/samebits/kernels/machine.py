@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache, lru_cache
 
 from samebits.dtypes import words_of
@@ -31,6 +32,29 @@ def machine() -> Kernel:
 def encoded(function: Function, literals: Sequence[int]) -> tuple[bytes, tuple[int, ...]]:
     """The steps, and the words that tell the machine its result's size and registers."""
     function = for_adapters(function)
+    try:
+        return _encoded(function, literals)
+    except OverflowError:
+        return _encoded(_just_in_time(function), literals)
+
+
+def _just_in_time(function: Function) -> Function:
+    """Each step as late as it can be, so that a short chain keeps pace with one that reads it."""
+    height = [0] * len(function.steps)
+    for at in reversed(range(len(height))):
+        for arg in function.steps[at].args:
+            height[arg] = max(height[arg], height[at] + 1)
+    order = sorted(range(len(height)), key=lambda at: -height[at])
+    place = {old: new for new, old in enumerate(order)}
+    steps = [function.steps[at] for at in order]
+    return replace(
+        function,
+        steps=tuple(step._replace(args=tuple(place[arg] for arg in step.args)) for step in steps),
+        results=tuple(place[at] for at in function.results),
+    )
+
+
+def _encoded(function: Function, literals: Sequence[int]) -> tuple[bytes, tuple[int, ...]]:
     parts = [
         (at, dtype.itemsize, part)
         for at, dtype in enumerate(function.inputs)

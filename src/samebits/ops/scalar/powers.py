@@ -108,8 +108,8 @@ def _whole_power(x: Any, n: Any) -> Any:
     wide = isinstance(x, Long)
     squarings, thirds = (14, 0xAAAAAAAAAAAAAAAB) if wide else (6, 0xAAAAAAAB)
     low, power, square = n.low if wide else n, x.like(1), x
-    for bit in range(squarings):
-        power, square = select(low & 1 << bit == 0, power, power * square), square * square
+    for bit in reversed(range(squarings)):
+        power, square = power * power * select(low & 1 << bit == 0, 1, x), square * square
     m, d = _shifted(n, squarings), square - 1
     rest = m * d * ((m - 1) * _shifted(d, 1) * ((m - 2) * d * thirds + 1) + 1) + 1
     power = select((x & 1 == 0) & (m != 0), 0, power * rest)
