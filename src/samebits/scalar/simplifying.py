@@ -12,6 +12,7 @@ from samebits.scalar.terms import OPERATIONS, Term, constant
 from samebits.scalar.values import NAN, Bool, Float, Int, Value, select
 
 _SIGN, _INFINITY = 0x80000000, 0x7F800000
+_SUMS = ("f_add", "f_subtract")
 
 
 @lru_cache(1024)
@@ -26,9 +27,22 @@ def for_adapters(function: Function) -> Function:
     terms = []
     for op, args, number, unguarded in steps:
         term = Term(op, *[terms[at] for at in args], number=number, unguarded=unguarded)
-        terms.append(_folded(term))
+        terms.append(_shielded(term) if unguarded and op in _SUMS else _folded(term))
     steps, results = listed([terms[at] for at in results])
     return replace(function, steps=steps, results=results)
+
+
+def _shielded(term: Term) -> Term:
+    """A pinned sum is a·1 + b, which Mesa regroups if b's own step shares a factor with a·1.
+
+    That is so if b is a sum, or a product with a. Then they change places, or b becomes b·1.
+    """
+    a, b = term.args
+    for left, right in [(a, b), (b, a)][: 2 if term.op == "f_add" else 1]:
+        if right.op not in _SUMS and not (right.op == "f_multiply" and left in right.args):
+            return Term(term.op, left, right, unguarded=True)
+    apart = Term("f_multiply", b, constant(0x3F800000), unguarded=True)
+    return Term(term.op, a, apart, unguarded=True)
 
 
 def _folded(term: Term) -> Term:
