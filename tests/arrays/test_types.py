@@ -15,6 +15,7 @@ from samebits.cases.builtin import builtin_cases
 from samebits.cases.execution import run_plan
 from samebits.cases.user import check_suite
 from samebits.dtypes import BFLOAT16, FLOAT32, HALVES, NAMES
+from samebits.ops.scalar.casting import astype
 from samebits.ops.scalar.declaring import Elementwise
 from samebits.reference.samples import scalars
 
@@ -201,6 +202,7 @@ REFUSED = {
     "iinfo takes an integer type": lambda: sb.iinfo(sb.bool),
     "no kind 'float'": lambda: sb.isdtype(sb.float32, "float"),
     "has no __dlpack__": lambda: sb.from_dlpack([1]),
+    "astype takes .* not {'dtype': 'int8'}": lambda: array([1.0])._apply(astype, dtype="int8"),
     "mT needs two axes": lambda: array([1]).mT,
 }
 

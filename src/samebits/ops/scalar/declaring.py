@@ -73,7 +73,7 @@ def elementwise(
         def rule(*operands: Spec, **given: Any) -> Spec:
             dtypes = tuple(x.dtype for x in operands)
             _require(shown, takes, dtypes)
-            if given not in options:
+            if _compared(given) not in map(_compared, options):
                 raise InputError(f"{shown} takes {' or '.join(map(str, options))}, not {given}")
             shape = reduce(partial(shapes.broadcast, shown), [x.shape for x in operands])
             return Spec(shape, definition(*leaves("input", dtypes), **given).dtype)
@@ -92,6 +92,11 @@ def elementwise(
         return primitive
 
     return declare
+
+
+def _compared(options: Mapping[str, Any]) -> dict[str, Any]:
+    """A dtype equals its own name, and much else that is no dtype."""
+    return {name: (isinstance(value, np.dtype), value) for name, value in options.items()}
 
 
 def _require(name: str, takes: Sequence[Types], dtypes: Types) -> None:
