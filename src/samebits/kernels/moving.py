@@ -13,6 +13,9 @@ from samebits.kernels.program import MAX_WORKGROUPS, Argument, Program, Strided,
 _AXES, _THREADS = 6, 256
 _EACH_GROUP = 4 * _THREADS
 
+# A transpose takes square tiles of this side, if it can fill half of each side.
+_TILE, _TILE_THREADS = 32, 128
+
 
 def paste(
     program: Program, x: Strided, part: Strided, *, strides: tuple[int, ...], offset: int
@@ -30,6 +33,12 @@ def concat(program: Program, *parts: Strided, axis: int) -> Tensor:
         place = result.whole.layout.sliced(axis, slice(start, start := start + x.shape[axis]))
         moves.append(_Move(x, Strided(result, place)))
     return _filled(program, result, moves)
+
+
+def transposed(program: Program, x: Strided) -> Tensor | None:
+    """A row-major copy of a view, if that is a transpose, which goes quicker by tiles."""
+    result = Tensor("", x.shape, x.tensor.dtype)
+    return concat(program, x, axis=0) if _Move(x, result.whole).turns else None
 
 
 def gather(program: Program, table: Strided, keys: Strided) -> Tensor:
@@ -86,6 +95,11 @@ class _Move:
             for each in steps[:2]:
                 each[:-1] = [step // self.unit for step in each[:-1]]
             extents, steps = merged(extents, steps)
+        across = None if keys or self.unit < 4 else _turned_axis(extents, *steps[:2])
+        self.turns = across is not None
+        if across is not None:
+            for each in (extents, *steps):
+                each.insert(-1, each.pop(across))
         self.shape = (rows, *extents)
         self.tensors = [source.tensor, destination.tensor, keys.tensor if keys else None]
         self.layouts = [
@@ -95,10 +109,12 @@ class _Move:
         self.layouts.append(Layout(self.shape, (0, *steps[2]), keys.layout.offset if keys else 0))
 
     def run(self, program: Program) -> None:
-        most, room = [self.shape[0]] + [1] * (len(self.shape) - 1), MAX_WORKGROUPS * _EACH_GROUP
+        grains = [1] * (len(self.shape) - 2) + [_TILE if self.turns else 1] * 2
+        most = [self.shape[0]] + [1] * (len(self.shape) - 1)
+        room = MAX_WORKGROUPS * (1 if self.turns else _EACH_GROUP)
         for axis in range(1, len(self.shape))[::-1][:_AXES]:
-            most[axis] = min(self.shape[axis], room)
-            room //= most[axis]
+            most[axis] = min(self.shape[axis], room * grains[axis])
+            room //= ceil_div(most[axis], grains[axis])
         # A unit is given a word here, which errs on the safe side.
         views = [
             View(tensor, tuple(map(abs, layout.strides)))
@@ -106,7 +122,7 @@ class _Move:
             if tensor
         ]
         views = [replace(v, tensor=_in_units(v.tensor, self.unit)) for v in views]
-        for box in boxes(program, self.shape, most, views):
+        for box in boxes(program, self.shape, most, views, grains):
             for shift in range(0, 32, 8 * self.unit):
                 self._launch(program, box, shift)
 
@@ -117,14 +133,22 @@ class _Move:
         for name, tensor, layout, unit in zip(
             names, self.tensors, self.layouts, units, strict=True
         ):
-            windows[name], start = bound(tensor, layout, box, unit) if tensor else (None, 0)
+            windows[name], start = _bound(tensor, layout, box, unit) if tensor else (None, 0)
             starts.append(start)
         axes = list(zip(*[x.strides for x in self.layouts], box.extents, strict=True))
         walk = axes[:0:-1][:_AXES]
         count = math.prod(box.extents[1:])
+        if self.turns:
+            sizes = {"TILE": _TILE, "THREADS": _TILE_THREADS, "EACH": _TILE**2 // _TILE_THREADS}
+            mover = kernel("movement/transpose.wgsl", AXES=_AXES, **sizes)
+            tiles = [ceil_div(n, _TILE) for n in box.extents[-2:]]
+            groups = math.prod((*box.extents[1:-2], *tiles))
+        else:
+            mover = kernel("movement/move.wgsl", AXES=_AXES, THREADS=_THREADS)
+            groups = ceil_div(count, _EACH_GROUP)
         program.launch(
-            kernel("movement/move.wgsl", AXES=_AXES, THREADS=_THREADS),
-            [ceil_div(count, _EACH_GROUP)],
+            mover,
+            [groups],
             axes=[word % 2**32 for axis in walk for word in axis] + [0] * 4 * (_AXES - len(walk)),
             starts=[*starts, 0],
             rank=len(walk),
@@ -140,11 +164,19 @@ class _Move:
         )
 
 
+def _turned_axis(extents: Sequence[int], read: Sequence[int], written: Sequence[int]) -> int | None:
+    """The axis that the source runs along, if the destination runs along another, the last."""
+    if written[-1] != 1 or read[-1] in (-1, 0, 1) or 1 not in read:
+        return None
+    axis = read.index(1)
+    return axis if min(extents[axis], extents[-1]) >= _TILE // 2 else None
+
+
 def _in_units(tensor: Tensor, unit: int) -> Tensor:
     return replace(tensor, shape=(tensor.words * 4 // unit,))
 
 
-def bound(tensor: Tensor, layout: Layout, box: Box, unit: int) -> tuple[Window, int]:
+def _bound(tensor: Tensor, layout: Layout, box: Box, unit: int) -> tuple[Window, int]:
     """The words that a box touches, and how many units of bytes into their binding it starts."""
     start = layout.offset + sum(map(math.prod, zip(box.starts, layout.strides, strict=True)))
     first, end = Layout(box.extents, layout.strides, start).reach

@@ -12,7 +12,7 @@ from samebits.graph.nodes import Primitive, Ref, Spec
 from samebits.graph.tracing import Example, Tracer
 from samebits.kernels import moving
 from samebits.reference import shapes
-from samebits.reference.samples import scalars
+from samebits.reference.samples import scalars, words
 from samebits.reference.tables import raw
 
 
@@ -79,7 +79,9 @@ def _joins(trace: Tracer) -> list[Ref]:
         _, strides, offset = part_of(x, slice(3), slice(4, 1, -2), slice(0, 7, 2)).layout
         results.append(trace(PASTE, x, part, strides=strides, offset=offset))
         results.append(trace(CONCAT, part_of(x, slice(3), slice(2)), part, part, axis=2))
-    return results
+    x = trace.constant(words(1, (2, 35, 17)))
+    turned = x._replace(layout=x.layout.permuted((0, 2, 1)))
+    return [*results, trace(CONCAT, turned, part_of(turned, slice(1)), axis=0)]
 
 
 _JOINS = [Example("joins", _joins, (), small=True)]
