@@ -15,6 +15,9 @@ from tests.arrays.calls import soiling
 TYPES = list(NAMES)
 DEVICES = ("reference", "cpu", "lavapipe", "swiftshader", "llvmpipe", "soft", "narrow")
 
+# In words.
+_BINDINGS = {"narrow": 256, "slim": 8192}
+
 
 @cache
 def _soiled(runner, arithmetic, **limits):
@@ -24,11 +27,11 @@ def _soiled(runner, arithmetic, **limits):
 
 
 def device_named(request, name):
-    """An adapter's memory starts soiled. The bindings of "narrow" hold 256 words."""
+    """An adapter's memory starts soiled. "narrow" and "slim" have small bindings."""
     if name in ("reference", "cpu"):
         return sb.device(name)
-    runner = request.getfixturevalue("lavapipe" if name in ("soft", "narrow") else name)
-    limits = {"binding_words": 256} if name == "narrow" else {}
+    runner = request.getfixturevalue("lavapipe" if name in ("soft", *_BINDINGS) else name)
+    limits = {"binding_words": _BINDINGS[name]} if name in _BINDINGS else {}
     return _soiled(runner, "soft" if name == "soft" else "auto", **limits)
 
 

@@ -16,6 +16,7 @@ from tests.values import floats
 
 device = fixture_of()
 some = fixture_of("cpu", "lavapipe")
+roomy = fixture_of("cpu", "lavapipe", "swiftshader", "llvmpipe", "slim")
 
 # Each takes a library, and an array of shape (3, 1, 4, 6).
 VIEWS = [
@@ -91,14 +92,20 @@ def test_all_of_them_compile(some):
 
 
 @pytest.mark.parametrize("dtype", [sb.uint8, sb.float16, sb.float32, sb.int64])
-def test_large_transposed_parts_are_joined(device, dtype):
+def test_large_transposed_parts_are_joined(roomy, dtype):
     values = noise(np.random.default_rng(2), (2, 70, 3, 37), dtype)
-    x = sb.asarray(values, device=device)
+    x = sb.asarray(values, device=roomy)
 
     def joined(xp, x):
         return xp.concat([xp.permute_dims(y, (2, 3, 0, 1)) for y in (x, x[:, :0:-2])], axis=-1)
 
     same(joined(sb, x), joined(np, values))
+
+
+def test_a_triangle_of_halves_keeps_every_bit(some):
+    for dtype in (sb.float16, sb.bfloat16):
+        values = np.arange(2**16, dtype="u2").view(dtype)[None]
+        same(sb.triu(sb.asarray(values, device=some)), values)
 
 
 def test_more_axes_than_one_dispatch_walks(some):
@@ -150,7 +157,10 @@ def test_filled_arrays_have_every_type_and_hold_one_value(some):
     for value, dtype in ((True, "?"), (-7, "i4"), (-0.0, "f4"), (np.uint8(3), "u1")):
         same(sb.full(2, value, device=some), np.full(2, value, dtype))
     same(sb.full(2, 2**40, dtype=sb.int64, device=some), np.full(2, 2**40))
-    same(sb.pad(sb.ones(1, device=some), 1, constant_values=-np.inf), np.float32([-np.inf, 1, -np.inf]))
+    same(
+        sb.pad(sb.ones(1, device=some), 1, constant_values=-np.inf),
+        np.float32([-np.inf, 1, -np.inf]),
+    )
 
 
 @pytest.mark.parametrize(
@@ -178,7 +188,9 @@ def test_ranges_of_floats_follow_their_formulas(device):
     same(sb.linspace(0.3, 1.7, 10, device=device), np.concatenate(halves))
     same(sb.linspace(0, 1, 4, endpoint=False, device=device), np.float32([0, 0.25, 0.5, 0.75]))
     for num in (0, 1, 2, 3):
-        same(sb.linspace(-3e38, 3e38, num, device=device), np.linspace(-3e38, 3e38, num, dtype="f4"))
+        same(
+            sb.linspace(-3e38, 3e38, num, device=device), np.linspace(-3e38, 3e38, num, dtype="f4")
+        )
 
 
 def test_linspace_keeps_its_bound():

@@ -10,9 +10,9 @@ from samebits.arrays import host
 from samebits.arrays.array import Array, Operand, Where, apply, cast, move, place, target
 from samebits.arrays.elementwise import equal, where
 from samebits.arrays.views import broadcast_arrays, broadcast_to, placed
-from samebits.dtypes import FLOAT32, HALVES, INT32, INT64, NAMES, RANGES, UINT32, DType
+from samebits.dtypes import BOOL, FLOAT32, HALVES, INT32, INT64, NAMES, RANGES, UINT32, DType
 from samebits.errors import InputError
-from samebits.ops.scalar.places import ramp
+from samebits.ops.scalar.places import masked, ramp
 from samebits.reference import shapes
 from samebits.runtime.device import Device
 
@@ -42,6 +42,7 @@ def full(shape: Sizes, fill_value: Operand, *, dtype: Any = None, device: Where 
     """An array with one value everywhere. It takes the memory of that value alone."""
     shape = shapes.sizes(shape)
     home = _home(fill_value, device)
+    dtype = BOOL if dtype is None and isinstance(fill_value, bool) else dtype
     x = move(fill_value, home) if dtype is None else typed(fill_value, host.dtype_of(dtype), home)
     home._admit(math.prod(shape), x.dtype)
     return broadcast_to(x, shape)
@@ -195,14 +196,18 @@ def tril(x: Operand, /, *, k: int = 0) -> Array:
     """Each matrix of the last two axes, with zeros above the diagonal `k`."""
     x = placed(x)
     diagonal, column = _diagonal(x.shape[-2:], k, x.device)
-    return cast(where(column <= diagonal, x, np.zeros((), x.dtype)), x.dtype)
+    return _kept(column <= diagonal, x)
 
 
 def triu(x: Operand, /, *, k: int = 0) -> Array:
     """Each matrix of the last two axes, with zeros below the diagonal `k`."""
     x = placed(x)
     diagonal, column = _diagonal(x.shape[-2:], k, x.device)
-    return cast(where(column >= diagonal, x, np.zeros((), x.dtype)), x.dtype)
+    return _kept(column >= diagonal, x)
+
+
+def _kept(mask: Array, x: Array) -> Array:
+    return apply(masked, [mask, x]) if x.dtype in HALVES else where(mask, x, np.zeros((), x.dtype))
 
 
 def _diagonal(shape: Sequence[int], k: int, device: Device) -> tuple[Array, Array]:

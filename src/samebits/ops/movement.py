@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from samebits.cpu import memory
+from samebits.cpu.kernels.elementwise import row_major
 from samebits.dtypes import FLOAT16, FLOAT32, INT8, INT64, NAMES, DType
 from samebits.errors import InputError
 from samebits.graph.layout import Layout, dense
@@ -60,6 +62,14 @@ def _concat(*parts: NDArray[Any], axis: int) -> NDArray[Any]:
     return np.concatenate(list(map(raw, parts)), axis).view(parts[0].dtype)
 
 
+def _quick_concat(*parts: NDArray[Any], axis: int) -> NDArray[Any]:
+    """Into memory that has been used before, which is quicker to write."""
+    out = memory.empty(*concat_rule(*[Spec(x.shape, x.dtype) for x in parts], axis=axis))
+    runs = [x if x.strides[-1] <= x.itemsize else row_major(x) for x in parts]
+    np.concatenate(list(map(raw, runs)), axis, out=raw(out))
+    return out
+
+
 def sample(trace: Tracer, dtype: DType, *shape: int) -> Ref:
     return trace.constant(np.resize(scalars(dtype)[::-1], shape))
 
@@ -90,4 +100,6 @@ _JOINS = [Example("joins", _joins, (), small=True)]
 PASTE = Primitive(
     "paste", _paste_rule, _paste, moving.paste, examples=_JOINS, strided=True, overwrites=True
 )
-CONCAT = Primitive("concat", concat_rule, _concat, moving.concat, examples=_JOINS, strided=True)
+CONCAT = Primitive(
+    "concat", concat_rule, _concat, moving.concat, _quick_concat, examples=_JOINS, strided=True
+)
