@@ -13,7 +13,7 @@ PACKAGE = ROOT / "src" / "samebits"
 
 # Each part may import from its own layer and from those before it.
 LAYERS = [
-    "adapter atomic dtypes errors pins plan reference resources terminal version",
+    "adapter atomic dtypes errors extras hub pins plan reference resources terminal version",
     "scalar",
     "graph",
     "cpu evidence kernels wgsl",
@@ -21,6 +21,7 @@ LAYERS = [
     "runtime",
     "arrays oracle",
     "nn",
+    "onnx",
     "bench cases model",
     "gate",
     "pipeline",

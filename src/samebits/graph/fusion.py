@@ -179,3 +179,16 @@ def joined(
         values.append(as_stored(primitive.scalar(*[values[arg] for arg in args], **dict(options))))
     name = "-".join(dict.fromkeys(primitive.name for primitive, _, _ in calls))[:48]
     return function_of(name, inputs, [values[at] for at in results])
+
+
+def peak_bytes(graph: Graph) -> int:
+    """The most that the results of its steps take at once. Inputs and constants are not counted."""
+    held: dict[int, int] = {}
+    total = peak = 0
+    for step in schedule(graph):
+        for at in step.results:
+            held[at] = graph.nodes[at].size * graph.nodes[at].dtype.itemsize
+            total += held[at]
+        peak = max(peak, total)
+        total -= sum(held.pop(at, 0) for at in step.spent)
+    return peak

@@ -11,9 +11,10 @@ from typing import Any, TypedDict, Unpack, cast
 
 from samebits.errors import InputError
 from samebits.evidence.signing.keys import signing_key
+from samebits.hub import is_hub_name
 from samebits.model.cache import Engine, Logits
 from samebits.model.config import Architecture
-from samebits.model.files import CONFIG, GENERATION_CONFIG, ModelFiles, is_hub_name
+from samebits.model.files import CONFIG, GENERATION_CONFIG, ModelFiles
 from samebits.model.passes import DEFAULT_CHUNK, Passes
 from samebits.model.predictor import Predictor, Step, Stop
 from samebits.model.receipt import Receipt, write_receipt

@@ -3,15 +3,12 @@
 import glob
 import json
 import os
-import re
-from collections.abc import Sequence
 from dataclasses import dataclass, field
-from importlib import import_module
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from samebits.errors import InputError
+from samebits.hub import HUB_NAME, download, is_hub_name, names_hub_commit
 from samebits.plan import sha256_hex
 
 CONFIG = "config.json"
@@ -24,29 +21,6 @@ WEIGHTS_INDEX = "model.safetensors.index.json"
 
 # These are fetched first, so that a model is refused before its weights are downloaded.
 _SMALL_FILES = (CONFIG, GENERATION_CONFIG, TOKENIZER, TOKENIZER_CONFIG, CHAT_TEMPLATE)
-
-_HUB_NAME = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*)(@(?P<revision>[\w./-]+))?", re.ASCII)
-
-
-def is_hub_name(name: str) -> bool:
-    """A loaded folder's name never has this form: it gets `./` in front."""
-    return bool(_HUB_NAME.fullmatch(name))
-
-
-def names_hub_commit(name: str) -> bool:
-    """`owner/name@commit` always means Hugging Face, so no folder can pose as a published model."""
-    match = _HUB_NAME.fullmatch(name)
-    return bool(match and re.fullmatch("[0-9a-f]{40}", match["revision"] or ""))
-
-
-def extra(name: str) -> ModuleType:
-    """Imports a package of the `model` extra."""
-    try:
-        return import_module(name)
-    except ImportError as error:
-        raise InputError(
-            f"language models need the package {name}: install samebits with its `model` extra"
-        ) from error
 
 
 @dataclass
@@ -62,7 +36,7 @@ class ModelFiles:
     def locate(cls, model: str | os.PathLike[str]) -> "ModelFiles":
         """A folder, or else `owner/name` or `owner/name@revision` on Hugging Face."""
         name = os.fspath(model)
-        match = _HUB_NAME.fullmatch(model) if isinstance(model, str) else None
+        match = HUB_NAME.fullmatch(model) if isinstance(model, str) else None
         local = Path(name).exists() and not (match and names_hub_commit(name))
         if local and Path(name).is_dir():
             plain = Path(name).as_posix()
@@ -73,7 +47,7 @@ class ModelFiles:
                 "or a Hugging Face name such as HuggingFaceTB/SmolLM2-135M-Instruct"
             )
         repository = match["repository"]
-        folder = _download(repository, match["revision"], _SMALL_FILES)
+        folder = download(repository, match["revision"], _SMALL_FILES, "model")
         return cls(f"{repository}@{folder.name}", folder, (repository, folder.name))
 
     def path(self, file: str) -> Path:
@@ -81,7 +55,7 @@ class ModelFiles:
 
     def has(self, file: str) -> bool:
         if self.hub and file not in _SMALL_FILES and not self.path(file).exists():
-            _download(*self.hub, [glob.escape(file)])
+            download(*self.hub, [glob.escape(file)], "model")
         return self.path(file).is_file()
 
     def read(self, file: str) -> bytes:
@@ -112,16 +86,3 @@ class ModelFiles:
         if not isinstance(document, dict):
             raise InputError(f"{self.path(file)}: must hold a JSON object")
         return document
-
-
-def _download(repository: str, revision: str | None, patterns: Sequence[str]) -> Path:
-    """Fetches files into the Hugging Face cache, and returns their folder, named for the commit."""
-    hub = extra("huggingface_hub")
-    try:
-        return Path(hub.snapshot_download(repository, revision=revision, allow_patterns=patterns))
-    except Exception as error:  # The client lets the errors of its HTTP library through.
-        cause = next(iter(str(error).strip().splitlines()), type(error).__name__)
-        raise InputError(
-            f"{repository}: not a folder here, and Hugging Face did not give it ({cause}). "
-            "Check the name and the connection; a gated model needs `hf auth login`"
-        ) from error

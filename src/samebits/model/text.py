@@ -8,7 +8,8 @@ from jinja2 import TemplateError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from samebits.errors import InputError
-from samebits.model.files import CHAT_TEMPLATE, TOKENIZER, TOKENIZER_CONFIG, ModelFiles, extra
+from samebits.extras import extra
+from samebits.model.files import CHAT_TEMPLATE, TOKENIZER, TOKENIZER_CONFIG, ModelFiles
 
 Messages = Sequence[Mapping[str, str]]
 
@@ -21,7 +22,7 @@ class Tokenizer:
     def __init__(self, files: ModelFiles) -> None:
         # A prompt is never cut or padded, whatever batch settings were saved with the tokenizer.
         document = files.document(TOKENIZER) | {"truncation": None, "padding": None}
-        tokenizers = extra("tokenizers")
+        tokenizers = extra("tokenizers", "model")
         try:
             codec = tokenizers.Tokenizer.from_str(json.dumps(document))
             self._codec = codec.compile() if hasattr(codec, "compile") else codec

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from samebits.errors import InputError
+from samebits.extras import extra
 from samebits.model.config import Architecture
-from samebits.model.files import WEIGHTS, WEIGHTS_INDEX, ModelFiles, extra
+from samebits.model.files import WEIGHTS, WEIGHTS_INDEX, ModelFiles
 
 EMBEDDING = "model.embed_tokens.weight"
 FINAL_NORM = "model.norm.weight"
@@ -130,7 +131,7 @@ def _shards(files: ModelFiles) -> list[str]:
 
 
 def _tensors(files: ModelFiles, file: str) -> Iterator[tuple[str, Stored]]:
-    safetensors = extra("safetensors")
+    safetensors = extra("safetensors", "model")
     try:
         tensors = safetensors.deserialize(files.read(file))
     except safetensors.SafetensorError as error:

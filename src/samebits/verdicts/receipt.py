@@ -7,7 +7,7 @@ from typing import Any
 from samebits.errors import SamebitsError
 from samebits.evidence.format.causes import Cause, Rejected
 from samebits.evidence.verify.verification import counted
-from samebits.model.files import is_hub_name
+from samebits.hub import is_hub_name
 from samebits.model.receipt import Receipt, open_receipt, receipt_bytes
 from samebits.terminal import printable, progress
 from samebits.verdicts.request import Request

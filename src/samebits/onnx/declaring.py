@@ -1,0 +1,93 @@
+"""How an operator is declared: as a function whose signature says what it accepts.
+
+Its positional parameters are the node's inputs, with None for one that is left out. Its keywords
+are the attributes, with our own copy of their defaults, so that no new `onnx` can move a result:
+
+- A `Literal` lists the values that are supported, and a `DType` is one of ONNX's types.
+- Text is `str`, a list is a tuple, a tensor is an `Array`, and a graph is a `Subgraph`.
+- `output_count` and `draws` are not attributes. They are given if the function asks for them.
+"""
+
+import inspect
+import pkgutil
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cache, cached_property
+from importlib import import_module
+from typing import Any, TypeVar, get_type_hints
+
+import numpy as np
+
+from samebits.arrays.array import Array
+from samebits.errors import InputError
+
+# What an operator is turned into is a definition, and receipts record this version of them all.
+IMPORTER_VERSION = 1
+
+OLDEST_OPSET, NEWEST_OPSET = 7, 29
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class Operator:
+    """It serves from the opset `since` until another declaration of its name does.
+
+    Half-precision inputs are widened to float32 first, unless it takes them `packed`.
+    """
+
+    name: str
+    since: int
+    function: Callable[..., Any]
+    packed: bool = False
+
+    @cached_property
+    def signature(self) -> inspect.Signature:
+        return inspect.signature(self.function)
+
+    @cached_property
+    def keywords(self) -> Mapping[str, Any]:
+        """Each keyword's annotation."""
+        hints, parameters = get_type_hints(self.function), self.signature.parameters.values()
+        return {p.name: hints.get(p.name) for p in parameters if p.kind == p.KEYWORD_ONLY}
+
+
+_declared: dict[str, list[Operator]] = defaultdict(list)
+
+
+def operator(*names: str, since: int = 1, packed: bool = False) -> Callable[[F], F]:
+    def declare(function: F) -> F:
+        for name in names:
+            if any(other.since == since for other in _declared[name]):
+                raise RuntimeError(f"{name} is declared twice for the opset {since}")
+            _declared[name].append(Operator(name, since, function, packed))
+        return function
+
+    return declare
+
+
+@cache
+def operators() -> Mapping[str, list[Operator]]:
+    """Each one's declarations, the newest first."""
+    package = import_module("samebits.onnx.operators")
+    for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
+        import_module(module.name)
+    return {name: sorted(each, key=lambda o: -o.since) for name, each in _declared.items()}
+
+
+def find(name: str, opset: int) -> Operator | None:
+    return next((each for each in operators().get(name, ()) if each.since <= opset), None)
+
+
+def numbers(x: Array) -> list[Any]:
+    """An input's values, for a shape or an axis. Reading one that is data ends a stretch."""
+    if x.size > 4096:
+        raise InputError(f"an input of shape {x.shape} stands where a few numbers are needed")
+    return list(np.asarray(x).reshape(-1).tolist())
+
+
+def number(x: Array) -> Any:
+    if x.size != 1:
+        raise InputError(f"an input of shape {x.shape} stands where one number is needed")
+    return numbers(x)[0]

@@ -1,0 +1,52 @@
+"""ONNX's types and stored tensors, as NumPy's."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+
+from samebits import dtypes
+from samebits.dtypes import DType
+from samebits.errors import InputError
+from samebits.reference import shapes
+
+# By ONNX's numbers for them.
+DTYPES: dict[int, DType] = {
+    1: dtypes.FLOAT32,
+    2: dtypes.UINT8,
+    3: dtypes.INT8,
+    6: dtypes.INT32,
+    7: dtypes.INT64,
+    9: dtypes.BOOL,
+    10: dtypes.FLOAT16,
+    12: dtypes.UINT32,
+    16: dtypes.BFLOAT16,
+}
+
+
+def type_name(number: int) -> str:
+    """As ONNX spells it: `float`, `int64`, `double`."""
+    known = number in onnx.TensorProto.DataType.values()
+    return str(onnx.TensorProto.DataType.Name(number)).lower() if known else f"number {number}"
+
+
+def values_of(tensor: Any, read: Callable[[str], bytes]) -> NDArray[Any]:
+    """Of a tensor whose type is in `DTYPES`. `read` gives a file of external data."""
+    dtype, shape = DTYPES[tensor.data_type], shapes.sizes(tensor.dims)
+    size = math.prod(shape) * dtype.itemsize
+    data: bytes | memoryview
+    if tensor.data_location == onnx.TensorProto.EXTERNAL:
+        about = {entry.key: entry.value for entry in tensor.external_data}
+        start = shapes.whole("its offset", int(about.get("offset", 0)))
+        data = memoryview(read(about.get("location", "")))[start:][: int(about.get("length", size))]
+    elif tensor.HasField("raw_data"):
+        data = tensor.raw_data
+    else:
+        data = onnx.numpy_helper.to_array(tensor).tobytes()
+    if len(data) != size:
+        raise InputError(f"it has {len(data)} bytes, and its shape {shape} needs {size}")
+    values = np.frombuffer(data, dtype).reshape(shape)
+    return np.asarray(values.view(np.uint8) != 0) if dtype == dtypes.BOOL else values
