@@ -16,7 +16,7 @@ from samebits.ops.movement import PASTE
 from samebits.ops.tables import GATHER, SCATTER
 from tests.kernels.test_guards import edited
 from tests.ops.moving import TYPES, fixture_of, noise, same
-from tests.values import floats
+from tests.values import FLAVOURS, floats
 
 device = fixture_of()
 some = fixture_of("cpu", "lavapipe")
@@ -125,6 +125,15 @@ def test_runs_longer_than_a_block_are_added_in_order(some, rows):
     keys, terms = np.random.default_rng(rows).integers(0, rows, count), floats(1, (count, 2))
     got = sb.scatter_add(sb.zeros((rows, 2), device=some), keys, terms)
     same(got, np.stack([np.cumsum(terms[keys == key], axis=0)[-1] for key in range(rows)]))
+
+
+@pytest.mark.parametrize("flavour", FLAVOURS)
+def test_long_runs_of_hard_values_are_added_as_numpy_adds_them(device, flavour):
+    terms = floats(1, (150, 20), flavour)
+    got = sb.scatter_add(sb.asarray(terms[:1], device=device), [0] * 149, terms[1:])
+    with np.errstate(all="ignore"):
+        sums = np.cumsum(terms, axis=0)[-1:]
+    same(got, np.where(np.isnan(sums), np.float32(np.nan), sums))
 
 
 def test_halves_are_added_in_float32_and_rounded_once(some):
@@ -282,6 +291,8 @@ def test_an_embedding_larger_than_a_binding_takes_few_dispatches():
         ("f_add(a.x, b.x)", "tame_add(a.x, b.x)", "scatter/auto"),
         ("f_mul(a.x, b.x)", "tame_mul(a.x, b.x)", "scatter/auto"),
         ("if is_float & (max", "if false & (max", "scatter/auto"),
+        ("(least >= (27u << 24u) - 1u) &", "", "scatter-runs/auto"),
+        ("& (most < (227u << 24u))", "", "scatter-runs/auto"),
     ],
 )
 def test_a_case_fails_without_the_guard(swiftshader, text, stand_in, name):

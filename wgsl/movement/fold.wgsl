@@ -64,6 +64,34 @@ fn combined(a: vec2u, b: vec2u) -> vec2u {
   return select(a, b, is_less == (params.combine == MAXIMUM));
 }
 
+// `start` plus LONG words, a row apart, and whether that is sure to be right. They are all fetched
+// at once. If each float is zero or from 2^-100 to 2^100, no sum of them is subnormal or infinite.
+fn long_sum(start: u32, first: u32) -> vec2u {
+  var terms = array<u32, LONG>();
+  // @unroll if FAST
+  for (var n = 0u; n < LONG; n++) {
+    terms[n] = rows[first + n * params.stride];
+  }
+  var whole = start;
+  var sum = start;
+  var signs = start;
+  var least = (start << 1u) - 1u;
+  var most = start << 1u;
+  // @unroll if FAST
+  for (var n = 0u; n < LONG; n++) {
+    whole += terms[n];
+    sum = tame_add(sum, terms[n]);
+    signs &= terms[n];
+    least = min(least, (terms[n] << 1u) - 1u);
+    most = max(most, terms[n] << 1u);
+  }
+  if params.is_float == 0u {
+    return vec2u(whole, 1u);
+  }
+  let sure = (least >= (27u << 24u) - 1u) & (most < (227u << 24u));
+  return vec2u(select(sum, signs & F_SIGN, (sum << 1u) == 0u), u32(sure));
+}
+
 @compute @workgroup_size(256)
 fn main(@builtin(global_invocation_id) id: vec3u) {
   let column = id.x % params.columns * params.words;
@@ -84,8 +112,17 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
   let place = params.table_at + row * params.stride + column;
   var total = vec2u(table[place], table[place + high]);
   let end = min((at / BLOCK + 1u) * BLOCK, params.count);
+  let adds_words = FAST & (params.combine == ADD) & (params.words == 1u);
   var taken = AHEAD;
   while taken == AHEAD {
+    if adds_words && at + LONG <= end && keys[params.keys_at + at + LONG - 1u] == key {
+      let sum = long_sum(total.x, params.rows_at + at * params.stride + column);
+      if sum.y != 0u {
+        total.x = sum.x;
+        at += LONG;
+        continue;
+      }
+    }
     var next = array<vec2u, AHEAD>();
     taken = 0u;
     // @unroll

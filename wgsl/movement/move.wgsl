@@ -54,6 +54,9 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     written += within * params.row_strides.y;
     kept = select(vec4u(), kept, bound);
     writes &= bound | ((row >= vec4u(params.rows)) & vec4(params.fills != 0u));
+    if !any(writes) {
+      return;
+    }
   }
 
   let words = read >> vec4u(countLeadingZeros(params.bits) - 26u);

@@ -21,6 +21,9 @@ _FOLDS = {"add": 0, "multiply": 1, "minimum": 2, "maximum": 3}
 # The most rows that an invocation takes in one dispatch. Each is a little over one loop pass.
 BLOCK = 2**14
 
+# A long run is added so many rows at a time, where its values allow.
+LONG = 32
+
 # A model writes every layer's cache by the same keys. A program sorts them once, if they last.
 _LAST: WeakKeyDictionary[Program, dict[Strided, Strided]] = WeakKeyDictionary()
 
@@ -80,7 +83,7 @@ def _unless_equal() -> Function:
 
 def _fold(program: Program, table: Tensor, keys: Tensor, rows: Tensor, combine: str) -> None:
     codes = {name.upper(): code for name, code in _FOLDS.items()}
-    folder = float_kernel(program.arithmetic, "movement/fold.wgsl", BLOCK=BLOCK, **codes)
+    folder = float_kernel(program.arithmetic, "movement/fold.wgsl", BLOCK=BLOCK, LONG=LONG, **codes)
     words = table.dtype.itemsize // 4
     shape, stride = (table.shape[0], keys.size, table.shape[1]), table.shape[1] * words
     views = {

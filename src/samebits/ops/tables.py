@@ -83,10 +83,27 @@ def _folds(trace: Tracer) -> list[Ref]:
     return results
 
 
+def _runs(trace: Tracer) -> list[Ref]:
+    """Each column of the floats is a long run, whose terms are ordinary but for a few."""
+    keys, terms = np.repeat(np.array([1, 0], np.uint32), [96, 35]), spread(3, (131, 8))
+    terms[:, 1], terms[:, 2], terms[:, 3] = -0.0, spread(4, (131,), 0, 24), 0
+    terms[40:42, 3], terms[70, 4], terms[5:9, 5] = (
+        (1, -1),
+        -np.float32(np.nan),
+        (3e38, 3e38, -3e38, -3e38),
+    )
+    terms[1:100:2, 6], terms[::3, 7] = -terms[:100:2, 6], 0
+    return [
+        trace(SCATTER, np.full((2, 8), -0.0, np.float32), keys, terms, combine="add"),
+        trace(SCATTER, words(5, (2, 3)), keys, words(6, (131, 3)), combine="add"),
+    ]
+
+
 _EXAMPLES = [
     Example("moves", _moves, (), small=True),
     Example("moves-packed", _packed, ()),
     Example("scatter", _folds, small=True),
+    Example("scatter-runs", _runs),
 ]
 
 # The rows that the keys name, or zeros.
