@@ -45,7 +45,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     named += along * steps.z;
   }
 
-  var kept = vec4u(0xffffffffu >> (32u - params.bits));
+  var kept = vec4u(0xffffffffu >> ((32u - params.bits) & 31u));
   if params.rows != 0u {
     let row = vec4u(index[named.x], index[named.y], index[named.z], index[named.w]);
     let bound = row - params.first_row < vec4u(params.bound_rows);
@@ -59,7 +59,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     }
   }
 
-  let words = read >> vec4u(countLeadingZeros(params.bits) - 26u);
+  let words = read >> vec4u((countLeadingZeros(params.bits) - 26u) & 31u);
   let loaded = vec4u(source[words.x], source[words.y], source[words.z], source[words.w]);
   let values = (loaded >> ((read * params.bits) & vec4u(31u))) & kept;
   // @unroll
