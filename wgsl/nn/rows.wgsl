@@ -1,0 +1,197 @@
+// What the softmax and the norms of `sb.nn` share. Each stage folds a row's terms into a total, from
+// which it learns more of the row's `facts`. The first folds by maximum, and the others by adding.
+// Then each value is finished. The including file has `FINISH`, and the functions that are not here.
+//
+// A block of a row is held by `lanes` invocations, EACH values apiece, so a workgroup takes one
+// long block or several short rows. A row of one block goes through in one dispatch. A longer one
+// takes a dispatch for each stage's blocks, and more that are `joining` those blocks' totals.
+//
+// No sum needs a guard: the definitions scale their terms so that none is subnormal or overflows.
+
+const BLOCK = THREADS * EACH;
+
+struct Params {
+  // The stages that this dispatch runs.
+  first: u32,
+  last: u32,
+  // Whether `x` holds totals, whether totals go to `out`, and whether `saved` is in use.
+  joining: u32,
+  partial: u32,
+  saving: u32,
+  rows: u32,
+  width: u32,
+  lanes_log2: u32,
+  x_stride: u32,
+  out_stride: u32,
+  x_at: u32,
+  out_at: u32,
+  saved_at: u32,
+  // What the including file is to work out, and its numbers.
+  mode: u32,
+  count: u32,
+  eps: u32,
+  firsts_stride: u32,
+  firsts_at: u32,
+  weight_at: u32,
+  bias_at: u32,
+}
+
+@group(0) @binding(0) var<uniform> params: Params;
+@group(0) @binding(1) var<storage, read> x: array<u32>;
+@group(0) @binding(2) var<storage, read_write> out: array<u32>;
+@group(0) @binding(3) var<storage, read_write> saved: array<u32>;
+
+var<workgroup> totals: array<u32, THREADS + EACH>;
+var<workgroup> known: array<vec4u, THREADS>;
+
+// This invocation's row, and its first column. Places past the last row or column repeat that one.
+var<private> row: u32;
+var<private> start: u32;
+var<private> is_row: bool;
+var<private> facts: vec4u;
+var<private> held: array<u32, EACH>;
+var<private> terms: array<u32, EACH>;
+
+fn step(i: u32) -> u32 {
+  return i << (params.lanes_log2 & 31u);
+}
+
+fn inside(i: u32) -> bool {
+  return start + step(i) < params.width;
+}
+
+// Hardware floats work on every place, since that is quicker than a branch.
+fn wanted(i: u32) -> bool {
+  return FAST | inside(i);
+}
+
+fn column(i: u32) -> u32 {
+  return min(start + step(i), params.width - 1u);
+}
+
+fn value(i: u32) -> u32 {
+  return x[params.x_at + row * params.x_stride + column(i)];
+}
+
+fn put(i: u32, result: u32) {
+  if is_row & inside(i) {
+    out[params.out_at + row * params.out_stride + start + step(i)] = result;
+  }
+}
+
+// Adds the upper half of `terms` to the lower, until one is left.
+fn folded(stage: u32) -> u32 {
+  if stage == 0u {
+    // @unroll
+    for (var i = 0u; i < EACH; i++) {
+      terms[0] = max(terms[0], terms[i]);
+    }
+  } else {
+    // @unroll if FAST
+    for (var i = 0u; i < 15u; i++) {
+      let upper = 15u - i;
+      let lower = upper - select(select(min(upper, 2u), 4u, upper >= 4u), 8u, upper >= 8u);
+      if FAST | (terms[upper] != 0u) {
+        terms[lower] = tame_add(terms[lower], terms[upper]);
+      }
+    }
+  }
+  return terms[0];
+}
+
+// Invocation r is left with the total of the workgroup's row r. In `totals` the rows are
+// interleaved, so folding it in half folds each of them.
+fn row_total(stage: u32, thread: u32, first_place: u32, rows: u32) -> u32 {
+  var total = 0u;
+  var place = first_place;
+  var base = 0u;
+  var left = THREADS;
+  loop {
+    if thread < left {
+      total = folded(stage);
+    }
+    if left == rows {
+      break;
+    }
+    if thread < left {
+      totals[base + place] = total;
+    }
+    workgroupBarrier();
+    let count = left;
+    left = max(count / EACH, rows);
+    if thread < left {
+      // @unroll
+      for (var i = 0u; i < EACH; i++) {
+        terms[i] = select(0u, totals[base + min(thread + i * left, count - 1u)], i * left < count);
+      }
+    }
+    place = thread;
+    base = THREADS;
+  }
+  return total;
+}
+
+@compute @workgroup_size(THREADS)
+fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
+  let rows = THREADS >> (params.lanes_log2 & 31u);
+  let member = thread >> (params.lanes_log2 & 31u);
+  let lane = thread - step(member);
+  is_row = group.y * rows + member < params.rows;
+  row = min(group.y * rows + member, params.rows - 1u);
+  start = group.x * BLOCK + lane;
+  // @unroll
+  for (var i = 0u; i < EACH; i++) {
+    held[i] = value(i);
+  }
+
+  // Each of the first invocations also keeps the facts of one row.
+  let led = group.y * rows + thread;
+  let leads = (thread < rows) & (led < params.rows);
+  let at = params.saved_at + 4u * led;
+  var learnt = vec4u();
+  if params.first != 0u {
+    if leads {
+      learnt = vec4u(saved[at], saved[at + 1u], saved[at + 2u], saved[at + 3u]);
+    }
+    known[thread] = learnt;
+    workgroupBarrier();
+    facts = known[member];
+  }
+
+  for (var stage = min(params.first, 1u); stage <= min(params.last, FINISH - 1u); stage++) {
+    if params.joining != 0u {
+      terms = held;
+    } else {
+      advance(stage);
+    }
+    if (stage < params.first) | is_skipped(stage) {
+      continue;
+    }
+    // @unroll
+    for (var i = 0u; i < EACH; i++) {
+      terms[i] = select(0u, terms[i], inside(i));
+    }
+    let total = row_total(stage, thread, lane * rows + member, rows);
+    if leads {
+      if params.partial != 0u {
+        out[params.out_at + led * params.out_stride + group.x] = total;
+      } else {
+        learnt = learn(stage, total, learnt, led);
+      }
+    }
+    if thread < rows {
+      known[thread] = learnt;
+    }
+    workgroupBarrier();
+    facts = known[member];
+  }
+
+  if params.last == FINISH {
+    finish();
+  } else if leads & (params.saving != 0u) {
+    // @unroll
+    for (var i = 0u; i < 4u; i++) {
+      saved[at + i] = learnt[i];
+    }
+  }
+}
