@@ -4,9 +4,9 @@ wgpu aborts the process on an error at submit, so whatever runs plans from elsew
 subprocess.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import wgpu
@@ -115,6 +115,11 @@ class NativeRunner:
     def submit(self, commands: Iterable[Command]) -> None:
         """Submits the commands in one pass, which costs far less than a submit for each."""
         self.device.queue.submit([self.encode(commands).finish()])
+
+    def submitter(self, command_buffer: Any) -> Callable[[], object]:
+        """A call that submits it, and runs no Python code. The caller keeps the buffer alive."""
+        handles = ffi.new("WGPUCommandBuffer[]", [command_buffer._internal])
+        return partial(lib.wgpuQueueSubmit, self.device.queue._internal, 1, handles)
 
     def encode(self, commands: Iterable[Command]) -> Any:
         """An encoder that holds the commands in one pass.

@@ -1,11 +1,13 @@
 """The ordered work of one adapter: dispatches, uploads and reads.
 
-An interrupt can come between any two steps of the caller's. So commands leave the queue only in
-the shelter, where they are submitted too, and nothing is added while the shelter may be at work.
+An interrupt can come between any two steps of the caller's. So commands leave the queue only
+together with their submit, waits are left to the shelter, and nothing is added while that is busy.
 """
 
+import operator
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeVar
@@ -65,7 +67,7 @@ class Stream:
     def enqueue(self, work: Work) -> None:
         commands, blocks, size = work
         if len(commands) >= _BATCH:
-            self.sheltered(partial(self._resubmit, commands))
+            self._resubmit(commands)
             return
         if self._shelter.busy:
             self.flush()
@@ -82,7 +84,12 @@ class Stream:
         return self._shelter.run(work)
 
     def flush(self) -> None:
-        self.sheltered(self._flush)
+        self._refuse_a_fork()
+        if self._shelter.busy:
+            self.wait()
+        if self._commands:
+            self._submit(self.runner.encode(self._commands).finish())
+            self._pace()
 
     def wait(self) -> None:
         """Returns when all work so far is done."""
@@ -130,6 +137,26 @@ class Stream:
 
         return self.sheltered(timed)
 
+    def _resubmit(self, commands: Sequence[Command]) -> None:
+        """WebGPU runs a command buffer once, so the next is encoded while the adapter works."""
+        self.flush()
+        again, ahead, self._ahead = commands is self._last, self._ahead, None
+        self._submit(ahead if again and ahead else self.runner.encode(commands).finish())
+        self._last = commands
+        if again:
+            self._ahead = self.runner.encode(commands).finish()
+        self._pace()
+
+    def _submit(self, command_buffer: Any) -> None:
+        """It must hold all that is queued. One C call submits it and empties the queue."""
+        deque(map(operator.call, (self.runner.submitter(command_buffer), self._commands.clear)), 0)
+        self._touched, self._weight = set(), 0
+        self._submits += 1
+
+    def _pace(self) -> None:
+        if self._submits >= _SUBMITS_AHEAD:
+            self.wait()
+
     def _refuse_a_fork(self) -> None:
         if os.getpid() != self._process:
             raise DeviceError(
@@ -148,42 +175,20 @@ class Stream:
         usage = wgpu.BufferUsage.MAP_READ | wgpu.BufferUsage.COPY_DST
         return self.runner.device.create_buffer(size=_PIECE, usage=usage)
 
-    def _flush(self) -> None:
-        if self._commands:
-            self._submit(self._encode_queued().finish())
-
     def _wait(self) -> None:
         self._fetch(self._marker, 0, np.empty(4, np.uint8))
 
-    def _resubmit(self, commands: Sequence[Command]) -> None:
-        """WebGPU runs a command buffer once, so the next is encoded while the adapter works."""
-        self._flush()
-        again, ahead, self._ahead = commands is self._last, self._ahead, None
-        self._submit(ahead if again and ahead else self.runner.encode(commands).finish())
-        self._last = commands
-        if again:
-            self._ahead = self.runner.encode(commands).finish()
-
-    def _encode_queued(self) -> Any:
-        encoder = self.runner.encode(self._commands)
-        self._commands, self._touched, self._weight = [], set(), 0
-        return encoder
-
-    def _submit(self, command_buffer: Any) -> None:
-        self.runner.device.queue.submit([command_buffer])
-        self._submits += 1
-        if self._submits >= _SUBMITS_AHEAD:
-            self._wait()
-
     def _fetch(self, handle: Any, offset: int, into: NDArray[np.uint8]) -> None:
         """Sends the queued commands and the copy in one submit, and waits for it."""
-        staging, encoder = self._staging, self._encode_queued()
+        staging, encoder = self._staging, self.runner.encode(self._commands)
         # A failed wait leaves the buffer half mapped, so it is kept only after a whole one.
         del self._staging
         encoder.copy_buffer_to_buffer(handle, offset, staging, 0, len(into))
-        self.runner.device.queue.submit([encoder.finish()])
+        self._submit(encoder.finish())
         try:
-            staging.map_sync("READ_NOSYNC", 0, len(into))
+            mapped = staging.map_async("READ_NOSYNC", 0, len(into))
+            self.runner.device._poll_wait()  # Sooner than wgpu-py's own thread would wake to it.
+            mapped.sync_wait()
         except (RuntimeError, wgpu.GPUError) as error:
             raise DeviceError(f"{self.runner.adapter.name} failed: {error}") from error
         into[:] = np.frombuffer(staging.read_mapped(copy=False), np.uint8)
