@@ -10,6 +10,7 @@ error, and a checksum that each device's must equal, which makes the error their
 
 import argparse
 import sys
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -20,6 +21,7 @@ from samebits.arrays.array import apply
 from samebits.dtypes import FLOAT32, UINT32
 from samebits.ops import primitives
 from samebits.ops.scalar.declaring import Elementwise, elementwise
+from samebits.scalar.evaluation import evaluate
 from samebits.scalar.function import Function, function_of, leaves
 from samebits.scalar.values import Float, Int, position, select
 
@@ -67,7 +69,7 @@ STEPS = {
 
 # An infinity counts as 2^128. A NaN, or an exact zero or infinity, must be just that.
 KERNEL = """
-template <typename T> void sweep(T start, T& worst, T& at, T& wrong, T& checksum) {{
+template <typename T> void {name}(T start, T& worst, T& at, T& wrong, T& checksum) {{
   auto F = [](unsigned b) {{ return __uint_as_float(b); }};
   auto B = [](float f) {{ return f != f ? 0x7FC00000u : __float_as_uint(f); }};
   auto held = [](double v) {{ return fmin(fmax(v, -ldexp(1.0, 128)), ldexp(1.0, 128)); }};
@@ -169,6 +171,7 @@ def source(name: str, primitive: Elementwise, options: dict[str, Any]) -> str:
     function = function_of(name, [UINT32], [y, hashed(y, index), given[0], given[-1]])
     cancels = name == "logaddexp"
     return KERNEL.format(
+        name=f"sweep_{name.replace(' ', '_')}",
         each=EACH,
         steps="\n".join(in_c(function)),
         exact=EXACT.get(name, f"{name}({', '.join('xy'[:arity])})"),
@@ -181,11 +184,7 @@ def swept(name: str, primitive: Elementwise, options: dict[str, Any], devices: l
     import torch
     from torch.cuda.jiterator import _create_multi_output_jit_fn
 
-    from samebits.scalar.evaluation import evaluate
-
-    run = _create_multi_output_jit_fn(source(name, primitive, options).replace(
-        "sweep(", f"sweep_{name.replace(' ', '_')}("
-    ), 4)  # fmt: skip
+    run = _create_multi_output_jit_fn(source(name, primitive, options), 4)
     worst, at, wrong, sums = run(torch.arange(0, 2**32, EACH, dtype=torch.float64, device="cuda"))
     error, faults, wanted = float(worst.max()), int(wrong.sum()), int(sums.long().sum()) % 2**32
     (index,) = leaves("input", [UINT32])
@@ -213,6 +212,8 @@ def main() -> int:
     parser.add_argument("names", nargs="*", default=[*accurate, "logaddexp", "sqrt", "divide"])
     parser.add_argument("--devices", nargs="*", default=["nvidia"])
     arguments, passed = parser.parse_args(), []
+    # A device that fails its self-test would go on in `soft`.
+    warnings.simplefilter("error", RuntimeWarning)
     for name in arguments.names:
         primitive = primitives()[name]
         assert isinstance(primitive, Elementwise)

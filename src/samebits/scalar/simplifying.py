@@ -38,7 +38,9 @@ def _shielded(term: Term) -> Term:
     That is so if b is a sum, or a product with a. Then they change places, or b becomes b·1.
     """
     a, b = term.args
-    for left, right in [(a, b), (b, a)][: 2 if term.op == "f_add" else 1]:
+    orders = [(a, b), (b, a)] if term.op == "f_add" else [(a, b)]
+    # A constant 1 would take the place of the pin's own, and leave NVIDIA a plain sum.
+    for left, right in sorted(orders, key=lambda order: order[0].op == "constant"):
         if right.op not in _SUMS and not (right.op == "f_multiply" and left in right.args):
             return Term(term.op, left, right, unguarded=True)
     apart = Term("f_multiply", b, constant(0x3F800000), unguarded=True)
