@@ -7,6 +7,7 @@ import math
 import sys
 import textwrap
 from collections.abc import Callable
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +41,12 @@ def _erfc_exponent(t: Reals) -> Reals:
     return np.log(erfc(x) * (1 + 2 * x)) + x * x
 
 
+def _quantile(w: Reals) -> Reals:
+    """z/x, where a normal value is within ±z with probability x, and w is -ln(1 - x²)."""
+    x = np.sqrt(-np.expm1(-w))
+    return np.asarray(-np.vectorize(NormalDist().inv_cdf)(np.exp(-w) / (1 + x) / 2) / x)
+
+
 FITS = {
     "EXP": Fit(5, -0.3467, 0.3467, lambda r: (np.expm1(r) - r) / r**2, lambda r: r**2 / np.exp(r)),
     "LOG": Fit(8, -0.293, 0.4143, lambda f: (np.log1p(f) - f) / f**2, lambda f: f**2 / np.log1p(f)),
@@ -60,6 +67,8 @@ FITS = {
     "ERF": Fit(7, 0, 1, lambda z: erf(z**0.5) / z**0.5 - 1, np.ones_like),
     "ERF_TAIL": Fit(7, 1, 4, lambda x: np.log(erfc(x)) / x + 1, lambda x: x * erfc(x)),
     "ERFC": Fit(13, -1, 0.781, _erfc_exponent, np.ones_like),
+    "NORMAL": Fit(9, -2.5, 2.5, lambda t: _quantile(t + 2.5), np.ones_like),
+    "NORMAL_TAIL": Fit(11, -1.27, 1.14, lambda t: _quantile((t + 3.5) ** 2), np.ones_like),
 }
 
 

@@ -5,7 +5,7 @@ import struct
 from samebits.dtypes import FLOAT32, UINT32
 from samebits.kernels.boxes import View, boxes, ceil_div
 from samebits.kernels.kernel import kernel
-from samebits.kernels.program import Program, Tensor, Window
+from samebits.kernels.program import MAX_WORKGROUPS, Program, Tensor, Window
 from samebits.reference import shapes
 
 # The blocks that an invocation makes. Several hide the wait for a store.
@@ -22,6 +22,23 @@ def uniform(
 ) -> Tensor:
     out = program.empty(shapes.sizes(shape), FLOAT32, "uniform")
     return _fill(program, out, *shapes.stream(key, counter))
+
+
+def philox_from(program: Program, key: Tensor, counter: Tensor, *, blocks: int) -> Tensor:
+    out = program.empty((blocks, 4), UINT32, "philox")
+    generator, view = kernel("integer/philox_from.wgsl", EACH=_EACH), View(out, (4,), 4)
+    most = min(blocks, MAX_WORKGROUPS * generator.threads * _EACH)
+    for box in boxes(program, [blocks], [most], [view], [256]):
+        program.launch(
+            generator,
+            [ceil_div(box.extents[0], generator.threads * _EACH)],
+            keys=key,
+            counters=counter,
+            first=box.starts[0],
+            count=box.extents[0],
+            out=box.window(view),
+        )
+    return out
 
 
 def _fill(program: Program, out: Tensor, key: tuple[int, int], counter: int) -> Tensor:
