@@ -35,12 +35,6 @@ def concat(program: Program, *parts: Strided, axis: int) -> Tensor:
     return _filled(program, result, moves)
 
 
-def transposed(program: Program, x: Strided) -> Tensor | None:
-    """A row-major copy of a view, if that is a transpose, which goes quicker by tiles."""
-    result = Tensor("", x.shape, x.tensor.dtype)
-    return concat(program, x, axis=0) if _Move(x, result.whole).turns else None
-
-
 def gather(program: Program, table: Strided, keys: Strided) -> Tensor:
     shape = (*keys.shape, table.shape[1])
     result = program.empty(shape, table.tensor.dtype, "gather")

@@ -83,6 +83,10 @@ def _folds(trace: Tracer) -> list[Ref]:
     return results
 
 
+def _added(trace: Tracer) -> Ref:
+    return trace(SCATTER, spread(1, (5, 3)), _KEYS, spread(2, (len(_KEYS), 3)), combine="add")
+
+
 def _runs(trace: Tracer) -> list[Ref]:
     """Each column of the floats is a long run, whose terms are ordinary but for a few."""
     keys, terms = np.repeat(np.array([1, 0], np.uint32), [96, 35]), spread(3, (131, 8))
@@ -102,7 +106,8 @@ def _runs(trace: Tracer) -> list[Ref]:
 _EXAMPLES = [
     Example("moves", _moves, (), small=True),
     Example("moves-packed", _packed, ()),
-    Example("scatter", _folds, small=True),
+    Example("scatter", _folds),
+    Example("scatter-add", _added, small=True),
     Example("scatter-runs", _runs),
 ]
 
