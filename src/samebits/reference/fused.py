@@ -1,6 +1,6 @@
 """The fused multiply-add, and the blocked matrix product that is made of it.
 
-Callers silence NumPy's floating-point warnings and make NaNs canonical.
+Except in `matmul`, callers silence NumPy's floating-point warnings and make NaNs canonical.
 """
 
 import math
@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from samebits.dtypes import BFLOAT16
-from samebits.reference.words import Floats
+from samebits.reference.words import Floats, canonical, require_ieee
 
 BLOCK = 256
 
@@ -40,6 +40,13 @@ def widened(x: NDArray[Any]) -> Floats:
     if x.dtype == BFLOAT16:
         return np.asarray(x.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
     return x.astype(np.float32, copy=False)
+
+
+def matmul(a: NDArray[Any], b: NDArray[Any]) -> Floats:
+    """The blocked product of any floats."""
+    require_ieee()
+    with np.errstate(all="ignore"):
+        return canonical(blocked_product(widened(a), widened(b)))
 
 
 def blocked_product(a: Floats, b: Floats) -> Floats:

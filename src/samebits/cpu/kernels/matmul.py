@@ -4,13 +4,19 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import NamedTuple
 
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
 from samebits.cpu import machine, memory, trials
 from samebits.cpu.kernels.elementwise import row_major
+from samebits.cpu.kernels.fusing import fma
 from samebits.cpu.kernels.packing import Matrix, clear, pack, transposed
 from samebits.cpu.machine import Target
 from samebits.cpu.routine import Array, Body, Routine, even_part, parts, sharing
 from samebits.cpu.values import FLOAT, Pointer, Value, Variable
 from samebits.dtypes import FLOAT32
+from samebits.graph.layout import merged
+from samebits.reference import fused
 from samebits.reference import ops as reference
 from samebits.reference.words import Floats
 
@@ -41,11 +47,30 @@ class Summation(NamedTuple):
 
 
 CHAIN = Summation("matmul", lambda total, a, b: total + a * b, False, reference.matmul)
+BLOCKED = Summation("blocked product", lambda total, a, b: fma(a, b, total), True, fused.matmul)
 
 
 def matmul(a: Floats, b: Floats) -> Floats:
     result: Floats = product(CHAIN, a[None], b[None])[0]
     return result
+
+
+def blocked(a: Floats, b: Floats) -> Floats:
+    return stacked(BLOCKED, fused.widened(a), fused.widened(b))
+
+
+def stacked(summation: Summation, a: Floats, b: Floats) -> Floats:
+    """Of (..., M, K) and (..., K, N). Axes that strides can join go to the kernel together."""
+    shape = (*a.shape[:-1], b.shape[-1])
+    extents, (left, right) = merged(a.shape[:-1], [a.strides[:-1], [*b.strides[:-2], 0]])
+    if right[-1]:
+        extents, left, right = [*extents, 1], [*left, 0], [*right, 0]
+    *batch, rows = [1] * (2 - len(extents)) + extents
+    left, right = [0, *left][-len(batch) - 1 :], [0, *right][-len(batch) - 1 : -1]
+    a = as_strided(a, (*batch, rows, a.shape[-1]), (*left, a.strides[-1]))
+    b = as_strided(b, (*batch, *b.shape[-2:]), (*right, *b.strides[-2:]))
+    parts = [product(summation, a[at], b[at]) for at in np.ndindex(*batch[:-1])]
+    return (parts[0] if len(parts) == 1 else np.stack(parts)).reshape(shape)
 
 
 def product(summation: Summation, a: Floats, b: Floats) -> Floats:

@@ -1,0 +1,103 @@
+"""The tiles of the blocked product, for any source of factors: see `products/walk.wgsl`."""
+
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from samebits.dtypes import UINT32
+from samebits.kernels.boxes import ceil_div
+from samebits.kernels.kernel import Kernel, kernel
+from samebits.kernels.program import Argument, Program
+
+# The longest stretch of k that keeps every kernel within the loop budget. It is whole blocks.
+DEPTH = 4096
+
+
+class Tile(NamedTuple):
+    """The invocations down and across it, the quads that each has, and the k of a slab."""
+
+    down: int
+    wide: int
+    quads_a: int
+    quads_b: int
+    depth: int
+
+    @property
+    def rows(self) -> int:
+        return 4 * self.down * self.quads_a
+
+    @property
+    def columns(self) -> int:
+        return 4 * self.wide * self.quads_b
+
+    def grid(self, rows: int, columns: int, products: int) -> list[int]:
+        return [ceil_div(columns, self.columns), ceil_div(rows, self.rows), products]
+
+    def kernel(self, *files: str, steps: int = 0, **constants: int) -> Kernel:
+        """`steps` values of k are written out: by default a whole slab."""
+        threads, steps = self.down * self.wide, steps or self.depth
+        return kernel(
+            *files,
+            **constants,
+            DOWN=self.down,
+            WIDE=self.wide,
+            QUADS_A=self.quads_a,
+            QUADS_B=self.quads_b,
+            DEPTH=self.depth,
+            STEPS=steps,
+            THREADS=threads,
+            CELLS=4 * self.quads_a * self.quads_b,
+            LOADS_A=self.rows * self.depth // (4 * threads),
+            LOADS_B=self.columns * self.depth // (4 * threads),
+            PARTS=self.depth // steps,
+            WHOLE=steps == self.depth,
+        )
+
+
+SMALL = Tile(8, 8, 1, 1, 8)
+TILES = {"small": SMALL, "medium": Tile(8, 16, 2, 1, 16), "large": Tile(16, 16, 2, 2, 8)}
+
+# For each tile, its speed on a full GPU, and how many it takes to fill a big one.
+_SPEEDS = {"small": (0.5, 1024), "medium": (0.8, 512), "large": (1.0, 256)}
+
+
+def cost(variant: str, rows: int, columns: int, products: int) -> float:
+    """About how long a step of k takes, in terms."""
+    tile, (speed, enough) = TILES[variant], _SPEEDS[variant]
+    count = math.prod(tile.grid(rows, columns, products))
+    waves = max(ceil_div(2 * count, enough) / 2, 0.6)
+    return waves * enough * tile.rows * tile.columns / speed
+
+
+def choose(rows: int, columns: int, products: int = 1) -> str:
+    return min(TILES, key=lambda variant: cost(variant, rows, columns, products))
+
+
+def launch(
+    program: Program,
+    source: str,
+    variant: str,
+    products: int,
+    arguments: Mapping[str, Argument],
+    constants: Mapping[str, int] | None = None,
+    quick_constants: Mapping[str, int] | None = None,
+) -> None:
+    """Appends the dispatches of `products` blocked products, each at most `DEPTH` deep.
+
+    `source` is the file that loads the factors, and the rest are its arguments and constants. Its
+    `Params` must have a field `sharing`, which is filled in here. The quick kernel, on which speed
+    depends, may be given constants of its own. Every variant gives the same bits.
+    """
+    rows, columns, constants = arguments["rows"], arguments["columns"], constants or {}
+    assert isinstance(rows, int) and isinstance(columns, int)
+    tile, small = TILES[variant], SMALL.grid(rows, columns, products)
+    if program.arithmetic == "soft":
+        soft = SMALL.kernel(source, "products/soft.wgsl", steps=1, **constants)
+        program.launch(soft, small, sharing=0, **arguments)
+        return
+    grid = tile.grid(rows, columns, products)
+    quick = tile.kernel(source, "products/quick.wgsl", **{**constants, **(quick_constants or {})})
+    careful = SMALL.kernel(source, "products/careful.wgsl", steps=4, **constants)
+    doubts, sharing = program.empty(grid, UINT32, "doubts"), tile.rows << 16 | tile.columns
+    program.launch(quick, grid, doubts=doubts, sharing=sharing, **arguments)
+    program.launch(careful, small, doubts=doubts, sharing=sharing, **arguments)

@@ -1,0 +1,120 @@
+"""The products of stacks of matrices. docs/products.md defines them."""
+
+from collections.abc import Callable, Collection
+from functools import partial
+
+import numpy as np
+
+from samebits.cpu.kernels import matmul as cpu
+from samebits.dtypes import BFLOAT16, FLOAT16, FLOAT32, NAMES, DType
+from samebits.errors import InputError
+from samebits.graph.nodes import Primitive, Ref, Spec
+from samebits.graph.tracing import Example, Tracer, variants
+from samebits.kernels import blocked
+from samebits.reference import fused
+from samebits.reference.samples import ORDINARY, SUBNORMAL, hard_rows, spread, words
+
+
+def _rule(name: str, takes: Collection[DType], gives: DType) -> Callable[..., Spec]:
+    def rule(a: Spec, b: Spec) -> Spec:
+        for x in (a, b):
+            if x.dtype not in takes:
+                raise InputError(
+                    f"{name} takes {' or '.join(map(NAMES.__getitem__, takes))}, "
+                    f"not {NAMES[x.dtype]}: cast with sb.astype"
+                )
+        if len(a.shape) < 2 or (*a.shape[:-2], a.shape[-1]) != b.shape[:-1]:
+            raise InputError(
+                f"{name} needs shapes (..., M, K) and (..., K, N), not {a.shape} and {b.shape}"
+            )
+        return Spec((*a.shape[:-1], b.shape[-1]), gives)
+
+    return rule
+
+
+# Factors' exponent fields and bits. An adapter that does not fuse takes the quick kernel only for
+# 12 bits or fewer, so those that are to reach its guards have no more.
+_FACTORS = (
+    ((*ORDINARY, 24), (*ORDINARY, 24)),
+    ((*ORDINARY, 12), (*ORDINARY, 12)),  # exact products
+    ((*ORDINARY, 13), (*ORDINARY, 12)),  # one bit too many for that
+    ((*SUBNORMAL, 12), (176, 180, 12)),
+    ((254, 255, 3), (90, 94, 12)),  # infinities and NaNs, though no product is large
+    ((60, 66, 12), (60, 66, 12)),  # subnormal products
+    ((52, 66, 24), (52, 66, 24)),  # sums on both sides of the least normal value
+    ((188, 192, 24), (188, 192, 24)),  # products that overflow
+)
+
+
+def _edges(trace: Tracer, variant: str) -> list[Ref]:
+    product = partial(trace, BLOCKED, variant=variant)
+    left = np.stack([spread(1, (5, 40), *fields) for fields, _ in _FACTORS])
+    right = np.stack([spread(2, (7, 40), *fields) for _, fields in _FACTORS])
+    products = [product(left, right.mT.copy()), product(left, _by_columns(trace, right))]
+    # A subnormal sum tips a tie; a block gives -0; and a sum cancels to a subnormal.
+    odd, tiny = 1 + 2.0**-12, 2.0**-70
+    a = np.array([[tiny, odd, 0], [-(tiny**2), 0, -0.0], [-0.0, 2.0**-120, -(2.0**-120)]], "f4")
+    products.append(product(a, np.array([[tiny], [odd], [1]], np.float32)))
+    # Several blocks, of which the last is not whole, with hard values in some.
+    rows = hard_rows()
+    products.append(product(rows[:12], trace.constant(rows[16:22]).T))
+    for bits in (12, 24):
+        a, b = spread(3, (3, 552), bits=bits), spread(4, (5, 552), bits=bits)
+        products.append(product(a, _by_columns(trace, b)))
+    return products
+
+
+def _by_columns(trace: Tracer, lines: np.ndarray) -> Ref:
+    x = trace.constant(lines)
+    *batch, row, column = range(lines.ndim)
+    return x._replace(layout=x.layout.permuted([*batch, column, row]))
+
+
+def _packed(trace: Tracer, variant: str) -> list[Ref]:
+    """Each kind of factor on each side. Some of the float16 are subnormal, or not finite."""
+    product = partial(trace, BLOCKED, variant=variant)
+    brains = (spread(1, (5, 296)).view(np.uint32) >> 16).astype(np.uint16).view(BFLOAT16)
+    halves = words(2, (3, 148)).view(np.uint16) & 0xBFFF
+    wild = halves[:, :33].copy()
+    wild[0, :3], wild[1, 0], wild[2, 0] = (0, 0x8000, 1), 0xFC00, 0x7C01
+    return [
+        product(halves.view(FLOAT16), _by_columns(trace, brains)),
+        product(brains[:, :33], wild.view(FLOAT16).T.copy()),
+        product(spread(3, (2, 296), bits=12), _by_columns(trace, halves.view(FLOAT16))),
+        product(spread(3, (2, 296)), brains.T.copy()),
+    ]
+
+
+def _tiles(trace: Tracer, variant: str) -> Ref:
+    """Whole tiles of exact products, and a few rows that are not."""
+    a, b = spread(3, (131, 20), bits=12), spread(4, (20, 130), bits=12)
+    a[128:] = hard_rows()[:3, :20]
+    return trace(BLOCKED, a, b, variant=variant)
+
+
+def _resumed(trace: Tracer) -> list[Ref]:
+    """Deeper than one dispatch goes. The first leaves an ordinary total, or a subnormal one."""
+    a, b = spread(1, (2, 1, 4100), bits=12), spread(2, (2, 4100, 2), bits=12)
+    a[1, 0, 1:], a[1, 0, 0], b[1, 0] = 0, 2.0**-70, 2.0**-70
+    return [trace(BLOCKED, a, b, variant="small")]
+
+
+def _small(trace: Tracer) -> Ref:
+    return trace(BLOCKED, hard_rows()[:3, :2], hard_rows()[:2, :5], variant="small-split")
+
+
+BLOCKED = Primitive(
+    "matmul_blocked",
+    _rule("the blocked product", blocked.KINDS, FLOAT32),
+    fused.matmul,
+    blocked.matmul,
+    compiled=cpu.blocked,
+    examples=[
+        *variants("blocked-edges", _edges, "small", "large", also_soft=["small-split"]),
+        *variants("blocked-packed", _packed, "small", "medium", "large"),
+        *variants("blocked-tiles", _tiles, "small", "medium", "large"),
+        Example("blocked-resumed", _resumed, ("auto",)),
+        Example("blocked-small", _small, ("soft",), small=True),
+    ],
+    strided=True,
+)
