@@ -121,7 +121,8 @@ def _sums(trace):
     # A bin as full as it can be, with its lowest bit set, and then all but that bit taken away.
     full = np.full(2**15 + 1, 0x47FFFFFF, np.uint32)
     full[0] = 0x40000001
-    full = np.concatenate([full, full[1:] | 1 << 31]).view(np.float32)
+    # The least floats keep it from the quicker way.
+    full = np.concatenate([np.array([1, 1 | 1 << 31], "u4"), full, full[1:] | 1 << 31]).view("f4")
     return [*results, trace(P["sum"], full), trace(P["sum"], full[:-2])]
 
 

@@ -50,6 +50,12 @@ fn joined(a: vec2u, b: vec2u) -> vec2u {
   return add_wide(a, b);
 }
 
+// What changes no item that it joins.
+fn nothing() -> vec2u {
+  let as_float = select(F_SIGN, F_ONE, params.multiplies != 0u);
+  return vec2u(select(params.multiplies, as_float, params.kind == FLOATING), 0u);
+}
+
 // Whether a result has a second word.
 fn more() -> u32 {
   return u32(params.kind != FLOATING);
@@ -72,7 +78,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     let job = (group.x * TILE + slot) >> (shift & 31u);
     let row = job / tiles;
     let index = (job - row * tiles) * params.width + (slot & (params.width - 1u));
-    var item = vec2u(F_ONE, 0u);
+    var item = nothing();
     if (row < params.rows) & (index < params.length) {
       if params.writes == LEVELS {
         item = entry(row, (index + 1u) * params.tree_step);
@@ -87,20 +93,25 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
   }
   for (var half = 1u; half < params.width; half *= 2u) {
     workgroupBarrier();
-    let within = thread & (half - 1u);
-    let middle = 2u * (thread - within) + half;
-    if (params.writes != LEVELS) | (within == half - 1u) {
+    // Only the results need more of a run than its last item.
+    let pair = select((thread + 1u) * half - 1u, thread, params.writes == RESULTS);
+    let within = pair & (half - 1u);
+    let middle = 2u * (pair - within) + half;
+    if pair < THREADS {
       items[middle + within] = joined(items[middle - 1u], items[middle + within]);
     }
   }
   workgroupBarrier();
   for (var slot = thread; slot < TILE; slot += THREADS) {
     let job = (group.x * TILE + slot) >> (shift & 31u);
+    if (params.writes == TOTALS) & (((slot + 1u) & (params.width - 1u)) != 0u) {
+      continue;
+    }
     let row = job / tiles;
     let tile = job - row * tiles;
     let index = tile * params.width + (slot & (params.width - 1u));
     var item = items[slot];
-    if (row >= params.rows) | (index >= params.length) {
+    if (row >= params.rows) | ((index >= params.length) & (params.writes != TOTALS)) {
       continue;
     }
     if params.writes == LEVELS {
@@ -115,8 +126,6 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
         item = joined(entry(row, n), item);
       }
       place = row * params.length + index;
-    } else if index + 1u != min((tile + 1u) * params.width, params.length) {
-      continue;
     }
     let to = params.out_at + place * (1u + more());
     out[to + more()] = item.y;

@@ -1,18 +1,23 @@
 """Sums and their kin, over any axes. docs/reductions.md defines each to the bit."""
 
 import math
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
 from samebits.arrays import host
-from samebits.arrays.array import Array, Operand, apply, cast, place, store
+from samebits.arrays.array import Array, Operand, apply, cast, place
+from samebits.arrays.creation import full
 from samebits.arrays.elementwise import sqrt
+from samebits.arrays.manipulation import pad
+from samebits.arrays.views import axes_of, axis_of, moveaxis
 from samebits.dtypes import BOOL, FLOAT32, HALVES, INT64, NAMES, DType
 from samebits.errors import InputError
+from samebits.graph.layout import dense
 from samebits.ops.folds import FOLD, PRODUCT, SCAN
-from samebits.ops.reduce import SUM
+from samebits.ops.reduce import MEAN, SUM
 from samebits.reference import shapes
 from samebits.reference.folds import result_type
 from samebits.reference.shapes import Shape
@@ -45,7 +50,9 @@ def sum(x: Operand, axis: Axes = None, *, dtype: Any = None, keepdims: bool = Fa
 
     Integers add up in int64. With a `dtype`, the values and the result are cast to it.
     """
-    return _in_type("sum", place([x], FLOAT32 if dtype is None else None)[0], axis, dtype, keepdims)
+    if dtype is None:
+        return _reduced("sum", place([x], FLOAT32)[0], axis, keepdims)
+    return _in_type("sum", x, axis, dtype, keepdims)
 
 
 def prod(x: Operand, /, axis: Axes = None, *, dtype: Any = None, keepdims: bool = False) -> Array:
@@ -99,7 +106,7 @@ def var(
     """The squared distances from the mean, summed and divided by their number less `correction`."""
     x = _floats("var", x)
     shapes.finite("correction", correction, 0)
-    count = math.prod(x.shape[at] for at in axes_of("var", x.shape, axis))
+    count = math.prod(x.shape[at] for at in _axes(x, axis))
     # The second mean takes out what rounding left of the first.
     x = x - mean(x, axis, keepdims=True)
     x = x - mean(x, axis, keepdims=True)
@@ -114,14 +121,18 @@ def std(
     return sqrt(var(_floats("std", x), axis, correction=correction, keepdims=keepdims))
 
 
-def cumulative_sum(x: Operand, /, axis: int | None = None, *, dtype: Any = None) -> Array:
+def cumulative_sum(
+    x: Operand, /, axis: int | None = None, *, dtype: Any = None, include_initial: bool = False
+) -> Array:
     """The running sums along an axis, of floats in pairs and of integers in int64."""
-    return _scanned("sum", x, axis, dtype)
+    return _scanned("sum", x, axis, dtype, include_initial)
 
 
-def cumulative_prod(x: Operand, /, axis: int | None = None, *, dtype: Any = None) -> Array:
+def cumulative_prod(
+    x: Operand, /, axis: int | None = None, *, dtype: Any = None, include_initial: bool = False
+) -> Array:
     """The running products along an axis. Each is the `prod` of the values so far."""
-    return _scanned("prod", x, axis, dtype)
+    return _scanned("prod", x, axis, dtype, include_initial)
 
 
 def operand(x: Operand) -> Array:
@@ -130,48 +141,15 @@ def operand(x: Operand) -> Array:
     return cast(x, FLOAT32) if x.dtype in HALVES else x
 
 
-def axis_of(name: str, shape: Shape, axis: Any) -> int:
-    if not shape:
-        raise InputError(f"an array of shape () has no axis to {name} over")
-    what = f"the axis of a {name} over the shape {shape}"
-    return shapes.whole(what, axis, -len(shape), len(shape) - 1) % len(shape)
+def along(x: Array, axis: int, work: Callable[[Array], Array]) -> Array:
+    """Gives `work` a matrix with that axis along its rows, and puts the axes of its result back."""
+    x = moveaxis(x, axis_of(axis, x.ndim), -1)
+    rows = work(x.reshape(math.prod(x.shape[:-1]), x.shape[-1]))
+    return moveaxis(rows.reshape(*x.shape[:-1], rows.shape[1]), -1, axis)
 
 
-def axes_of(name: str, shape: Shape, axis: Axes) -> list[int]:
-    if axis is None:
-        return list(range(len(shape)))
-    given = axis if isinstance(axis, tuple | list) else [axis]
-    axes = sorted({axis_of(name, shape, one) for one in given})
-    if len(axes) < len(given):
-        raise InputError(f"{name} is given an axis twice, in {axis}")
-    return axes
-
-
-def permuted(x: Array, order: Sequence[int]) -> Array:
-    return x._viewed(x._layout.permuted(order))
-
-
-def filled(like: Array, shape: Shape, value: float, dtype: DType) -> Array:
-    return store(np.broadcast_to(np.array(value, dtype), shape), like.device)
-
-
-class Rows(NamedTuple):
-    """An array as a matrix, with one of its axes along the rows."""
-
-    matrix: Array
-    others: Shape
-    axis: int
-
-    @classmethod
-    def of(cls, name: str, x: Array, axis: Any) -> "Rows":
-        axis = axis_of(name, x.shape, axis)
-        x = permuted(x, [*range(axis), *range(axis + 1, x.ndim), axis])
-        return cls(x.reshape(math.prod(x.shape[:-1]), x.shape[-1]), x.shape[:-1], axis)
-
-    def restored(self, matrix: Array) -> Array:
-        last = len(self.others)
-        order = [*range(self.axis), last, *range(self.axis, last)]
-        return permuted(matrix.reshape(*self.others, matrix.shape[1]), order)
+def _axes(x: Array, axis: Axes) -> tuple[int, ...]:
+    return tuple(range(x.ndim) if axis is None else sorted(axes_of(axis, x.ndim)))
 
 
 def _floats(name: str, x: Operand) -> Array:
@@ -197,34 +175,51 @@ def _in_type(step: str, x: Operand, axis: Axes, dtype: Any, keepdims: bool) -> A
     return cast(_reduced(step, x, axis, keepdims), dtype)
 
 
+@lru_cache(1024)
+def _arranged(shape: Shape, axes: Shape, keepdims: bool, last: bool) -> tuple[Shape, Shape, Shape]:
+    """An order of the axes, their sizes as (outer, length, inner), and the result's shape.
+
+    The axes are brought together at the end, or else where their last is: that often moves nothing.
+    """
+    kept = [at for at in range(len(shape)) if at not in axes]
+    before = [at for at in kept if last or not axes or at < axes[-1]]
+    groups = before, axes, kept[len(before) :]
+    return (
+        tuple(at for group in groups for at in group),
+        tuple(math.prod(shape[at] for at in group) for group in groups),
+        tuple(1 if at in axes else n for at, n in enumerate(shape) if keepdims or at in kept),
+    )
+
+
 def _reduced(step: str, x: Array, axis: Axes, keepdims: bool) -> Array:
-    axes = axes_of(step, x.shape, axis)
-    kept = [at for at in range(x.ndim) if at not in axes]
-    length = math.prod(x.shape[at] for at in axes)
-    shape = tuple(x.shape[at] for at in kept)
-    if keepdims:
-        shape = tuple(1 if at in axes else n for at, n in enumerate(x.shape))
-    if not x.size:
-        if not length and step not in _OF_NOTHING:
+    order, sizes, shape = _arranged(x.shape, _axes(x, axis), bool(keepdims), step == "prod")
+    if 0 in sizes:
+        if not sizes[1] and step not in _OF_NOTHING:
             raise InputError(f"{step} needs at least one value, and the shape is {x.shape}")
         dtype = FLOAT32 if step == "mean" else result_type(step, x.dtype)
-        return filled(x, shape, _OF_NOTHING.get(step, 0), dtype)
-    # The axes are brought together where the last of them is, which often moves nothing.
-    before = [at for at in kept if step == "prod" or not axes or at < axes[-1]]
-    x = permuted(x, [*before, *axes, *kept[len(before) :]])
-    x = x.reshape(math.prod(x.shape[: len(before)]), length, -1)
+        return full(shape, np.array(_OF_NOTHING.get(step, 0), dtype), device=x.device)
+    layout = x._layout.permuted(order)
+    x = x._viewed(view) if (view := layout.reshaped(sizes)) else x._viewed(layout).reshape(sizes)
     if step == "prod":
-        return apply(PRODUCT, [x.reshape(-1, length)]).reshape(shape)
-    if step == "mean":
-        return apply(SUM, [x], axis=1).reshape(shape) / length
-    if step == "sum" and x.dtype == FLOAT32:
-        return apply(SUM, [x], axis=1).reshape(shape)
-    return apply(FOLD, [x], step=step).reshape(shape)
+        result = apply(PRODUCT, [x.reshape(sizes[:2])])
+    elif step == "mean":
+        result = apply(MEAN, [x])
+    elif step == "sum" and x.dtype == FLOAT32:
+        result = apply(SUM, [x], axis=1)
+    else:
+        result = apply(FOLD, [x], step=step)
+    return result._viewed(dense(shape))
 
 
-def _scanned(step: str, x: Operand, axis: int | None, dtype: Any) -> Array:
-    name, (x, dtype) = f"cumulative_{step}", _typed(x, dtype)
+def _scanned(step: str, x: Operand, axis: int | None, dtype: Any, include_initial: bool) -> Array:
+    x, dtype = _typed(x, dtype)
     if axis is None and x.ndim > 1:
-        raise InputError(f"{name} of the shape {x.shape} needs an axis")
-    rows = Rows.of(name, x if x.ndim else x.reshape(1), 0 if axis is None else axis)
-    return rows.restored(cast(apply(SCAN, [rows.matrix], step=step), dtype))
+        raise InputError(f"cumulative_{step} of the shape {x.shape} needs an axis")
+
+    def running(rows: Array) -> Array:
+        rows = cast(apply(SCAN, [rows], step=step), dtype)
+        if not include_initial:
+            return rows
+        return pad(rows, ((0, 0), (1, 0)), constant_values=_OF_NOTHING[step])
+
+    return along(x if x.ndim else x.reshape(1), 0 if axis is None else axis, running)

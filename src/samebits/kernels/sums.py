@@ -1,4 +1,4 @@
-"""The exact sum of floats, of a whole array or along one axis."""
+"""The exact sum or mean of floats, of a whole array or along one axis."""
 
 import math
 
@@ -13,15 +13,27 @@ from samebits.reference import shapes
 _RECORD, _ROUNDED, _LIMBS = 0, 1, 2
 _DIGITS, _RECORD_WORDS = 20, 24
 _THREADS = 128
-_BATCH = 24
+_BATCH = 32
+_LONGEST_SEGMENT = 1 << 15
 
-# The items that an invocation takes: at most what its digits hold, and at least enough to pay for
-# joining a team. Records are few, so they are spread more thinly.
-_WORDS_EACH = (72, 168)
+# The items that an invocation takes: at least enough to pay for joining a team, and few enough to
+# keep a GPU busy. Records are few, so they are spread more thinly.
+_WORDS_EACH = (64, 512)
 _RECORDS_EACH = (1, 2)
 
+# So many invocations keep a large GPU busy, and more would only have more records to join.
+_BUSY = 1 << 16
 
-def sum(program: Program, x: Tensor, axis: int | None = None) -> Tensor:
+# Where the axis is not the last, so many neighbours read adjacent words by taking separate sums.
+_ACROSS = 16
+
+
+def mean(program: Program, x: Tensor) -> Tensor:
+    """Of the second axis of (outer, length, inner)."""
+    return sum(program, x, 1, x.shape[1])
+
+
+def sum(program: Program, x: Tensor, axis: int | None = None, divisor: int = 1) -> Tensor:
     out = program.empty(shapes.sum(x.shape, axis), FLOAT32, "sum")
     if axis is None:
         x, axis = x.reshape(x.size), 0
@@ -32,25 +44,27 @@ def sum(program: Program, x: Tensor, axis: int | None = None) -> Tensor:
         x = copied(program, Strided(x, x.whole.layout.permuted((0, 2, 1))))
         x = x.reshape(outer * inner, length, 1)
     if out.size:
-        _reduce(program, x, out, _ROUNDED)
+        _reduce(program, x, out, _ROUNDED, divisor)
     return out
 
 
 def sum_record(program: Program, words: Tensor) -> Tensor:
     """K1's twelve words: the ten limbs of the exact total, the flags and the count."""
     out = program.empty((12,), UINT32, "sum")
-    _reduce(program, words.reshape(1, words.size, 1), out, _LIMBS)
+    _reduce(program, words.reshape(1, words.size, 1), out, _LIMBS, 1)
     return out
 
 
-def _reduce(program: Program, x: Tensor, out: Tensor, writes: int) -> None:
+def _reduce(program: Program, x: Tensor, out: Tensor, writes: int, divisor: int) -> None:
     """Sums the second axis of words (outer, length, inner), or of records (rows, length, 1, 24)."""
     outer, length, inner = x.shape[:3]
     unit = math.prod(x.shape[3:])
     least, most = _WORDS_EACH if unit == 1 else _RECORDS_EACH
-    # Where the axis is not the last, neighbours read adjacent words by taking separate sums.
-    team = 1 if inner > 1 else min(1 << max(length // least, 1).bit_length() - 1, _THREADS)
-    span = max(min(team * most, length, program.binding_words // 2 // (inner * unit)), 1)
+    each = min(max(_power_within(x.size // _BUSY), least), most)
+    across = min(_power_within(inner), _ACROSS)
+    team = min(_power_within(length // each), _THREADS // across, _LONGEST_SEGMENT // each)
+    span = length if length <= min(team * most, _LONGEST_SEGMENT) else team * each
+    span = max(min(span, program.binding_words // 2 // (inner * unit)), 1)
     segments = max(ceil_div(length, span), 1)
     result = out
     if segments > 1:
@@ -60,12 +74,13 @@ def _reduce(program: Program, x: Tensor, out: Tensor, writes: int) -> None:
     source = View(x, (length * step, span * step, unit), (span - 1) * step + unit)
     sink = View(result, (inner * segments * words, words, segments * words), words)
 
+    batches = "integer/sum_window.wgsl" if program.arithmetic == "soft" else "float/sum_slices.wgsl"
     teams = _THREADS // team
     jobs = MAX_WORKGROUPS * teams
     limits = (max(jobs // (segments * inner), 1), max(jobs // inner, 1), jobs)
     for box in boxes(program, (outer, segments, inner), limits, [source, sink]):
         program.launch(
-            kernel("integer/sum.wgsl", BATCH=_BATCH),
+            kernel(batches, "integer/sum.wgsl", BATCH=_BATCH),
             [ceil_div(math.prod(box.extents), teams)],
             extents=(*box.extents, 0),
             x_strides=[stride % 2**32 for stride in (*source.strides, 0)],
@@ -74,6 +89,8 @@ def _reduce(program: Program, x: Tensor, out: Tensor, writes: int) -> None:
             step=step,
             left=min(length - box.starts[1] * span, box.extents[1] * span),
             team=team,
+            across=across,
+            divisor=divisor,
             digits=_DIGITS,
             reads_records=unit > 1,
             writes=writes if result is out else _RECORD,
@@ -81,4 +98,8 @@ def _reduce(program: Program, x: Tensor, out: Tensor, writes: int) -> None:
             out=box.window(sink),
         )
     if result is not out:
-        _reduce(program, result, out, writes)
+        _reduce(program, result, out, writes, divisor)
+
+
+def _power_within(number: int) -> int:
+    return 1 << max(number, 1).bit_length() - 1

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from samebits.cpu.kernels import folds as cpu
 from samebits.dtypes import BOOL, FLOAT32, INT8, INT32, INT64, NAMES, UINT8, UINT32, DType
 from samebits.errors import InputError
 from samebits.graph.nodes import Primitive, Ref, Spec
@@ -27,7 +28,7 @@ def _require(name: str, x: Spec, rank: int) -> None:
         raise InputError(f"{name} takes at most {LONGEST} values together, not {x.shape[1]}")
 
 
-def _choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:
+def require_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:
     if type(value) is not type(choices[0]) or value not in choices:
         raise InputError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}")
 
@@ -39,7 +40,7 @@ def _drawn(dtype: DType, *shape: int) -> NDArray[Any]:
 
 
 def _fold_rule(x: Spec, *, step: str) -> Spec:
-    _choice("the step", step, reference.FOLDS)
+    require_choice("the step", step, reference.FOLDS)
     _require(step, x, 3)
     if step == "sum" and x.dtype == FLOAT32:
         raise InputError("a fold cannot add floats")
@@ -62,6 +63,7 @@ FOLD: Primitive = Primitive(
     _fold_rule,
     reference.fold,
     folds.fold,
+    compiled=cpu.fold,
     examples=[
         Example("fold-edges", _fold_edges, ()),
         Example("fold-small", lambda t: t(FOLD, _drawn(INT8, 3, 2, 1), step="sum"), (), small=True),
@@ -70,7 +72,7 @@ FOLD: Primitive = Primitive(
 
 
 def _scan_rule(x: Spec, *, step: str) -> Spec:
-    _choice("the step", step, reference.SCANS)
+    require_choice("the step", step, reference.SCANS)
     _require(f"cumulative_{step}", x, 2)
     return Spec(x.shape, reference.result_type(step, x.dtype))
 
@@ -102,6 +104,7 @@ SCAN: Primitive = Primitive(
     _scan_rule,
     reference.scan,
     scans.scan,
+    compiled=cpu.scan,
     examples=[
         Example("scan-edges", _scan_edges),
         Example("scan-small", lambda t: t(SCAN, spread(1, (3, 2)), step="sum"), small=True),
@@ -114,13 +117,14 @@ PRODUCT = Primitive(
     _product_rule,
     reference.product,
     scans.product,
+    compiled=cpu.product,
     examples=[Example("product-edges", _product_edges)],
 )
 
 
 def _argsort_rule(x: Spec, *, descending: bool, keep: int) -> Spec:
     _require("a sort", x, 2)
-    _choice("descending", descending, (False, True))
+    require_choice("descending", descending, (False, True))
     return Spec((x.shape[0], shapes.whole("k", keep, 1, x.shape[1])), INT64)
 
 
@@ -143,6 +147,7 @@ ARGSORT = Primitive(
     _argsort_rule,
     reference.argsort,
     sorting.argsort,
+    compiled=cpu.argsort,
     examples=[
         Example("argsort-edges", _argsort_edges, ()),
         Example("argsort-small", _argsort_small, (), small=True),
@@ -153,7 +158,7 @@ ARGSORT = Primitive(
 def _search_rule(table: Spec, x: Spec, *, side: str) -> Spec:
     for operand in (table, x):
         _require("searchsorted", operand, 2)
-    _choice("side", side, ("left", "right"))
+    require_choice("side", side, ("left", "right"))
     if table.dtype != x.dtype:
         raise InputError(
             f"searchsorted takes arrays of one type, not {NAMES[table.dtype]} and "

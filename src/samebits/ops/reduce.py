@@ -3,15 +3,17 @@
 import numpy as np
 
 from samebits.cpu.kernels import sums as cpu
-from samebits.dtypes import UINT32
+from samebits.dtypes import FLOAT32, NAMES, UINT32
+from samebits.errors import InputError
 from samebits.graph.nodes import Primitive, Ref, Spec
 from samebits.graph.tracing import Example, Tracer
 from samebits.kernels import counting, sha256, sums
 from samebits.ops.rules import on_floats, require_words
 from samebits.plan import SENTINEL
-from samebits.reference import inputs, shapes
+from samebits.reference import exact, inputs, shapes
 from samebits.reference import ops as reference
 from samebits.reference.samples import hard_rows, near_ties, spread, words
+from samebits.reference.words import Floats
 
 
 def _sum_edges(trace: Tracer) -> list[Ref]:
@@ -21,13 +23,52 @@ def _sum_edges(trace: Tracer) -> list[Ref]:
     return [*by_axis, whole, trace(SUM, near_ties(), axis=1)]
 
 
-SUM = Primitive(
+def _wide_rows() -> Floats:
+    """Pairs that cancel but for their last bits, in ranges beside each bound of a slice."""
+    bounds = [(1, 22), (12, 40), (23, 60), (24, 47), (104, 127), (30, 251), (240, 252), (230, 254)]
+    rows = np.stack([spread(at, (75,), *fields) for at, fields in enumerate(bounds)])
+    rows[:, 40:] = -(rows[:, :35].view(np.uint32) & 0xFFFFFFFE).view(FLOAT32)
+    rows[:, 35:40] = 0
+    # What the first slice leaves of the last value is subnormal.
+    faint = np.zeros((1, 75), np.uint32)
+    faint[0, :3] = 40 << 23, 40 << 23 | 1 << 31, 23 << 23 | 1
+    return np.concatenate([rows, faint.view(FLOAT32)])
+
+
+def _sum_slices(trace: Tracer) -> list[Ref]:
+    columns = trace(SUM, spread(2, (2, 1100, 37), 90, 127), axis=1)
+    return [*_sum_edges(trace), trace(SUM, _wide_rows(), axis=1), columns]
+
+
+SUM: Primitive = Primitive(
     "sum",
     on_floats("sum", shapes.sum),
     reference.sum,
     sums.sum,
     compiled=cpu.sum,
-    examples=[Example("sum-edges", _sum_edges, ())],
+    examples=[Example("sum-edges", _sum_edges, ()), Example("sum-slices", _sum_slices)],
+)
+
+
+def _mean_rule(x: Spec) -> Spec:
+    if x.dtype != FLOAT32 or len(x.shape) != 3 or x.shape[1] >= 2**32:
+        raise InputError(f"mean cannot take {NAMES[x.dtype]} {x.shape}")
+    return Spec((x.shape[0], x.shape[2]), FLOAT32)
+
+
+def _mean_edges(trace: Tracer) -> list[Ref]:
+    rows = [hard_rows(), near_ties(), _wide_rows(), spread(1, (1, 33001)), spread(2, (99, 2), 0, 2)]
+    return [trace(MEAN, x[:, :, None]) for x in rows]
+
+
+# The exact mean of the second axis of (outer, length, inner), rounded once.
+MEAN = Primitive(
+    "mean",
+    _mean_rule,
+    exact.mean,
+    sums.mean,
+    compiled=cpu.mean,
+    examples=[Example("mean-edges", _mean_edges)],
 )
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from samebits.reference.words import Floats, Words
+from samebits.reference.words import Floats, Words, canonical
 
 # A total is 40 digits in base 256, lowest first, which may leave that range until they are carried.
 Digits = NDArray[np.int64]
@@ -14,6 +14,9 @@ _BLOCK = 1 << 16
 
 # The digits of a total that rounding looks at: more than 24 bits and a guard, fewer than 53.
 _WINDOW = 5
+
+# The digits that a quotient has below the unit, to round by.
+_MORE = 1
 
 
 def _totals(rows: Words) -> Digits:
@@ -37,29 +40,47 @@ def _carried(totals: Digits) -> Digits:
     return digits.T & 0xFF
 
 
-def _rounded(totals: Digits) -> Floats:
+def _divided(digits: Digits, divisor: int) -> Digits:
+    """Long division, to `_MORE` digits below the unit. A remainder sets the lowest bit."""
+    quotient, rest = np.pad(digits.T, ((_MORE, 0), (0, 0))), np.zeros(len(digits), np.int64)
+    for place in reversed(range(len(quotient))):
+        quotient[place], rest = np.divmod(256 * rest + quotient[place], divisor)
+    quotient[0] |= rest != 0
+    return quotient.T
+
+
+def _rounded(totals: Digits, divisor: int) -> Floats:
     signs = np.where(_carried(totals)[:, -1:] < 0x80, 1, -1)
-    digits = _carried(totals * signs)
-    places = np.arange(_DIGITS, dtype=np.int64)
+    digits, unit = _carried(totals * signs), -149
+    if divisor > 1:
+        digits, unit = _divided(digits, divisor), unit - 8 * _MORE
+    places = np.arange(digits.shape[1], dtype=np.int64)
     low = np.maximum((places * (digits != 0)).max(axis=1, keepdims=True) - (_WINDOW - 1), 0)
     window = np.take_along_axis(digits, low + places[:_WINDOW], axis=1) << 8 * places[:_WINDOW]
     sticky = ((digits != 0) & (places < low)).any(axis=1)
-    units = ((8 * low[:, 0] - 149 + 1023) << 52).view(np.float64)
+    units = ((8 * low[:, 0] + unit + 1023) << 52).view(np.float64)
     # The double is exact, so the cast is the only rounding.
     rounded: Floats = (signs[:, 0] * (window.sum(axis=1) | sticky) * units).astype(np.float32)
     return rounded
 
 
-def row_sums(rows: Floats) -> Floats:
-    """Each row's sum, rounded once; or what its infinities and NaNs alone add up to."""
+def row_sums(rows: Floats, divisor: int = 1) -> Floats:
+    """Each row's sum over the divisor, rounded once; or what its infinities and NaNs add up to."""
     sums = np.empty(len(rows), np.float32)
     height = max(_BLOCK // max(rows.shape[1], _DIGITS), 1)
     for top in range(0, len(rows), height):
         block = rows[top : top + height]
         beyond = block.sum(axis=1, where=~np.isfinite(block))
-        finite = _rounded(_totals(block.view(np.uint32)))
+        finite = _rounded(_totals(block.view(np.uint32)), divisor)
         sums[top : top + height] = np.where(beyond == 0, finite, beyond)
     return sums
+
+
+@np.errstate(all="ignore")
+def mean(x: Floats) -> Floats:
+    """Of the second axis of (outer, length, inner)."""
+    outer, length, inner = x.shape
+    return canonical(row_sums(x.swapaxes(1, 2).reshape(-1, length), length)).reshape(outer, inner)
 
 
 def record(words: Words) -> Words:
