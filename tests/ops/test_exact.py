@@ -215,6 +215,13 @@ def test_an_operator_on_either_side(name):
         check(np.asarray(apply(other, x)), apply(other, values))
 
 
+def test_the_power_operator_on_either_side():
+    x = sb.asarray([0, 3], device="reference")
+    check(np.asarray(x**2), np.int32([0, 9]))
+    check(np.asarray(2**x), np.int32([1, 8]))
+    check(np.asarray(x.astype(F4) ** 2), np.float32([0, 9]))
+
+
 @pytest.mark.parametrize("apply", [operator.neg, operator.pos, operator.invert, abs])
 def test_a_unary_operator(apply):
     values = np.array([-128, -7, 0, 5], "i1")

@@ -16,7 +16,7 @@ from samebits.graph.layout import Layout, dense
 from samebits.graph.nodes import Primitive, Ref, node_of
 from samebits.graph.tracing import COPY
 from samebits.ops.linalg import MATMUL
-from samebits.ops.scalar import arithmetic, comparing, dividing, logic, parts
+from samebits.ops.scalar import arithmetic, comparing, dividing, logic, parts, powers
 from samebits.ops.scalar.casting import astype
 from samebits.ops.scalar.declaring import Elementwise
 from samebits.reference import shapes
@@ -151,6 +151,7 @@ class Array:
     __floordiv__ = _operator(dividing.floor_divide)
     __rfloordiv__ = _reflected(dividing.floor_divide)
     __mod__, __rmod__ = _operator(dividing.remainder), _reflected(dividing.remainder)
+    __pow__, __rpow__ = _operator(powers.pow), _reflected(powers.pow)
     __and__, __rand__ = _operator(logic.bitwise_and), _reflected(logic.bitwise_and)
     __or__, __ror__ = _operator(logic.bitwise_or), _reflected(logic.bitwise_or)
     __xor__, __rxor__ = _operator(logic.bitwise_xor), _reflected(logic.bitwise_xor)
