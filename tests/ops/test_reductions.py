@@ -233,6 +233,17 @@ def test_zeros_and_nans(device):
     assert on(device, "count_nonzero", x, axis=1).tolist() == [0, 0, 2, 2]
 
 
+@pytest.mark.parametrize("dtype", ["f4", "i1", "i8"])
+def test_views_begin_and_end_anywhere(lavapipe, dtype):
+    narrow, x = _device(lavapipe, "auto", binding_words=4096), drawn(dtype, (4400,))
+    for start in (1, 68):
+        views = [sb.asarray(x, device=d)[start : start + 4303] for d in (narrow, "reference")]
+        for work in (sb.sum, sb.argmin, sb.prod, sb.cumulative_sum, sb.argsort):
+            for shape, axis in [(-1, 0), ((13, 331), 0), ((13, 331), 1)]:
+                same(*(np.asarray(work(view.reshape(shape), axis=axis)) for view in views))
+        same(*(np.asarray(sb.searchsorted(view, view[3:])) for view in views))
+
+
 def test_empty_arrays():
     x = np.empty((0, 3), "f4")
     for name, value in {

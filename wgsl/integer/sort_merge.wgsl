@@ -11,7 +11,6 @@ struct Params {
   run: u32,
   a_length: u32,
   b_length: u32,
-  row_step: u32,
   // A pair leaves `kept` records from the rank `skipped` on, and a row `left`.
   skipped: u32,
   kept: u32,
@@ -59,7 +58,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     return;
   }
   let before = 2u * pair * params.run;
-  let start = row * params.row_step + before;
+  let start = row * params.a_length + before;
   let a_count = min(params.a_length - before, params.run);
   let b_count = min(max(params.b_length, before) - before, params.run);
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from samebits.arrays import host
 from samebits.arrays.array import Array, Operand, apply, cast, place
+from samebits.arrays.compiling import compile
 from samebits.arrays.creation import full
 from samebits.arrays.elementwise import sqrt
 from samebits.arrays.manipulation import pad
@@ -108,10 +109,17 @@ def var(
     shapes.finite("correction", correction, 0)
     count = math.prod(x.shape[at] for at in _axes(x, axis))
     # The second mean takes out what rounding left of the first.
-    x = x - mean(x, axis, keepdims=True)
-    x = x - mean(x, axis, keepdims=True)
+    first = mean(x, axis, keepdims=True)
+    squares = _squares(x, first, mean(x - first, axis, keepdims=True))
     divisor = count - float(correction)
-    return sum(x * x, axis, keepdims=keepdims) / (divisor if divisor > 0 else math.nan)
+    return sum(squares, axis, keepdims=keepdims) / (divisor if divisor > 0 else math.nan)
+
+
+@compile
+def _squares(x: Array, first: Array, second: Array) -> Array:
+    """Compiled, so that it takes the memory of one array."""
+    distances = x - first - second
+    return distances * distances
 
 
 def std(

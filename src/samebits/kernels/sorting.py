@@ -9,7 +9,7 @@ from samebits.kernels.boxes import ceil_div
 from samebits.kernels.elementwise import copied
 from samebits.kernels.items import Part
 from samebits.kernels.kernel import kernel
-from samebits.kernels.program import Program, Strided, Tensor, Window
+from samebits.kernels.program import Program, Strided, Tensor
 
 # As `sort_tiles.wgsl` has it.
 _TILE = 1024
@@ -23,18 +23,20 @@ def argsort(program: Program, x: Tensor, descending: bool, keep: int) -> Tensor:
     out = program.empty((rows, keep), INT64, "argsort")
     if length <= items.part_length(program):
         for part in items.parts(program, rows, length):
-            _sorted(program, x, part, descending, keep, part._replace(length=keep).of(out))
+            _sorted(program, x, part, descending, keep, _within(out, part._replace(length=keep)))
         return out
     for row in range(rows):
         parts = [part._replace(row=row) for part in items.parts(program, 1, length)]
         runs = [_sorted(program, x, part, descending, keep) for part in parts]
         # No binding holds the row, so its runs meet in pairs, and the lower takes the lesser half.
         for low, high in _network(len(runs)):
-            pair, middle = (runs[low], runs[high]), runs[low].shape[1]
-            runs[low] = _merged(program, *pair, 0, middle)
-            runs[high] = _merged(program, *pair, middle, pair[1].shape[1])
+            a, b = runs[low], runs[high]
+            runs[low], runs[high] = (_records(program, *run.shape) for run in (a, b))
+            _merge(program, a, b, a.shape[1], runs[low])
+            _merge(program, a, b, a.shape[1], runs[high], skipped=a.shape[1])
         for part, run in zip(items.parts(program, 1, keep), runs, strict=False):
-            _merged(program, run, None, 0, part.length, part._replace(row=row).of(out))
+            indices = _within(out, part._replace(row=row))
+            _merge(program, run, None, run.shape[1], indices, is_last=True)
     return out
 
 
@@ -50,22 +52,37 @@ def _left(length: int, run: int, kept: int) -> int:
     return length // run * kept + min(length % run, kept)
 
 
+def _records(program: Program, *shape: int) -> Tensor:
+    return program.empty(shape, UINT32, "records")
+
+
+def _within(out: Tensor, part: Part) -> Tensor:
+    """A part of the result, as records of two words."""
+    return Tensor(out.buffer, (part.rows, part.length, 2), UINT32, part.of(out).start)
+
+
 def _sorted(
-    program: Program, x: Tensor, part: Part, descending: bool, keep: int, out: Window | None = None
+    program: Program, x: Tensor, part: Part, descending: bool, keep: int, out: Tensor | None = None
 ) -> Tensor:
     """The first records of each row, as (rows, keep, words); or their indices, in `out`."""
     words, length = 3 if x.dtype == INT64 else 2, part.length
     source = items.described(x.dtype) | part.bound("x", x) | {"reads_records": False}
+
+    def room(runs: int, left: int) -> Tensor:
+        """For so many runs. If they fit, the result's own memory takes every other turn."""
+        shape, merges = (part.rows, left, words), (runs - 1).bit_length()
+        if out and (not merges or (shape == out.shape and merges % 2 == 0)):
+            return out
+        return _records(program, *shape)
+
     while True:
         width = items.power_above(length, _TILE)
         run = min(width, keep)
-        left, last = _left(length, width, run), out if length <= width else None
-        records = (
-            last.tensor if last else program.empty((part.rows, left, words), UINT32, "records")
-        )
+        left, runs = _left(length, width, run), ceil_div(length, width)
+        records = room(runs, left)
         program.launch(
             kernel("integer/sort_tiles.wgsl"),
-            [ceil_div(part.rows * ceil_div(length, width) * width, _TILE)],
+            [ceil_div(part.rows * runs * width, _TILE)],
             rows=part.rows,
             length=length,
             width=width,
@@ -74,50 +91,40 @@ def _sorted(
             first=part.first,
             flip=items.ALL_ONES if descending else 0,
             words=words,
-            is_last=last is not None,
-            out=last or records,
+            is_last=records is out and runs == 1,
+            out=records,
             **source,
         )
         length = left
         # Where few of a tile are kept, sorting those again does the work of several merges.
-        if length <= run or 4 * run > _TILE:
+        if runs == 1 or 4 * run > _TILE:
             break
         source |= {"x": records, "x_byte": 0, "bytes": 4 * words, "reads_records": True}
-    while length > run:
-        kept, last = min(2 * run, keep), out if length <= 2 * run else None
-        later = replace(records, shape=(1, records.size // words - run, words), start=run * words)
-        left = _left(length, 2 * run, kept)
-        records = _merge(program, records, later, length - run, run, 0, kept, left, last)
-        length, run = left, kept
+    while runs > 1:
+        kept, runs = min(2 * run, keep), ceil_div(runs, 2)
+        later = replace(records, shape=(1, records.size // words - run, words))
+        later = replace(later, start=records.start + run * words)
+        merged = room(runs, _left(records.shape[1], 2 * run, kept))
+        _merge(program, records, later, run, merged, kept, is_last=merged is out and runs == 1)
+        records, run = merged, kept
     return records
-
-
-def _merged(
-    program: Program,
-    a: Tensor,
-    b: Tensor | None,
-    skipped: int,
-    kept: int,
-    out: Window | None = None,
-) -> Tensor:
-    """Some of the records of two whole runs, of which the first is no shorter."""
-    return _merge(program, a, b, b.shape[1] if b else 0, a.shape[1], skipped, kept, kept, out)
 
 
 def _merge(
     program: Program,
     a: Tensor,
     b: Tensor | None,
-    b_length: int,
     run: int,
-    skipped: int,
-    kept: int,
-    left: int,
-    out: Window | None,
-) -> Tensor:
-    rows, length, words = a.shape
-    records = out.tensor if out else program.empty((rows, left, words), UINT32, "records")
-    merge = kernel("integer/sort_merge.wgsl")
+    out: Tensor,
+    kept: int | None = None,
+    *,
+    skipped: int = 0,
+    is_last: bool = False,
+) -> None:
+    """With `kept`, `a` has many runs and `b` is `a` from the second on. Otherwise each has one."""
+    (rows, length, words), left = a.shape, out.shape[1]
+    b_length = length - run if kept else b.shape[1] if b else 0
+    merge, kept = kernel("integer/sort_merge.wgsl"), kept or left
     program.launch(
         merge,
         [ceil_div(rows * ceil_div(left, kept) * ceil_div(kept, _EACH), merge.threads)],
@@ -125,18 +132,16 @@ def _merge(
         run=run,
         a_length=length,
         b_length=b_length,
-        row_step=length,
         skipped=skipped,
         kept=kept,
         left=left,
         each=_EACH,
         words=words,
-        is_last=out is not None,
+        is_last=is_last,
         a=a,
         b=b,
-        out=out or records,
+        out=out,
     )
-    return records
 
 
 def searchsorted(program: Program, table: Tensor, x: Tensor, side: str) -> Tensor:

@@ -40,7 +40,7 @@ def sum(program: Program, x: Tensor, axis: int | None = None, divisor: int = 1) 
     axis %= len(x.shape)
     outer, length, inner = math.prod(x.shape[:axis]), x.shape[axis], math.prod(x.shape[axis + 1 :])
     x = x.reshape(outer, length, inner)
-    if inner > 1 and min(length, _WORDS_EACH[1]) * inner > program.binding_words // 2:
+    if inner > 1 and min(length, _WORDS_EACH[0]) * inner > program.binding_words // 2:
         x = copied(program, Strided(x, x.whole.layout.permuted((0, 2, 1))))
         x = x.reshape(outer * inner, length, 1)
     if out.size:
@@ -62,9 +62,9 @@ def _reduce(program: Program, x: Tensor, out: Tensor, writes: int, divisor: int)
     least, most = _WORDS_EACH if unit == 1 else _RECORDS_EACH
     each = min(max(_power_within(x.size // _BUSY), least), most)
     across = min(_power_within(inner), _ACROSS)
-    team = min(_power_within(length // each), _THREADS // across, _LONGEST_SEGMENT // each)
-    span = length if length <= min(team * most, _LONGEST_SEGMENT) else team * each
-    span = max(min(span, program.binding_words // 2 // (inner * unit)), 1)
+    room = min(max(program.binding_words // 2 // (inner * unit), 1), _LONGEST_SEGMENT)
+    team = min(_power_within(min(length, room) // each), _THREADS // across)
+    span = length if length <= min(team * most, room) else min(team * each, room)
     segments = max(ceil_div(length, span), 1)
     result = out
     if segments > 1:
