@@ -33,11 +33,11 @@ def test_the_gate_needs_no_driver_or_key_and_is_never_stale(tmp_path):
     place = {"cwd": clone, "XDG_CONFIG_HOME": tmp_path / "config"}
     assert run(*SNAKEMAKE, "gate", **place)[0] == PASSED + "\n"
 
-    source = clone / "wgsl" / "integer" / "philox.wgsl"
+    source = clone / "wgsl" / "integer" / "philox_rounds.wgsl"
     source.write_text(source.read_text().replace("0x9E3779B9", "0x9E3779B8"))
     os.utime(source, (0, 0))
     out, err = run(*SNAKEMAKE, "gate", code=1, **place)
-    assert not out and "wgsl/integer/philox.wgsl: it differs from its source pin" in err
+    assert not out and "wgsl/integer/philox_rounds.wgsl: it differs from its source pin" in err
     assert "K2: its WGSL, interpreted, differs from the reference" in err
     assert not (tmp_path / "config").exists()
 

@@ -11,6 +11,7 @@ import samebits as sb
 from samebits.cli import COMMANDS, gate, verify
 from samebits.gate.checking import check_released
 from samebits.pins import Pins
+from samebits.runtime.memory import Memory
 from tools import surface
 
 RELEASES = {p.stem: json.loads(p.read_bytes()) for p in Path(__file__).parent.glob("*.json")}
@@ -87,7 +88,7 @@ def test_each_kind_of_break_is_seen_in_the_real_package(monkeypatch, tmp_path):
     def now_takes_less(key: str = "mine", replay: int = 0): ...
 
     monkeypatch.setattr(sb, "__all__", [name for name in sb.__all__ if name != "rope"])
-    monkeypatch.setattr(sb.Array, "ndim", lambda self: 2)
+    monkeypatch.setattr(Memory, "peak", property(lambda _: lambda: 0, lambda *_: None), False)
     monkeypatch.setattr(sb.Model, "logits", lambda self, ids: None)
     monkeypatch.delattr(sb.Array, "__rmatmul__")
     monkeypatch.delitem(COMMANDS, "oracle")
@@ -103,7 +104,7 @@ def test_each_kind_of_break_is_seen_in_the_real_package(monkeypatch, tmp_path):
     said = "\n".join(surface.breaks(FIRST, surface.surface()))
     for fault in [
         "sb.rope: it is gone",
-        "sb.Array.ndim: it is now called",
+        "memory().peak: it is now called",
         "sb.Array.__rmatmul__: it is gone",
         "sb.Model.logits: tokens is gone",
         "samebits oracle check: it is gone",
