@@ -1,8 +1,10 @@
 """The gate: all that can be checked with no GPU, driver or key. It keeps nothing between runs."""
 
+import gc
 import json
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +31,18 @@ PASSED = "The gate passed. It ran on the CPU alone, and is no evidence that GPUs
 _MOST_FAULTS_SHOWN = 12
 
 
+@contextmanager
+def _seldom_collecting() -> Iterator[None]:
+    """The gate keeps nearly all that it makes, and looking for cycles took a fifth of its time."""
+    before = gc.get_threshold()
+    gc.set_threshold(200_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
+
+
+@_seldom_collecting()
 def run_gate(say: Callable[[str], None]) -> Suite:
     """The built-in suite, once every check holds. Else `Refused`, with the faults of them all."""
     pins = Pins()
