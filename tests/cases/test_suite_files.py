@@ -92,7 +92,7 @@ def test_a_suite_is_named_for_its_folder_until_it_is_pinned(folder):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ("version: 1", "version: 2", "upgrade"),
+        ("version: 1", "version: 3", "upgrade"),
         ("entry: add", "entyr: add", "did you mean 'entry'"),
         ("entry: add", "entry: ad", "did you mean 'add'"),
         ("entry: add", "wgsl: again.wgsl", "already a key at line 6"),

@@ -109,13 +109,19 @@ class Node:
             raise self._wrong(what, "a map of `key: value`")
         return list(self.value.values())
 
-    def fields(self, what: str, definition: str) -> dict[str, Node]:
-        """A map with the keys that schemas/suite.schema.json has under that definition."""
+    def fields(self, what: str, definition: str, version: int | None = None) -> dict[str, Node]:
+        """A map with the keys that schemas/suite.schema.json has under that definition.
+
+        A key that the schema marks with `since` is refused in a suite of an earlier `version`.
+        """
         schema = definitions()[definition]
         found = {k.choice(f"a key of {what}", schema["properties"]): v for k, v in self.pairs(what)}
         for key in schema.get("required", ()):
             if key not in found:
                 raise self.fault(f"{what} needs `{key}`; add it")
+        for key, value in found.items():
+            if version and version < (since := schema["properties"][key].get("since", 1)):
+                raise value.fault(f"`{key}` needs `version: {since}` at the top of the suite")
         return found
 
     def _number(self) -> int | float | None:

@@ -17,7 +17,7 @@ from samebits.plan import Buffer, Contract, Output, Plan, WordType
 from samebits.wgsl import Rejected
 from samebits.wgsl.limits import DEFAULT_MAX_STEPS
 
-SUITE_VERSION = 1
+SUITE_VERSION = 2
 SUITE_FILES = ("suite.yaml", "suite.yml")
 MOST_STEPS = 2**62
 
@@ -65,9 +65,7 @@ def load_suite(path: Path) -> UserSuite:
         if path.exists() and not path.is_file():
             raise InputError(f"{path}: this is not a file; name a suite's YAML file")
         root = read_yaml(path)
-    for key, value in root.pairs("a suite"):
-        if key.value == "version" and value.integer("`version`", 1, 2**32) > SUITE_VERSION:
-            raise value.fault(f"this samebits reads version {SUITE_VERSION}; upgrade it")
+    version = _version(root)
     fields = root.fields("a suite", "suite")
     recorded = _read_pins(pins_path := path.with_suffix(".pins.json"))
     name = fields["suite"].name("`suite`") if "suite" in fields else _default_name(path, recorded)
@@ -76,7 +74,7 @@ def load_suite(path: Path) -> UserSuite:
     for node in fields["cases"].items("`cases`"):
         general = any(key.value == "passes" for key, _ in node.pairs("a case"))
         what = "a case with `passes`" if general else "a case without `passes`"
-        case = node.fields(what, "case" if general else "shortCase")
+        case = node.fields(what, "case" if general else "shortCase", version)
         if (kernel := f"{name}:{case['name'].name('`name`')}") in cases:
             raise case["name"].fault("another case has this name; rename one")
         try:
@@ -84,6 +82,16 @@ def load_suite(path: Path) -> UserSuite:
         except Rejected as error:
             cases[kernel] = error
     return UserSuite(path, name, cases, sources.files | data.inputs, pins_path, recorded)
+
+
+def _version(root: Node) -> int:
+    """It is read before any other key, which a later version might have added."""
+    for key, value in root.pairs("a suite"):
+        if key.value == "version":
+            if (version := value.integer("`version`", 1, 2**32)) > SUITE_VERSION:
+                raise value.fault(f"this samebits reads version {SUITE_VERSION}; upgrade it")
+            return version
+    return SUITE_VERSION
 
 
 def _read_pins(path: Path) -> SuitePins | None:

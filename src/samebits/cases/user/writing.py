@@ -11,7 +11,7 @@ import numpy as np
 import yaml
 
 from samebits.atomic import all_or_none, write_atomically
-from samebits.cases.user.loading import MOST_STEPS, SUITE_FILES, SUITE_VERSION
+from samebits.cases.user.loading import MOST_STEPS, SUITE_FILES
 from samebits.errors import InputError, explained
 from samebits.plan import SENTINEL, Binding, Buffer, Dispatch, Output, Plan, Result
 
@@ -23,7 +23,7 @@ def write_suite(folder: Path, plans: Mapping[str, Plan], results: Mapping[str, R
     """A case for each plan, which expects its result. It replaces only an earlier recording."""
     files = _Files()
     cases = [_case(name, plan, results[name], files) for name, plan in plans.items()]
-    document = {"version": SUITE_VERSION, "suite": folder.resolve().name or "suite", "cases": cases}
+    document = {"version": 1, "suite": folder.resolve().name or "suite", "cases": cases}
     text = yaml.safe_dump(
         document, sort_keys=False, default_flow_style=None, allow_unicode=True, width=math.inf
     )
