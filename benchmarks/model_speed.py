@@ -136,7 +136,7 @@ def run(out, device, shape_name, with_profile):
     note("replayed", str(model.replay(made) or "the same"))
     receipt(sb.Model(write_model("seeded-small"), device=device), prompt_of(20, 331))
     if with_profile:
-        profile(model, prompts["long"])
+        profile(model, device, prompts["long"])
 
 
 def main():
