@@ -80,8 +80,8 @@ fn lowness(a: u32) -> u32 {
 // Finishes all the values on hardware floats, unless a guard finds that those may be wrong.
 //
 // A held value times the first factor is zero or normal. With the second factor, which is at most
-// 1, it is below 2^17. So weights and biases below 2^100 cause no overflow. If no product or bias
-// is between zero and 2^-102, then no sum is subnormal. Without a bias, normal products will do.
+// 1, it is below 2^17. So weights and biases below 2^100 cause no overflow. The least exponents show
+// whether each product is zero or normal. Its sum with a bias of zero or from 2^-102 up is so too.
 fn finished_quickly() -> bool {
   var results = array<u32, EACH>();
   var least = vec3u(0xFFFFFFFFu, F_ONE << 1u, 0xFFFFFFFFu);
@@ -112,7 +112,7 @@ fn finished_quickly() -> bool {
   }
   let fields = least >> vec3u(24u);
   let product = fields.x + (facts.w >> 23u) + fields.y;
-  let is_small = (product < 254u + select(1u, 25u, is(BIASED))) | (fields.z < 25u);
+  let is_small = (product < 255u) | (fields.z < 25u);
   let is_subnormal = fields.y == 0u;
   if GUARDED & (is_small | is_subnormal | (most >= (227u << 24u))) {
     return false;

@@ -19,10 +19,13 @@ from samebits.reference import shapes
 from samebits.reference.folding import BLOCK, Steps
 from samebits.reference.samples import hard_rows, spread
 from samebits.reference.shapes import Shape
-from samebits.reference.words import Floats
+from samebits.reference.words import Floats, from_bits
 from samebits.scalar.evaluation import evaluate
 
 LONGEST_ROW = 2**31
+
+# Hardware would pass this NaN on as it is.
+_NAN = from_bits(0xFFC00001)
 
 
 def _on_arrays(definition: Callable[..., Any]) -> Callable[..., Any]:
@@ -90,8 +93,9 @@ def _norm_edges(trace: Tracer) -> list[Ref]:
     rms = partial(trace, NORM, centred=False, biased=False)
     results = [layer(x, weight, bias, eps=1e-5), rms(x, eps=1e-5), rms(x, weight, eps=0.0)]
     results += [trace(MOMENTS, x, centred=centred) for centred in (True, False)]
-    few = np.array([[9, *[0] * 15], [1, -1] * 8, [0] * 16], np.float32)
-    for w, b in ((1e-38, None), (3e38, -3e38), (np.nan, None), (1, 1e-40), (1, -np.nan)):
+    few = np.array([[9, *[0] * 15], [9, 1, *[0] * 14], [1, -1] * 8, [0] * 16], np.float32)
+    hard = ((1e-38, None), (2e-38, None), (3e38, -3e38), (_NAN, None), (1, 1e-40), (1, _NAN))
+    for w, b in hard:
         vectors = [np.full(16, value, np.float32) for value in (w, b) if value is not None]
         results.append(rms(few, *vectors, biased=b is not None, eps=0.0))
     return results

@@ -100,16 +100,23 @@ def _rank(word: Value) -> Value:
     return word ^ word.apply("ashr", 31) & _MAGNITUDE
 
 
+def height_of(word: Value) -> Value:
+    """A rank in which the NaNs below -inf have wrapped round to the top."""
+    return _rank(word) - 0x7FFFFF
+
+
+def of_height(height: Value) -> Value:
+    return _rank(height + 0x7FFFFF)
+
+
 @cache
 def _softmax(target: Target, forms: Forms, log: bool) -> Callable[[Floats], Floats]:
     code, steps = Body(target), forms[0]
     width, x, out = code.number(), code.array(), code.array()
 
     def write_row(row: Pointer, results: Pointer) -> None:
-        # The NaNs below -inf wrap round to the top.
-        nans, values = 0x7FFFFF, partial(_words, row)
-        height = _greatest(code, width, -(2**31), lambda *place: _rank(values(*place)) - nans)
-        top = _rank(height + nans)
+        values = partial(_words, row)
+        top = of_height(_greatest(code, width, -(2**31), lambda *place: height_of(values(*place))))
 
         def terms(at: Value, mask: Value | None) -> Value:
             (term,) = apply(steps.term, values(at, mask), top)

@@ -4,8 +4,9 @@ They work on values times a power of two, chosen so that nothing is subnormal or
 makes them accurate at any size, and lets hardware floats do every step without a guard.
 """
 
-from samebits.ops.scalar.exponential import exp_parts, scaled
-from samebits.ops.scalar.logarithmic import log, normalised
+from samebits.ops.scalar.exponential import exp_parts
+from samebits.ops.scalar.logarithmic import log
+from samebits.scalar.exponents import normalised, scaled
 from samebits.scalar.values import INFINITY, NAN, Float, Int, select, unguarded, word
 
 _SIGN, _MINUS_INFINITY, _FRACTION = 0x80000000, 0xFF800000, 0x7FFFFF
