@@ -66,6 +66,7 @@ FITS = {
     "ATAN": odd(6, 0.5, np.arctan),
     "ERF": Fit(7, 0, 1, lambda z: erf(z**0.5) / z**0.5 - 1, np.ones_like),
     "ERF_TAIL": Fit(7, 1, 4, lambda x: np.log(erfc(x)) / x + 1, lambda x: x * erfc(x)),
+    "BELL": Fit(6, -0.7, 0.82, lambda r: np.expm1(-r / 2) / r, lambda r: r * np.exp(r / 2)),
     "ERFC": Fit(13, -1, 0.781, _erfc_exponent, np.ones_like),
     "NORMAL": Fit(9, -2.5, 2.5, lambda t: _quantile(t + 2.5), np.ones_like),
     "NORMAL_TAIL": Fit(11, -1.27, 1.14, lambda t: _quantile((t + 3.5) ** 2), np.ones_like),

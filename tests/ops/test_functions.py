@@ -166,3 +166,15 @@ def test_mesa_regroups_sums_that_are_not_shielded(llvmpipe, monkeypatch):
     monkeypatch.setattr(generating, "for_adapters", simplifying.for_adapters.__wrapped__)
     monkeypatch.setattr(elementwise, "generated", generating.generated.__wrapped__)
     assert run_plan(llvmpipe, row.case("auto").plan) != case.reference().result
+
+
+def lost_in_a_sum(x):
+    y = sb.nn.mish(x) + sb.nn.elu(x)
+    return (x - (x + y)) + y
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("device", ["lavapipe", "swiftshader", "llvmpipe"])
+def test_fused_functions_keep_their_bits_on_hardware_floats(device):
+    got = sb.compile(lost_in_a_sum)(sb.asarray(ANY[::9], device=device))
+    assert_same_bits(np.asarray(got), run(lost_in_a_sum, ANY[::9]))

@@ -27,6 +27,14 @@ def rough_reciprocal(x: Float) -> Float:
     return (0x7EF311C3 - x.bits).as_float
 
 
+def reciprocal(x: Float) -> Float:
+    """Within 2 ulp, in fewer steps than `Pair.over` takes."""
+    r = rough_reciprocal(x)
+    near = x * r
+    r = r * ((near - 3) * near + 3)
+    return r + r * (1 - x * r)
+
+
 def rough_rsqrt(x: Float, steps: int) -> Float:
     """Within 2^-9 after one of Newton's steps, and 2^-17 after two."""
     r, half = (0x5F3759DF - (x.bits >> 1)).as_float, 0.5 * x

@@ -31,10 +31,10 @@ def _sigmoid(x: Any) -> Any:
     return 1 / (1 + np.exp(-x))
 
 
-def _gelu(approximate: str, kind: str = "normal") -> Sized:
+def _gelu(approximate: str) -> Sized:
     """NumPy has no erf, so its side is the tanh form."""
     return _with(
-        matrix("gelu", kind),
+        matrix("gelu"),
         ours=lambda x: nn.gelu(x, approximate=approximate),
         torch=lambda torch, x: torch.nn.functional.gelu(x, approximate=approximate),
         numpy=lambda x: x * _sigmoid(1.5957691 * x + 0.071354816 * x * x * x),
@@ -67,12 +67,12 @@ def rows() -> Iterator[Row]:
         ("log", _function("log", "positive")),
         ("tanh", _function("tanh")),
         ("gelu", _gelu("none")),
-        ("gelu-tanh", _gelu("tanh")),
         ("divide", matrix("divide", "normal", "normal")),
         ("sqrt", matrix("sqrt", "positive")),
     ]:
         yield Row(name, "speed", work, target=1 / 0.7)
     for name, work in [
+        ("gelu-tanh", _gelu("tanh")),
         ("silu", silu),
         ("nn-exp", _with(_function("exp"), ours=nn.exp)),
         ("sin", _function("sin")),

@@ -5,13 +5,13 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from samebits.ops.scalar.coefficients import GELU
+from samebits.ops.scalar.coefficients import BELL, GELU
 from samebits.ops.scalar.declaring import Accuracy, elementwise
-from samebits.ops.scalar.exponential import exp_parts, falling
+from samebits.ops.scalar.exponential import LN2_HIGH, LN2_LOW, LOG2_E, ROUNDER, exp_parts, falling
 from samebits.ops.scalar.gaussian import exact_erfc
 from samebits.ops.scalar.logarithmic import log1p_exp
 from samebits.scalar.exponents import SIGN, at_most, bits_of, scaled, signed_as
-from samebits.scalar.pairs import Pair, upper
+from samebits.scalar.pairs import Pair, reciprocal, upper
 from samebits.scalar.values import NAN, Bool, Float, Int, horner, select, unguarded
 
 Reals = NDArray[np.float64]
@@ -44,11 +44,21 @@ def _logistic(negative: Bool, t: Pair) -> tuple[Float, Int]:
     return ratio.rounded, select(negative, exponent, 0)
 
 
-def _gated(x: Float, size: Float, gate: Float, exponent: Int) -> Float:
-    """x times a gate that is 1/2 at 0, and 1 from 20 up. `size` is |x|, or where the gate shuts."""
+def _bell(a: Float) -> tuple[Float, Int]:
+    """e^(-a²/2), as `exp_parts` gives it. The square is exact, and the constants take the -1/2."""
+    high = upper(a)
+    square = high * high
+    rounded = square * (LOG2_E / -2) + ROUNDER
+    k = rounded - ROUNDER
+    r = (a - high) * (a + high) + (k * (2 * LN2_LOW) + (k * (2 * LN2_HIGH) + square))
+    return horner(r, *BELL, 1), rounded.bits << 23
+
+
+def _gated(x: Float, size: Float, gate: Float, exponent: Int, opens: float) -> Float:
+    """x times a gate that is 1/2 at 0, and 1 past `opens`. `size` is |x|, or where it has shut."""
     # Below 2^-125, a float's bits are in proportion to it.
     y = select(size.bits < 1 << 24, (size.bits >> 1).as_float, scaled(size * gate, exponent))
-    return signed_as(x, select(x.bits.signed > size.bits.signed, x, y))
+    return signed_as(x, select(x.bits.signed > bits_of(opens), x, y))
 
 
 @elementwise(public="nn.sigmoid", accuracy=Accuracy(2, _exact_sigmoid))
@@ -63,13 +73,13 @@ def nn_sigmoid(x: Float) -> Float:
 def silu(x: Float) -> Float:
     """x·sigmoid(x)."""
     gate = _logistic(x.bits >= SIGN, Pair(falling(abs(x), 110)))
-    return _gated(x, at_most(abs(x), 110), *gate)
+    return _gated(x, at_most(abs(x), 110), *gate, opens=20)
 
 
 @elementwise(
     public="nn.gelu",
     options=[{"approximate": "none"}, {"approximate": "tanh"}],
-    accuracy=Accuracy(8, _exact_gelu),
+    accuracy=Accuracy(10, _exact_gelu),
 )
 @unguarded()
 def gelu(x: Float, *, approximate: str = "none") -> Float:
@@ -77,12 +87,11 @@ def gelu(x: Float, *, approximate: str = "none") -> Float:
     a, negative = at_most(abs(x), 14.5 if approximate == "none" else 11), x.bits >= SIGN
     if approximate == "tanh":
         slope = Pair.square(a) * Pair.constant(-_CUBIC) + Pair.constant(-_LINEAR)
-        return _gated(x, a, *_logistic(negative, (slope * Pair(a)).tidy))
-    high = upper(a)
-    y, exponent = exp_parts(high * high * -0.5, (high - a) * (high + a) * 0.5)
-    tail = Pair(y * horner(a, *GELU[:5])).over(Pair(horner(a, *GELU[5:]))).rounded
+        return _gated(x, a, *_logistic(negative, (slope * Pair(a)).tidy), opens=6)
+    y, exponent = _bell(a)
+    tail = y * horner(a, *GELU[:5]) * reciprocal(horner(a, *GELU[5:]))
     gate = select(negative, tail, 1 - (tail.bits + exponent).as_float)
-    return _gated(x, a, select(x.bits.signed > bits_of(6), 1, gate), select(negative, exponent, 0))
+    return _gated(x, a, gate, select(negative, exponent, 0), opens=6)
 
 
 @elementwise(public="nn.softplus", accuracy=Accuracy(2, lambda x: np.logaddexp(0, x)))

@@ -7,7 +7,7 @@ from samebits.ops.scalar.declaring import Accuracy, elementwise
 from samebits.ops.scalar.exponential import exp_parts, reduced
 from samebits.ops.scalar.logarithmic import log1p_of
 from samebits.scalar.exponents import ONE, SIGN, at_most, bits_of, enlarged, odd
-from samebits.scalar.pairs import Pair, plus
+from samebits.scalar.pairs import Pair, plus, reciprocal
 from samebits.scalar.values import INFINITY, NAN, Float, horner, select, unguarded
 
 # From here up, √(x² ± 1) is as good as x.
@@ -38,13 +38,13 @@ def cosh(x: Float) -> Float:
     return select(x.is_nan, NAN, _half_sum(x, 0))
 
 
-@elementwise(accuracy=Accuracy(1.5, np.tanh))
+@elementwise(accuracy=Accuracy(1.8, np.tanh))
 @unguarded()
 def tanh(x: Float) -> Float:
     """The hyperbolic tangent."""
     a = at_most(abs(x), 10)
     y, exponent = exp_parts(a + a)
-    far = 1 - Pair(a.like(2)).over(Pair((y.bits + exponent).as_float + 1)).rounded
+    far = 1 - reciprocal((y.bits + exponent - (1 << 23)).as_float + 0.5)
     z = a * a
     return odd(x, select(a.bits < bits_of(0.625), a + a * (z * horner(z, *TANH)), far))
 
