@@ -2,6 +2,8 @@
 
     python benchmarks/sweep.py [--devices nvidia cpu] [NAME...]
 
+It prints the rows of the table in docs/accuracy.md, and exits 1 if a function is past its bound.
+
 A function of one argument meets every float32, and one of two meets the pairs of `pair`. Results
 never reach the host. Each device works out a checksum of its own. torch compiles the function's
 steps for CUDA, as IEEE 754's operations and unfused, beside CUDA's float64 function. That gives the
@@ -11,33 +13,82 @@ error, and a checksum that each device's must equal, which makes the error their
 import argparse
 import sys
 import warnings
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from functools import partial
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import samebits as sb
-from samebits.arrays.array import apply
+from samebits.arrays.array import Array, apply
 from samebits.dtypes import FLOAT32, UINT32
+from samebits.graph.layout import dense
+from samebits.graph.nodes import CONSTANT
 from samebits.ops import primitives
 from samebits.ops.scalar.declaring import Elementwise, elementwise
+from samebits.runtime.tracing import TracingDevice
 from samebits.scalar.evaluation import evaluate
 from samebits.scalar.function import Function, function_of, leaves
-from samebits.scalar.values import Float, Int, position, select
+from samebits.scalar.values import Float, Int, position, select, word
 
 CHUNK, EACH = 1 << 25, 1 << 10
 
+_SOFTPLUS = "(x > 40 ? x : log1p(exp(x)))"
+_HARDSIGMOID = "(x != x ? x : fmin(fmax(x + 3, 0.0), 6.0) / 6)"
+
 # Each function in float64, where that is not CUDA's of the same name.
 EXACT = {
-    "nn_exp": "exp(x)",
-    "nn_sigmoid": "1 / (1 + exp(-x))",
+    "sigmoid": "1 / (1 + exp(-x))",
     "silu": "(x < -999 ? -0.0 : x / (1 + exp(-x)))",
     "gelu none": "(x < -999 ? -0.0 : x * normcdf(x))",
     "gelu tanh": "(x < -999 ? -0.0 : x / (1 + exp(-1.5957691216057308 * (x + 0.044715*x*x*x))))",
-    "softplus": "(x > 40 ? x : log1p(exp(x)))",
+    "softplus": _SOFTPLUS,
     "logaddexp": "(x == y ? x + log(2.0) : (x > y ? x : y) + log1p(exp(-fabs(x - y))))",
     "divide": "x / y",
+    "elu": "(x > 0 ? x : expm1(x))",
+    "selu": "1.0507009873554805 * (x > 0 ? x : 1.6732632423543772 * expm1(x))",
+    "log_sigmoid": "(x < -40 ? x : -log1p(exp(-x)))",
+    "hardsigmoid": _HARDSIGMOID,
+    "hardswish": f"(x < -3 ? -0.0 : x * {_HARDSIGMOID})",
+    "mish": f"x * tanh({_SOFTPLUS})",
+    "softsign": "(fabs(x) > 1e39 ? copysign(1.0, x) : x / (1 + fabs(x)))",
 }
+
+
+class Subject(NamedTuple):
+    """`sb.NAME` is within `bound` ulps, for inputs from `least` up."""
+
+    name: str
+    bound: float
+    least: float = -np.inf
+    arity: int = 1
+    options: tuple[tuple[str, Any], ...] = ()
+
+    @property
+    def function(self) -> Callable[..., Array]:
+        return partial(attrgetter(self.name)(sb), **dict(self.options))
+
+
+def subjects() -> Iterator[Subject]:
+    for p in primitives().values():
+        if isinstance(p, Elementwise) and p.accuracy and p.public:
+            for options in p.options:
+                facts = p.accuracy.ulps, p.accuracy.least, len(p.types[0])
+                yield Subject(p.public, *facts, tuple(options.items()))
+    yield from (
+        Subject("sqrt", 0.5),
+        Subject("divide", 0.5, arity=2),
+        Subject("logaddexp", 2, arity=2),
+        Subject("nn.elu", 1.1),
+        Subject("nn.selu", 3),
+        Subject("nn.log_sigmoid", 1.2),
+        Subject("nn.hardsigmoid", 1.5),
+        Subject("nn.hardswish", 3),
+        Subject("nn.mish", 5, least=-87),
+        Subject("nn.softsign", 1.5),
+    )
+
 
 STEPS = {
     "add": "{0} + {1}",
@@ -61,6 +112,8 @@ STEPS = {
     "f_multiply": "B(__fmul_rn(F({0}), F({1})))",
     "f_divide": "B(__fdiv_rn(F({0}), F({1})))",
     "f_sqrt": "B(__fsqrt_rn(F({0})))",
+    "f_floor": "B(floorf(F({0})))",
+    "f_to_int": "(int)F({0})",
     "f_negate": "B(-F({0}))",
     "f_equal": "F({0}) == F({1})",
     "f_less": "F({0}) < F({1})",
@@ -69,7 +122,7 @@ STEPS = {
 
 # An infinity counts as 2^128. A NaN, or an exact zero or infinity, must be just that.
 KERNEL = """
-template <typename T> void {name}(T start, T& worst, T& at, T& wrong, T& checksum) {{
+template <typename T> void sweep_{name}(T start, T& worst, T& at, T& wrong, T& checksum) {{
   auto F = [](unsigned b) {{ return __uint_as_float(b); }};
   auto B = [](float f) {{ return f != f ? 0x7FC00000u : __float_as_uint(f); }};
   auto held = [](double v) {{ return fmin(fmax(v, -ldexp(1.0, 128)), ldexp(1.0, 128)); }};
@@ -80,6 +133,7 @@ template <typename T> void {name}(T start, T& worst, T& at, T& wrong, T& checksu
     {steps}
     double x = F(r2), y = F(r3), got = F(r0), exact = {exact};
     sum += r1;
+    if (x < {least}) continue;
     if (exact != exact || got != got) {{ wrong += (exact != exact) != (got != got); continue; }}
     wrong += (r0 >> 31) != (__double2hiint(exact) < 0) && (got == 0 || exact == 0) && {signs};
     wrong += (exact == 0 || fabs(exact) > 1e39) && got != (double)(float)exact && {signs};
@@ -141,13 +195,13 @@ def tally(y: Float, start: Int, total: Int) -> Int:
     return total + hashed(y, start + position())
 
 
-def checksum(primitive: Elementwise, options: dict[str, Any], device: sb.Device) -> int:
-    """Of the results of the very kernel that the public function runs."""
-    arity, total = len(primitive.types[0]), sb.zeros(CHUNK, dtype=UINT32, device=device)
+def checksum(subject: Subject, device: sb.Device) -> int:
+    """Of the results of the very kernels that the public function runs."""
+    arity, total = subject.arity, sb.zeros(CHUNK, dtype=UINT32, device=device)
     for first in range(0, 2**32, CHUNK):
         start = sb.full(CHUNK, np.uint32(first), device=device)
         given = [apply(operand, [start], arity=arity, at=at) for at in range(arity)]
-        total = apply(tally, [apply(primitive, given, **options), start, total])
+        total = apply(tally, [subject.function(*given), start, total])
     while len(total) > 1 << 16:
         total = total[: len(total) // 2] + total[len(total) // 2 :]
     return int(np.asarray(total).sum(dtype=np.uint32))
@@ -163,64 +217,75 @@ def in_c(function: Function) -> Iterator[str]:
         yield f"unsigned r{at} = v{place};"
 
 
-def source(name: str, primitive: Elementwise, options: dict[str, Any]) -> str:
-    (index,), arity = leaves("input", [UINT32]), len(primitive.types[0])
-    assert isinstance(index, Int)
-    given = operands(index, arity)
-    y = primitive(*given, **options)
+def steps_of(subject: Subject, given: list[Float]) -> Any:
+    """The function's array code, applied to scalar values."""
+    with TracingDevice().open() as trace:
+        inputs = [trace.tracer.view(dense((2,)), FLOAT32) for _ in given]
+        result = subject.function(*[Array(trace, x.node, x.layout, FLOAT32) for x in inputs])
+    values: list[Any] = list(given)
+    for node in trace.tracer.graph([trace.ref(result)]).nodes[len(given) :]:
+        options = dict(node.options)
+        if node.primitive is CONSTANT:
+            values.append(word(int.from_bytes(options["data"], "little")).as_float)
+        else:
+            assert node.primitive.scalar
+            values.append(
+                node.primitive.scalar(*[values[x.node] for x in node.operands], **options)
+            )
+    return values[-1]
+
+
+def source(subject: Subject, index: Int) -> str:
+    given = operands(index, subject.arity)
+    y = steps_of(subject, given)
+    name = " ".join([subject.name.removeprefix("nn."), *dict(subject.options).values()])
     function = function_of(name, [UINT32], [y, hashed(y, index), given[0], given[-1]])
     cancels = name == "logaddexp"
     return KERNEL.format(
-        name=f"sweep_{name.replace(' ', '_')}",
+        name=f"{subject.name} {name}".replace(" ", "_").replace(".", "_"),
         each=EACH,
         steps="\n".join(in_c(function)),
-        exact=EXACT.get(name, f"{name}({', '.join('xy'[:arity])})"),
+        least="-ldexp(1.0, 9999)" if subject.least == -np.inf else subject.least,
+        exact=EXACT.get(name, f"{name}({', '.join('xy'[: subject.arity])})"),
         scale="fmax(fabs(exact), fabs(fmax(x, y)))" if cancels else "fabs(exact)",
         signs="false" if cancels else "true",
     )
 
 
-def swept(name: str, primitive: Elementwise, options: dict[str, Any], devices: list[str]) -> bool:
+def swept(subject: Subject, devices: list[str]) -> bool:
     import torch
     from torch.cuda.jiterator import _create_multi_output_jit_fn
 
-    run = _create_multi_output_jit_fn(source(name, primitive, options), 4)
-    worst, at, wrong, sums = run(torch.arange(0, 2**32, EACH, dtype=torch.float64, device="cuda"))
-    error, faults, wanted = float(worst.max()), int(wrong.sum()), int(sums.long().sum()) % 2**32
     (index,) = leaves("input", [UINT32])
     assert isinstance(index, Int)
-    where = function_of("where", [UINT32], operands(index, len(primitive.types[0])))
+    run = _create_multi_output_jit_fn(source(subject, index), 4)
+    worst, at, wrong, sums = run(torch.arange(0, 2**32, EACH, dtype=torch.float64, device="cuda"))
+    error, wanted = float(worst.max()), int(sums.long().sum()) % 2**32
+    where = function_of("where", [UINT32], operands(index, subject.arity))
     given = evaluate(where, (1,), [np.array([int(at[worst.argmax()])], UINT32)])
-    agree = {d: checksum(primitive, options, sb.device(d)) == wanted for d in devices}
-    print(
-        f"{name:11} {error:.3f} ulp at {', '.join(str(x[0]) for x in given):28}",
-        f"{faults} wrong special values;",
-        *[f"{device} {'agrees' if same else 'DIFFERS'};" for device, same in agree.items()],
-        flush=True,
-    )
-    bound = primitive.accuracy.ulps if primitive.accuracy else 2 if name == "logaddexp" else 0.5
-    return error <= bound and not faults and all(agree.values())
+    faults = [f"{d} has other bits" for d in devices if checksum(subject, sb.device(d)) != wanted]
+    faults += [f"{int(wrong.sum())} wrong special values"] * bool(wrong.any())
+    faults += ["past its bound"] * (error > subject.bound)
+    label = f"`{subject.name}`" + "".join(f', `{k}="{v}"`' for k, v in subject.options)
+    label += f", from {subject.least:g} up" * (subject.least > -np.inf)
+    shown = np.ceil(error * 100) / 100
+    cells = [label, f"{subject.bound:g}", f"{shown:.2f}", ", ".join(str(x[0]) for x in given)]
+    print("|", " | ".join(cells + faults), "|", flush=True)
+    return not faults
 
 
 def main() -> int:
-    accurate = [
-        name
-        for name, p in primitives().items()
-        if isinstance(p, Elementwise) and p.accuracy and p.accuracy.least == -np.inf
-    ]
+    known = list(subjects())
+    names = list(dict.fromkeys(subject.name for subject in known))
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=[*accurate, "logaddexp", "sqrt", "divide"])
+    parser.add_argument("names", nargs="*", default=names)
     parser.add_argument("--devices", nargs="*", default=["nvidia"])
-    arguments, passed = parser.parse_args(), []
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - set(names):
+        parser.error(f"no function is named {', '.join(sorted(unknown))}")
     # A device that fails its self-test would go on in `soft`.
     warnings.simplefilter("error", RuntimeWarning)
-    for name in arguments.names:
-        primitive = primitives()[name]
-        assert isinstance(primitive, Elementwise)
-        for options in primitive.options:
-            label = " ".join([name, *options.values()])
-            passed.append(swept(label, primitive, dict(options), arguments.devices))
-    return not all(passed)
+    return not all([swept(s, arguments.devices) for s in known if s.name in arguments.names])
 
 
 if __name__ == "__main__":
