@@ -285,7 +285,8 @@ def main() -> int:
         parser.error(f"no function is named {', '.join(sorted(unknown))}")
     # A device that fails its self-test would go on in `soft`.
     warnings.simplefilter("error", RuntimeWarning)
-    return not all([swept(s, arguments.devices) for s in known if s.name in arguments.names])
+    passed = [swept(s, arguments.devices) for s in known if s.name in arguments.names]
+    return not all(passed)
 
 
 if __name__ == "__main__":
