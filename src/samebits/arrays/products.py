@@ -4,13 +4,13 @@ import numpy as np
 
 from samebits.arrays import array
 from samebits.arrays.array import Array, Operand
-from samebits.dtypes import FLOAT32, INT32, DType
+from samebits.dtypes import FLOAT32, INT8, INT32, DType
 from samebits.errors import InputError
 from samebits.graph.nodes import Primitive
 from samebits.ops.linalg import MATMUL, MATMUL_Q16
-from samebits.ops.products import BLOCKED
+from samebits.ops.products import BLOCKED, MATMUL_INT8
 
-__all__ = ["matmul", "matmul_q16"]
+__all__ = ["matmul", "matmul_int8", "matmul_q16"]
 
 
 def matmul(a: Operand, b: Operand, *, order: str = "chain") -> Array:
@@ -25,6 +25,11 @@ def matmul(a: Operand, b: Operand, *, order: str = "chain") -> Array:
     if order == "blocked":
         return stacked(BLOCKED, a, b, FLOAT32)
     raise InputError(f'the order of a matrix product is "chain" or "blocked", not {order!r}')
+
+
+def matmul_int8(a: Operand, b: Operand) -> Array:
+    """The exact product of int8 or uint8 arrays, wrapped to int32. Stacks are broadcast."""
+    return stacked(MATMUL_INT8, a, b, INT8)
 
 
 def matmul_q16(a: Operand, b: Operand) -> Array:

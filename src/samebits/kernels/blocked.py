@@ -6,52 +6,71 @@ from samebits.dtypes import BFLOAT16, FLOAT16, FLOAT32
 from samebits.graph.layout import Layout, dense
 from samebits.kernels import tiles
 from samebits.kernels.boxes import ceil_div
-from samebits.kernels.elementwise import copied
 from samebits.kernels.kernel import kernel
 from samebits.kernels.program import ALIGNMENT_WORDS, MAX_WORKGROUPS, Program, Strided, Tensor
-from samebits.kernels.stacks import Stack, fits
+from samebits.kernels.stacks import Stack, along_k, in_runs, lines_of
 from samebits.reference.fused import BLOCK
 
 KINDS = {FLOAT32: 0, BFLOAT16: 1, FLOAT16: 2}
 
-_MOST_LINES = MAX_WORKGROUPS * tiles.SMALL.rows
+# The most rows of a thin product, its workgroup, and the blocks that an invocation may sum.
+_THIN_ROWS, _THIN_THREADS, _THIN_ROUNDS = 8, 128, 64
 
 # What splitting costs, in terms: for the further dispatch, and for each sum that it stores.
 _SPLIT_COST, _SUM_COST = 10**8, 80
 
 
 def matmul(program: Program, a: Strided, b: Strided, *, variant: str | None = None) -> Tensor:
-    """A variant names a tile, with "-split" after it or not. Each gives the same bits."""
+    """A variant is "thin", or names a tile with "-split" after it or not. All give one result."""
     out = program.empty((*a.shape[:-1], b.shape[-1]), FLOAT32, "matmul")
-    stack = Stack.of(within_reach(program, a), _mT(within_reach(program, _mT(b))), out)
-    tile, _, split = (variant or _choose(stack)).partition("-")
+    lines = lines_of(program, a, b, BLOCK)
+    stack = Stack.of(lines, out)
+    if variant in (None, "thin") and _thin(program, lines, out, asked=bool(variant)):
+        return out
+    tile, _, split = (variant if variant and variant != "thin" else _choose(stack)).partition("-")
     if split:
         _split(program, stack, tile)
         return out
-    for piece, resumed in stack.pieces(program, (_MOST_LINES, _MOST_LINES, tiles.DEPTH), BLOCK):
+    most = (tiles.MOST_LINES, tiles.MOST_LINES, tiles.DEPTH)
+    for piece, resumed in stack.pieces(program, most, BLOCK):
         _tiles(program, piece, tile, resumed)
     return out
 
 
-def within_reach(program: Program, x: Strided) -> Strided:
-    """Lines of k, copied if their values lie so far apart that no binding holds a block."""
-    return x if fits(program, x, BLOCK) else along_k(program, x)
-
-
-def along_k(program: Program, x: Strided) -> Strided:
-    """A row-major copy, in which what was broadcast still is."""
-    *batch, depth = x.shape
-    shape = (
-        *(n if stride else 1 for n, stride in zip(batch, x.layout.strides, strict=False)),
-        depth,
-    )
-    copy = copied(program, x._replace(layout=x.layout._replace(shape=shape)))
-    return Strided(copy, dense(shape).broadcast(x.shape))
-
-
-def _mT(x: Strided) -> Strided:
-    *batch, row, column = range(len(x.shape))
-    return x._replace(layout=x.layout.permuted([*batch, column, row]))
+def _thin(program: Program, lines: list[Strided], out: Tensor, *, asked: bool) -> bool:
+    """Appends the product in one dispatch, if a factor has few lines, of quads of float32."""
+    rows, columns, depth = Stack.of(lines, out).sizes
+    turned = rows > columns
+    few = lines[turned]
+    if program.arithmetic == "soft" or few.tensor.dtype != FLOAT32 or depth % 4:
+        return False
+    if min(rows, columns) > _THIN_ROWS and not asked:
+        return False
+    lines = list(lines)
+    lines[turned] = few if in_runs(few, 4) else along_k(program, few)
+    stack = Stack.of(lines, out)
+    stack = stack.T if turned else stack
+    rows, columns, _ = stack.sizes
+    height = 1 if rows <= 2 else 4
+    thin = kernel("products/thin.wgsl", ROWS=height, THREADS=_THIN_THREADS)
+    by_quads = in_runs(stack.b, 16 // stack.b.tensor.dtype.itemsize)
+    # Where columns lie side by side, a workgroup should read whole lines of the cache.
+    least = min(4 if by_quads else 32, 1 << (columns - 1).bit_length())
+    width = max(_THIN_THREADS >> (ceil_div(depth, BLOCK) - 1).bit_length(), least)
+    most = (MAX_WORKGROUPS, MAX_WORKGROUPS * width, _THIN_THREADS // width * _THIN_ROUNDS * BLOCK)
+    for piece, resumed in stack.pieces(program, most, BLOCK):
+        arguments, (rows, columns, _) = piece.arguments(), piece.sizes
+        program.launch(
+            thin,
+            [ceil_div(rows, height), ceil_div(columns, width), piece.products],
+            **arguments,
+            quads_a=arguments["a"],
+            quads_b=arguments["b"] if by_quads else None,
+            kinds=(0, KINDS[stack.b.tensor.dtype]),
+            resumed=resumed,
+            sharing=width,
+        )
+    return True
 
 
 def _choose(stack: Stack) -> str:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from samebits.graph.layout import Layout, dense, merged
 from samebits.kernels.boxes import View, boxes, ceil_div
+from samebits.kernels.elementwise import copied
 from samebits.kernels.program import MAX_WORKGROUPS, Argument, Program, Strided, Tensor, Window
 
 # The axes of a stack that one dispatch can walk, beside that of a split.
@@ -20,15 +21,16 @@ class Stack(NamedTuple):
     out: Strided
 
     @classmethod
-    def of(cls, a: Strided, b: Strided, out: Tensor) -> "Stack":
-        """Of (..., M, K) and (..., K, N). Matrices that share their right factor become one."""
+    def of(cls, lines: Sequence[Strided], out: Tensor) -> "Stack":
+        """Of lines (..., M, K) and (..., N, K). Matrices that share their B become one."""
+        a, b = lines
         *batch, rows, depth = a.shape
-        (*stack_b, k_b, column), (*stack_a, k_a) = b.layout.strides, a.layout.strides
+        (*stack_b, column, k_b), (*stack_a, k_a) = b.layout.strides, a.layout.strides
         strides = [stack_a, [*stack_b, 0], dense(out.shape).strides[:-1]]
         extents, steps = merged([*batch, rows], strides)
         if steps[1][-1]:
             extents, steps = [*extents, 1], [[*each, 0] for each in steps]
-        shape = (*extents, b.shape[-1], depth)
+        shape = (*extents, b.shape[-2], depth)
         return cls(
             Strided(a.tensor, Layout.of(shape, [*steps[0], 0, k_a], a.layout.offset)),
             Strided(b.tensor, Layout.of(shape, [*steps[1], column, k_b], b.layout.offset)),
@@ -106,9 +108,30 @@ def bound(x: Strided) -> tuple[Window, int]:
     return window, x.layout.offset - 4 * (window.start - window.skipped) // size
 
 
-def fits(program: Program, x: Strided, grain: int) -> bool:
-    """Whether a binding can hold `grain` values of k, in a view whose last axis that is."""
-    return _words(x, grain).run <= program.binding_words // 2
+def lines_of(program: Program, a: Strided, b: Strided, grain: int) -> list[Strided]:
+    """A's rows and B's columns, copied if no binding would hold `grain` values of one."""
+    *batch, k, column = range(len(b.shape))
+    lines = a, b._replace(layout=b.layout.permuted([*batch, column, k]))
+    room = program.binding_words // 2
+    return [x if _words(x, grain).run <= room else along_k(program, x) for x in lines]
+
+
+def in_runs(x: Strided, unit: int) -> bool:
+    """Whether its last axis is whole runs of `unit` elements, which are aligned in memory."""
+    *strides, k = x.layout.strides
+    start = 4 * x.tensor.start // x.tensor.dtype.itemsize + x.layout.offset
+    return k == 1 and not any(n % unit for n in (*strides, start, x.shape[-1]))
+
+
+def along_k(program: Program, x: Strided) -> Strided:
+    """A row-major copy, in which what was broadcast still is."""
+    *batch, depth = x.shape
+    shape = (
+        *(n if stride else 1 for n, stride in zip(batch, x.layout.strides, strict=False)),
+        depth,
+    )
+    copy = copied(program, x._replace(layout=x.layout._replace(shape=shape)))
+    return Strided(copy, dense(shape).broadcast(x.shape))
 
 
 def _words(x: Strided, grain: int) -> View:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from samebits.dtypes import UINT32
 from samebits.kernels.boxes import ceil_div
 from samebits.kernels.kernel import Kernel, kernel
-from samebits.kernels.program import Argument, Program
+from samebits.kernels.program import MAX_WORKGROUPS, Argument, Program
 
 # The longest stretch of k that keeps every kernel within the loop budget. It is whole blocks.
 DEPTH = 4096
@@ -55,6 +55,7 @@ class Tile(NamedTuple):
 
 
 SMALL = Tile(8, 8, 1, 1, 8)
+MOST_LINES = MAX_WORKGROUPS * SMALL.rows
 TILES = {"small": SMALL, "medium": Tile(8, 16, 2, 1, 16), "large": Tile(16, 16, 2, 2, 8)}
 
 # For each tile, its speed on a full GPU, and how many it takes to fill a big one.

@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 
 from samebits.cpu.kernels import matmul as cpu
-from samebits.dtypes import BFLOAT16, FLOAT16, FLOAT32, NAMES, DType
+from samebits.dtypes import BFLOAT16, FLOAT16, FLOAT32, INT8, INT32, NAMES, UINT8, DType
 from samebits.errors import InputError
 from samebits.graph.nodes import Primitive, Ref, Spec
 from samebits.graph.tracing import Example, Tracer, variants
-from samebits.kernels import blocked
-from samebits.reference import fused
+from samebits.kernels import blocked, int8
+from samebits.reference import fused, integer
 from samebits.reference.samples import ORDINARY, SUBNORMAL, hard_rows, spread, words
 
 
@@ -53,11 +53,11 @@ def _edges(trace: Tracer, variant: str) -> list[Ref]:
     products = [product(left, right.mT.copy()), product(left, _by_columns(trace, right))]
     # A subnormal sum tips a tie; a block gives -0; and a sum cancels to a subnormal.
     odd, tiny = 1 + 2.0**-12, 2.0**-70
-    a = np.array([[tiny, odd, 0], [-(tiny**2), 0, -0.0], [-0.0, 2.0**-120, -(2.0**-120)]], "f4")
-    products.append(product(a, np.array([[tiny], [odd], [1]], np.float32)))
+    ties = [[tiny, odd, 0, 0], [-(tiny**2), 0, -0.0, -0.0], [-0.0, 2.0**-120, -(2.0**-120), 0]]
+    products.append(product(np.array(ties, "f4"), np.array([[tiny], [odd], [1], [1]], "f4")))
     # Several blocks, of which the last is not whole, with hard values in some.
     rows = hard_rows()
-    products.append(product(rows[:12], trace.constant(rows[16:22]).T))
+    products.append(product(rows[:12, :520], trace.constant(rows[16:22, :520]).T))
     for bits in (12, 24):
         a, b = spread(3, (3, 552), bits=bits), spread(4, (5, 552), bits=bits)
         products.append(product(a, _by_columns(trace, b)))
@@ -110,11 +110,41 @@ BLOCKED = Primitive(
     blocked.matmul,
     compiled=cpu.blocked,
     examples=[
-        *variants("blocked-edges", _edges, "small", "large", also_soft=["small-split"]),
-        *variants("blocked-packed", _packed, "small", "medium", "large"),
+        *variants("blocked-edges", _edges, "small", "large", "thin", also_soft=["small-split"]),
+        *variants("blocked-packed", _packed, "small", "medium", "large", "thin"),
         *variants("blocked-tiles", _tiles, "small", "medium", "large"),
         Example("blocked-resumed", _resumed, ("auto",)),
         Example("blocked-small", _small, ("soft",), small=True),
+    ],
+    strided=True,
+)
+
+
+def _bytes(trace: Tracer, variant: str, rows: int, depth: int) -> list[Ref]:
+    """Each pair of types. The first lines hold the ends of both ranges."""
+    a, b = (words(seed, (rows + seed, depth)).astype(np.uint8) for seed in (0, 1))
+    a[0], b[0], b[1] = 0x80, 0x80, 0xFF
+    pairs = [(INT8, INT8), (UINT8, INT8), (INT8, UINT8), (UINT8, UINT8)]
+    return [
+        trace(MATMUL_INT8, a.view(left), _by_columns(trace, b.view(right)), variant=variant)
+        for left, right in (pairs if rows > 2 else pairs[-1:])
+    ]
+
+
+def _small_bytes(trace: Tracer) -> list[Ref]:
+    return [*_bytes(trace, "small", 1, 3), *_bytes(trace, "large", 1, 4)]
+
+
+MATMUL_INT8 = Primitive(
+    "matmul_int8",
+    _rule("matmul_int8", (INT8, UINT8), INT32),
+    integer.matmul_int8,
+    int8.matmul,
+    compiled=cpu.int8,
+    examples=[
+        Example("matmul-int8", partial(_bytes, variant="small", rows=33, depth=71), ()),
+        Example("matmul-int8-large", partial(_bytes, variant="large", rows=33, depth=72), ()),
+        Example("matmul-int8-small", _small_bytes, (), small=True),
     ],
     strided=True,
 )

@@ -4,6 +4,7 @@ import hashlib
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from samebits.reference.words import Integers, Words
 
@@ -45,3 +46,8 @@ def sha256_record(data: bytes) -> Words:
     """The number of 64-byte blocks that the padded message has, then the digest's bytes."""
     blocks = (len(data) + 72) // 64
     return np.array([blocks, *np.frombuffer(hashlib.sha256(data).digest(), "<u4")], np.uint32)
+
+
+def matmul_int8(a: NDArray[Any], b: NDArray[Any]) -> Integers:
+    """Stacks of bytes. NumPy multiplies integers itself, and unsigned ones wrap."""
+    return np.ascontiguousarray(a.astype(np.uint32) @ b.astype(np.uint32)).view(np.int32)

@@ -1,12 +1,16 @@
 """The fused multiply-add, on a CPU that has the instruction and on one that has not."""
 
+from samebits.cpu.machine import Target
 from samebits.cpu.values import DOUBLE, FLOAT, INDEX, Value
+
+
+def is_fused(target: Target) -> bool:
+    return target.family == "arm" or "+fma" in target.features
 
 
 def fma(a: Value, b: Value, c: Value) -> Value:
     """`a * b + c`, rounded once. The emulation is that of `reference.fused`."""
-    target = a.code.target
-    if target.family == "arm" or "+fma" in target.features:
+    if is_fused(a.code.target):
         return a.intrinsic("fma", b, c)
     a, b, c = (x.cast("fpext", DOUBLE) for x in (a, b, c))
     product = a * b

@@ -2,25 +2,28 @@
 
 from collections.abc import Callable, Iterator
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
+from numpy.typing import NDArray
 
 from samebits.cpu import machine, memory, trials
 from samebits.cpu.kernels.elementwise import row_major
-from samebits.cpu.kernels.fusing import fma
-from samebits.cpu.kernels.packing import Matrix, clear, pack, transposed
+from samebits.cpu.kernels.fusing import fma, is_fused
+from samebits.cpu.kernels.packing import ELEMENTS, Matrix, clear, pack, transposed
 from samebits.cpu.machine import Target
 from samebits.cpu.routine import Array, Body, Routine, even_part, parts, sharing
-from samebits.cpu.values import FLOAT, Pointer, Value, Variable
-from samebits.dtypes import FLOAT32
+from samebits.cpu.values import FLOAT, WORD, Pointer, Value, Variable
+from samebits.dtypes import FLOAT32, INT32, DType
 from samebits.graph.layout import merged
-from samebits.reference import fused
+from samebits.reference import fused, integer
 from samebits.reference import ops as reference
 from samebits.reference.words import Floats
 
-Product = Callable[[Floats, Floats], Floats]
+Values = NDArray[Any]
+Product = Callable[[Values, Values], Values]
+Types = tuple[DType, DType]
 
 # The terms of one block; the most rows and columns that an item has; and a side too short to halve.
 BLOCK, _HEIGHT, _WIDTH, _LEAST = 256, 384, 256, 64
@@ -44,10 +47,28 @@ class Summation(NamedTuple):
     step: Callable[[Value, Value, Value], Value]
     restarts: bool
     reference: Product
+    result: DType = FLOAT32
+
+    def joined(self, total: Value, block: Value) -> Value:
+        """An int32 total is kept as a float's bits."""
+        if self.result == FLOAT32:
+            return total + block
+        return (total.view(WORD) + block.truncated()).view(FLOAT)
+
+    def finished(self, total: Value) -> Value:
+        return total.canonical() if self.result == FLOAT32 else total
 
 
 CHAIN = Summation("matmul", lambda total, a, b: total + a * b, False, reference.matmul)
 BLOCKED = Summation("blocked product", lambda total, a, b: fma(a, b, total), True, fused.matmul)
+
+
+def _exact_step(total: Value, a: Value, b: Value) -> Value:
+    return fma(a, b, total) if is_fused(total.code.target) else total + a * b
+
+
+# A block's sum of products of bytes is below 2^24, so floats hold it exactly.
+BYTES = Summation("matmul_int8", _exact_step, True, integer.matmul_int8, INT32)
 
 
 def matmul(a: Floats, b: Floats) -> Floats:
@@ -55,11 +76,15 @@ def matmul(a: Floats, b: Floats) -> Floats:
     return result
 
 
-def blocked(a: Floats, b: Floats) -> Floats:
-    return stacked(BLOCKED, fused.widened(a), fused.widened(b))
+def blocked(a: Values, b: Values) -> Values:
+    return stacked(BLOCKED, a, b)
 
 
-def stacked(summation: Summation, a: Floats, b: Floats) -> Floats:
+def int8(a: Values, b: Values) -> Values:
+    return stacked(BYTES, a, b)
+
+
+def stacked(summation: Summation, a: Values, b: Values) -> Values:
     """Of (..., M, K) and (..., K, N). Axes that strides can join go to the kernel together."""
     shape = (*a.shape[:-1], b.shape[-1])
     extents, (left, right) = merged(a.shape[:-1], [a.strides[:-1], [*b.strides[:-2], 0]])
@@ -73,26 +98,28 @@ def stacked(summation: Summation, a: Floats, b: Floats) -> Floats:
     return (parts[0] if len(parts) == 1 else np.stack(parts)).reshape(shape)
 
 
-def product(summation: Summation, a: Floats, b: Floats) -> Floats:
+def product(summation: Summation, a: Values, b: Values) -> Values:
     """Of stacks (B, M, K) and (B, K, N), with any strides."""
-    target = machine.target()
+    target, types = machine.target(), (a.dtype, b.dtype)
     if _is_thin(a, b, target):
-        return _thin(target, summation, b.strides[2] != b.itemsize)(a, b)
+        return _thin(target, summation, b.strides[2] != b.itemsize, types)(a, b)
     if _is_thin(b.mT, a.mT, target):
         return row_major(product(summation, b.mT, a.mT).mT)
-    return _tiled(target, summation)(a, b)
+    return _tiled(target, summation, types)(a, b)
 
 
 def _is_thin(a: Floats, b: Floats, target: Target) -> bool:
     return a.shape[1] <= _THIN and b.shape[2] >= target.lanes and b.itemsize in b.strides[1:]
 
 
-def _tested(summation: Summation, kind: str, run: Product, rows: int, *orders: str) -> Product:
+def _tested(
+    summation: Summation, kind: str, run: Product, types: Types, rows: int, *orders: str
+) -> Product:
     def calls() -> Iterator[tuple[Floats, Floats]]:
         for order in orders:
             for depth, edges in ((19, True), (BLOCK + 19, False)):
-                a = trials.hard(1, 1, rows, depth, edges=edges)
-                b = trials.hard(2, 1, 19 + 51 * edges, depth, edges=edges).mT
+                a = _narrowed(trials.hard(1, 1, rows, depth, edges=edges), types[0])
+                b = _narrowed(trials.hard(2, 1, 19 + 51 * edges, depth, edges=edges), types[1]).mT
                 yield a, b.copy() if order == "rows" else b
 
     def each(a: Floats, b: Floats) -> Floats:
@@ -101,9 +128,15 @@ def _tested(summation: Summation, kind: str, run: Product, rows: int, *orders: s
     return trials.tested(f"{summation.name} ({kind})", run, each, calls())
 
 
-def _matrix(stack: Array) -> Callable[[Value], Matrix]:
+def _narrowed(x: Floats, dtype: DType) -> Values:
+    """The upper bits of each value, as this type."""
+    size = dtype.itemsize
+    return (x.view(np.uint32) >> 32 - 8 * size).astype(f"u{size}").view(dtype)
+
+
+def _matrix(stack: Array, dtype: DType = FLOAT32) -> Callable[[Value], Matrix]:
     between, down, across = stack.strides(3)
-    return lambda number: Matrix(stack + number * between, down, across)
+    return lambda number: Matrix(stack + number * between, down, across, ELEMENTS[dtype][1])
 
 
 def _places(code: Body, *extents: tuple[Value, Value]) -> Iterator[list[Value]]:
@@ -117,13 +150,14 @@ def _places(code: Body, *extents: tuple[Value, Value]) -> Iterator[list[Value]]:
 
 
 @cache
-def _tiled(target: Target, summation: Summation) -> Product:
+def _tiled(target: Target, summation: Summation, types: Types) -> Product:
     vectors = target.registers // 8
-    routine, panel = Routine(_write_tiled(Body(target), summation, vectors)), vectors * target.lanes
+    routine = Routine(_write_tiled(Body(target), summation, vectors, types))
+    panel = vectors * target.lanes
 
     def run(a: Floats, b: Floats) -> Floats:
         (stack, rows, depth), columns = a.shape, b.shape[2]
-        out = memory.empty((stack, rows, columns), FLOAT32)
+        out = memory.empty((stack, rows, columns), summation.result)
         height, width = even_part(rows, _HEIGHT, _ROWS), even_part(columns, _WIDTH, panel)
         rate = 3 * target.lanes  # Terms in a nanosecond.
         # Each further thread should have several items, while those stay worth their packing.
@@ -140,19 +174,14 @@ def _tiled(target: Target, summation: Summation) -> Product:
         routine(items, cost, a, b, out, height, width, scratch=scratch)
         return out
 
-    return _tested(summation, "tiled", run, 13, "rows", "columns")
+    return _tested(summation, "tiled", run, types, 13, "rows", "columns")
 
 
-def _write_tiled(code: Body, summation: Summation, vectors: int) -> Body:
-    a, b, out, height, width = (
-        code.array(),
-        code.array(),
-        code.array(),
-        code.number(),
-        code.number(),
-    )
+def _write_tiled(code: Body, summation: Summation, vectors: int, types: Types) -> Body:
+    a, b = (code.array(ELEMENTS[dtype][0]) for dtype in types)
+    out, height, width = code.array(), code.number(), code.number()
     (_, rows, columns), depth, panel = out.shape(3), a.shape(3)[2], vectors * code.lanes
-    a_of, b_of, out_of = _matrix(a), _matrix(b), _matrix(out)
+    a_of, b_of, out_of = _matrix(a, types[0]), _matrix(b, types[1]), _matrix(out)
     # The sums are kept a panel of columns at a time.
     left = code.scratch
     right = left + height * _PITCH
@@ -177,7 +206,7 @@ def _write_tiled(code: Body, summation: Summation, vectors: int) -> Body:
             place = out_of(number).at(top + row, first).start
             for at, mask in code.across(wide):
                 total = sums + ((at & -panel) * height + row * panel + (at & panel - 1))
-                (place + at).store(total.load().canonical(), mask)
+                (place + at).store(summation.finished(total.load()), mask)
     return code
 
 
@@ -202,16 +231,17 @@ def _tile(
             for total, other in zip(totals[row * vectors :], others, strict=False):
                 total.value = summation.step(total.value, factor, other)
     for place, total in zip(places, totals, strict=True):
-        place.store(place.load() + total.value if summation.restarts else total.value)
+        block = total.value
+        place.store(summation.joined(place.load(), block) if summation.restarts else block)
 
 
 @cache
-def _thin(target: Target, summation: Summation, by_columns: bool) -> Product:
-    routine, lanes = Routine(_write_thin(Body(target), summation, by_columns)), target.lanes
+def _thin(target: Target, summation: Summation, by_columns: bool, types: Types) -> Product:
+    routine, lanes = Routine(_write_thin(Body(target), summation, by_columns, types)), target.lanes
 
     def run(a: Floats, b: Floats) -> Floats:
         (stack, rows, depth), columns = a.shape, b.shape[2]
-        out = memory.empty((stack, rows, columns), FLOAT32)
+        out = memory.empty((stack, rows, columns), summation.result)
         cost = depth * (3 + rows) // 32 + 1  # For each column.
         # Each item reads the right factor once, in runs that are as long as they can be.
         if by_columns:
@@ -224,14 +254,15 @@ def _thin(target: Target, summation: Summation, by_columns: bool) -> Product:
         return out
 
     order = "columns" if by_columns else "rows"
-    return _tested(summation, f"thin, by {order}", run, _THIN, order)
+    return _tested(summation, f"thin, by {order}", run, types, _THIN, order)
 
 
-def _write_thin(code: Body, summation: Summation, by_columns: bool) -> Body:
+def _write_thin(code: Body, summation: Summation, by_columns: bool, types: Types) -> Body:
     """Takes the right factor straight from memory, a square of vectors at a time."""
-    a, b, out, width = code.array(), code.array(), code.array(), code.number()
+    a, b = (code.array(ELEMENTS[dtype][0]) for dtype in types)
+    out, width, widen = code.array(), code.number(), ELEMENTS[types[0]][1]
     (_, rows, columns), depth, lanes = out.shape(3), a.shape(3)[2], code.lanes
-    b_of, sums = _matrix(b), code.scratch
+    b_of, sums = _matrix(b, types[1]), code.scratch
     totals = sums + rows * width if summation.restarts else sums
     for number, first in _places(code, (columns, width)):
         left, right = a + number * rows * depth, b_of(number)
@@ -246,7 +277,7 @@ def _write_thin(code: Body, summation: Summation, by_columns: bool) -> Body:
                 place, factors = sums + (at * rows + row * lanes), left + (row * depth + k)
                 total = place.load()
                 for n, other in enumerate(others):
-                    total = summation.step(total, factors[n].spread(lanes), other)
+                    total = summation.step(total, widen(factors[n]).spread(lanes), other)
                 place.store(total)
 
         clear(sums, rows * width * (1 + summation.restarts))
@@ -266,14 +297,14 @@ def _write_thin(code: Body, summation: Summation, by_columns: bool) -> Body:
                 for at, column in vectors():
                     row_of_b = code.stack(FLOAT, lanes)
                     for lane in code.loop(0, lanes):
-                        row_of_b[lane] = right.at(k, column + lane).start[0]
+                        row_of_b[lane] = right.widen(right.at(k, column + lane).start[0])
                     take(k, at, [row_of_b.load()])
             if summation.restarts:
                 for at in code.loop(0, rows * width, lanes):
-                    (totals + at).store((totals + at).load() + (sums + at).load())
+                    (totals + at).store(summation.joined((totals + at).load(), (sums + at).load()))
                 clear(sums, rows * width)
         for at, column in vectors():
             for row in code.loop(0, rows):
                 total = (totals + (at * rows + row * lanes)).load()
-                (out + ((number * rows + row) * columns + column)).store(total.canonical())
+                (out + ((number * rows + row) * columns + column)).store(summation.finished(total))
     return code

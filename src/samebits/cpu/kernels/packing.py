@@ -1,9 +1,35 @@
 """Brings parts of matrices with any strides into registers and scratch."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from samebits.cpu.values import Pointer, Value
+from samebits.cpu.values import FLOAT, WORD, Pointer, Value
+from samebits.dtypes import BFLOAT16, FLOAT16, FLOAT32, INT8, UINT8, DType
+
+Widen = Callable[[Value], Value]
+
+
+def _same(x: Value) -> Value:
+    return x
+
+
+def _from_float16(x: Value) -> Value:
+    """In integers and one exact product, since not every CPU has an instruction for it."""
+    word = x.to(WORD)
+    size = word & 0x7FFF
+    subnormal = (size.cast("sitofp", FLOAT) * 2.0**-24).view(WORD)
+    normal = (size << 13) + (size >= 0x7C00).select(size.like(224 << 23), 112 << 23)
+    return ((size < 0x400).select(subnormal, normal) | (word ^ size) << 16).view(FLOAT)
+
+
+# How each type is loaded, and then made a float with its value.
+ELEMENTS: dict[DType, tuple[str, Widen]] = {
+    FLOAT32: (FLOAT, _same),
+    BFLOAT16: ("i16", lambda x: (x.to(WORD) << 16).view(FLOAT)),
+    FLOAT16: ("i16", _from_float16),
+    INT8: ("i8", lambda x: x.cast("sext", WORD).cast("sitofp", FLOAT)),
+    UINT8: ("i8", lambda x: x.to(WORD).cast("sitofp", FLOAT)),
+}
 
 
 class Matrix(NamedTuple):
@@ -12,19 +38,20 @@ class Matrix(NamedTuple):
     start: Pointer
     down: Value
     across: Value
+    widen: Widen = _same
 
     def at(self, row: Value | int, column: Value | int) -> "Matrix":
         return self._replace(start=self.start + (self.down * row + self.across * column))
 
     @property
     def T(self) -> "Matrix":
-        return Matrix(self.start, self.across, self.down)
+        return self._replace(down=self.across, across=self.down)
 
     def rows(self) -> list[Value]:
         """A square of vectors, from a matrix whose rows are runs."""
         place, vectors = self.start, []
         for _ in range(self.start.code.lanes):
-            vectors.append(place.load())
+            vectors.append(self.widen(place.load()))
             place += self.down
         return vectors
 
@@ -52,7 +79,7 @@ def pack(room: Pointer, pitch: Value | int, source: Matrix, rows: Value, columns
         for row in code.loop(0, rows):
             start, place = source.at(row, 0).start, room + row * pitch
             for column in code.loop(0, width, code.lanes):
-                (place + column).store((start + column).load())
+                (place + column).store(source.widen((start + column).load()))
     with code.when(by_columns):
         for column in code.loop(0, width, code.lanes):
             for row in code.loop(0, height, code.lanes):
@@ -63,7 +90,7 @@ def pack(room: Pointer, pitch: Value | int, source: Matrix, rows: Value, columns
     # Whatever fills no vector, or lies in no runs.
     for row in code.loop(width.equals(columns).select(height, 0), rows):
         for column in code.loop((row < height).select(width, 0), columns):
-            room[row * pitch + column] = source.at(row, column).start[0]
+            room[row * pitch + column] = source.widen(source.at(row, column).start[0])
 
 
 def clear(room: Pointer, elements: Value | int) -> None:
