@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 from samebits.arrays.array import Array, cast
+from samebits.arrays.views import placed
 from samebits.dtypes import FLOAT32, HALVES, DType
 from samebits.errors import InputError
 from samebits.onnx.declaring import Operator
@@ -146,7 +147,7 @@ def widened(x: Value) -> Value:
 
 
 def _array(value: Any) -> Any:
-    return value.array if isinstance(value, Weight) else value
+    return placed(value.array) if isinstance(value, Weight) and value.array is not None else value
 
 
 def with_lifetimes(calls: Sequence[Call], own: set[str], kept: Sequence[str]) -> tuple[Call, ...]:

@@ -6,6 +6,7 @@ are the attributes, with our own copy of their defaults, so that no new `onnx` c
 - A `Literal` lists the values that are supported, and a `DType` is one of ONNX's types.
 - Text is `str`, a list is a tuple, a tensor is an `Array`, and a graph is a `Subgraph`.
 - `output_count` and `draws` are not attributes. They are given if the function asks for them.
+- Inputs that were attributes before the opset `since` are named in `once_attributes`.
 """
 
 import inspect
@@ -15,12 +16,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib import import_module
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, Literal, TypeVar, get_type_hints
 
 import numpy as np
 
 from samebits.arrays.array import Array
 from samebits.errors import InputError
+from samebits.runtime.deferred import is_folded
 
 # What an operator is turned into is a definition, and receipts record this version of them all.
 IMPORTER_VERSION = 1
@@ -28,6 +30,11 @@ IMPORTER_VERSION = 1
 OLDEST_OPSET, NEWEST_OPSET = 7, 29
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+Flag = Literal[0, 1]
+
+# An input, or the attribute that it once was.
+Integers = Array | tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -41,10 +48,20 @@ class Operator:
     since: int
     function: Callable[..., Any]
     packed: bool = False
+    attributes: tuple[str, ...] = ()
 
     @cached_property
     def signature(self) -> inspect.Signature:
-        return inspect.signature(self.function)
+        """The function's own, but its inputs from the first of `attributes` on are not inputs."""
+        parameters = list(inspect.signature(self.function).parameters.values())
+        cut = next((at for at, p in enumerate(parameters) if p.name in self.attributes), None)
+        if cut is not None:
+            parameters[cut:] = [
+                p.replace(kind=p.KEYWORD_ONLY)
+                for p in parameters[cut:]
+                if p.name in self.attributes or p.kind == p.KEYWORD_ONLY
+            ]
+        return inspect.Signature(parameters)
 
     @cached_property
     def keywords(self) -> Mapping[str, Any]:
@@ -56,12 +73,17 @@ class Operator:
 _declared: dict[str, list[Operator]] = defaultdict(list)
 
 
-def operator(*names: str, since: int = 1, packed: bool = False) -> Callable[[F], F]:
+def operator(
+    name: str, *, since: int = 1, packed: bool = False, once_attributes: str = ""
+) -> Callable[[F], F]:
     def declare(function: F) -> F:
-        for name in names:
-            if any(other.since == since for other in _declared[name]):
-                raise RuntimeError(f"{name} is declared twice for the opset {since}")
-            _declared[name].append(Operator(name, since, function, packed))
+        forms = [Operator(name, since, function, packed)]
+        if once_attributes:
+            forms.append(Operator(name, 1, function, packed, tuple(once_attributes.split())))
+        for form in forms:
+            if any(other.since == form.since for other in _declared[name]):
+                raise RuntimeError(f"{name} is declared twice for the opset {form.since}")
+            _declared[name].append(form)
         return function
 
     return declare
@@ -80,8 +102,10 @@ def find(name: str, opset: int) -> Operator | None:
     return next((each for each in operators().get(name, ()) if each.since <= opset), None)
 
 
-def numbers(x: Array) -> list[Any]:
+def numbers(x: Array | tuple[Any, ...] | None) -> list[Any]:
     """An input's values, for a shape or an axis. Reading one that is data ends a stretch."""
+    if not isinstance(x, Array):
+        return list(x or ())
     if x.size > 4096:
         raise InputError(f"an input of shape {x.shape} stands where a few numbers are needed")
     return list(np.asarray(x).reshape(-1).tolist())
@@ -91,3 +115,8 @@ def number(x: Array) -> Any:
     if x.size != 1:
         raise InputError(f"an input of shape {x.shape} stands where one number is needed")
     return numbers(x)[0]
+
+
+def constant(x: Array) -> Any:
+    """The one number of an input, if that is known without running anything. Otherwise None."""
+    return number(x) if x.size == 1 and is_folded(x) else None

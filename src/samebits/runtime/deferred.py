@@ -190,6 +190,11 @@ class Deferred(TracingDevice):
         return cell, dense(node.shape), node.dtype
 
 
+def is_folded(x: Held) -> bool:
+    """Whether its values are on the host, so that reading them ends no stretch."""
+    return isinstance(x._data, Cell) and x._data.values is not None
+
+
 def _constant(tracer: Tracer, x: Held) -> Ref:
     """Only the elements that the view reads, so that one of them becomes a kernel's literal."""
     first, end = x._layout.reach

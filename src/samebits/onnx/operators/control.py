@@ -1,12 +1,11 @@
-"""Constants, branches and loops. A branch or a count that is data is read, which ends a stretch."""
+"""Branches and loops. A branch or a count that is data is read, which ends a stretch."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 import samebits.arrays.namespace as sb
-from samebits.arrays.array import Array, Operand
-from samebits.errors import InputError
+from samebits.arrays.array import Array
 from samebits.onnx.bodies import Subgraph, Value, widened
 from samebits.onnx.declaring import number, operator
 
@@ -14,23 +13,6 @@ from samebits.onnx.declaring import number, operator
 @operator("Identity", packed=True)
 def identity(x: Value) -> Value:
     return x
-
-
-@operator("Constant")
-def constant(
-    *,
-    value: Array | None = None,
-    value_float: float | None = None,
-    value_floats: tuple[float, ...] | None = None,
-    value_int: int | None = None,
-    value_ints: tuple[int, ...] | None = None,
-) -> Array:
-    floats = [np.array(x, np.float32) for x in (value_float, value_floats) if x is not None]
-    integers = [np.array(x, np.int64) for x in (value_int, value_ints) if x is not None]
-    given: list[Operand] = [*floats, *integers, *([] if value is None else [value])]
-    if len(given) != 1:
-        raise InputError("it must have exactly one value")
-    return sb.asarray(given[0])
 
 
 @operator("If")
