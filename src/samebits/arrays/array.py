@@ -130,8 +130,8 @@ class Array:
     def _apply(self, primitive: Primitive, *others: Operand, **options: Any) -> Array:
         return apply(primitive, place([self, *others]), **options)
 
-    def __getitem__(self, index: int | slice | Operand) -> Array:
-        """Rows, chosen by an integer, a slice or an array of integers."""
+    def __getitem__(self, index: Any) -> Array:
+        """What NumPy picks with this index. See docs/indexing.md."""
         return indexing.picked(self, index)
 
     def __len__(self) -> int:
