@@ -3,6 +3,7 @@ BIN := .venv/bin
 APT := tools/apt-install
 LOWEST := .venv/lowest
 INSTALL_LOWEST := $(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct
+LOCKED := browser model onnx oracle slurm timestamp
 TESTS ?= -n auto --dist loadfile
 
 .PHONY: evidence gate test lint drivers repin lock hardware-table
@@ -16,7 +17,7 @@ evidence: drivers .venv/.installed
 gate: .venv/.installed
 	$(BIN)/snakemake --cores 1 gate
 
-test: drivers lint
+test: drivers lint .venv/.torch
 	$(APT) git openssh-client openssl
 	$(BIN)/pytest -n auto --dist loadfile
 
@@ -29,9 +30,10 @@ lint: .venv/.installed
 repin: .venv/.installed
 	$(BIN)/python tools/maintain.py repin
 
-# Brings requirements.lock into line with pyproject.toml, for every platform.
+# Brings requirements.lock into line with pyproject.toml, for every platform. It leaves out the
+# `torch` extra, which would add several GB to `make evidence`.
 lock: .venv/.installed
-	$(BIN)/uv pip compile --quiet pyproject.toml --all-extras --group dev --universal \
+	$(BIN)/uv pip compile --quiet pyproject.toml $(LOCKED:%=--extra %) --group dev --universal \
 		--python-version 3.11 --generate-hashes --no-header --no-annotate -o requirements.lock
 
 # Rewrites the README's table from the published bundles. One that shows a divergence exits 3.
@@ -59,18 +61,19 @@ test-cpus: .venv/.installed
 	$(BIN)/pytest -m emulated tests/emulation tests/cpu
 
 # The tests on the oldest release of each dependency that pyproject.toml allows. The Slurm plugin
-# comes last, because it needs a newer NumPy than we do. TESTS narrows what pytest runs.
+# comes last, because it needs a newer NumPy than we do. TESTS narrows what pytest runs. The
+# PyTorch device is left out, since transformers needs newer packages than these.
 test-lowest: drivers .venv/.installed
 	$(APT) git openssh-client openssl
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
-	$(INSTALL_LOWEST) --editable '.[browser,model,oracle,timestamp]'
+	$(INSTALL_LOWEST) --editable '.[browser,model,onnx,oracle,timestamp]'
 	$(BIN)/uv pip install --quiet --python $(LOWEST) --group dev uv
-	$(LOWEST)/bin/pytest $(TESTS)
+	$(LOWEST)/bin/pytest --ignore tests/torch $(TESTS)
 	$(INSTALL_LOWEST) --editable '.[slurm]'
 	$(LOWEST)/bin/snakemake --profile workflow/profiles/slurm --list-rules
 
 # All that takes too long for every commit. pytest exits 5 if no test has the marker.
-test-long: drivers test-cpus test-lowest
+test-long: drivers .venv/.torch test-cpus test-lowest
 	$(BIN)/pytest -m long || test $$? = 5
 
 slurm-daemons:
@@ -83,4 +86,9 @@ slurm-daemons:
 	$(BIN)/uv pip install --quiet --python .venv --compile-bytecode --requirements requirements.lock
 	$(BIN)/uv pip install --quiet --python .venv --no-deps --editable .
 	$(BIN)/python -m compileall -q src
+	touch $@
+
+# Only the tests need PyTorch. pip installs it, so that pip's own settings can choose a CPU build.
+.venv/.torch: .venv/.installed requirements-torch.txt
+	$(BIN)/pip install --quiet --requirement requirements-torch.txt
 	touch $@

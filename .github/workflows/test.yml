@@ -24,6 +24,8 @@ jobs:
       - uses: actions/checkout@v4
       - run: git config --global --add safe.directory "$PWD"
       - run: .ci/run
+        env:
+          PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu  # PyPI's torch brings CUDA.
 
   other-cpus:
     runs-on: ubuntu-latest
