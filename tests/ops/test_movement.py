@@ -11,6 +11,7 @@ from samebits.graph.tracing import Tracer
 from samebits.kernels.lowering import lower
 from samebits.kernels.program import MAX_WORKGROUPS, Program
 from samebits.ops.movement import CONCAT
+from tests.graphs import graph_of
 from tests.ops.moving import TYPES, fixture_of, noise, same
 from tests.values import floats
 
@@ -241,3 +242,13 @@ REFUSED = {
 def test_wrong_arguments_are_refused_with_the_cause(message):
     with pytest.raises(sb.SamebitsError, match=message):
         REFUSED[message](sb.ones((2, 3), device="cpu") * 2)
+
+
+def test_a_transposing_copy_goes_by_tiles(roomy):
+    values = floats(1, (70, 37), "bits")
+    x = sb.asarray(values, device=roomy)
+    same(x.T.reshape(-1), values.T.reshape(-1))
+    same(sb.softmax(x.T), sb.softmax(sb.asarray(values.T, device="reference")))
+    same(sb.compile(lambda x: (-x.T).reshape(-1))(x), (-x).T.reshape(-1))
+    lower(program := Program("auto"), graph_of("transpose", (70, 37)))
+    assert [name.partition(",")[0] for name in program.modules] == ["transpose"]

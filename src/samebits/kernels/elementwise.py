@@ -7,7 +7,7 @@ from functools import cache
 
 from samebits.dtypes import UINT32, DType
 from samebits.graph.layout import Layout, dense, merged
-from samebits.kernels import machine
+from samebits.kernels import machine, moving
 from samebits.kernels.boxes import Box, View, boxes, ceil_div
 from samebits.kernels.generating import AXES, generated
 from samebits.kernels.program import MAX_WORKGROUPS, Argument, Program, Strided, Tensor, Window
@@ -61,6 +61,9 @@ def row_major(program: Program, x: Strided) -> Tensor:
 
 
 def copied(program: Program, x: Strided) -> Tensor:
+    """A transpose goes by tiles, as the one part of a concat would."""
+    if moving.is_transposed(x):
+        return moving.concat(program, x, axis=0)
     return each(program, _copy(x.tensor.dtype, x.tensor.dtype), x.shape, [x])[0]
 
 

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from samebits.graph.fusion import schedule
 from samebits.graph.nodes import Graph, Ref
-from samebits.kernels import elementwise
+from samebits.graph.tracing import COPY
+from samebits.kernels import elementwise, moving
 from samebits.kernels.program import Program, Strided, Tensor
 
 
@@ -33,7 +34,10 @@ def lower(program: Program, graph: Graph, *, lasting: bool = False) -> Lowered:
     # `soft` has one kernel for all scalar functions, and it runs one at a time.
     for step in schedule(graph, fuse=program.arithmetic != "soft"):
         views, node = list(map(view, step.operands)), nodes[step.results[0]]
-        if step.function:
+        only_copies = node.primitive is COPY and len(step.results) == 1
+        if only_copies and step.operands == node.operands and moving.is_transposed(views[0]):
+            results = [elementwise.copied(program, views[0])]
+        elif step.function:
             results = elementwise.each(program, step.function, step.shape, views, step.literals)
         else:
             primitive = node.primitive

@@ -35,6 +35,11 @@ def concat(program: Program, *parts: Strided, axis: int) -> Tensor:
     return _filled(program, result, moves)
 
 
+def is_transposed(x: Strided) -> bool:
+    """Whether a row-major copy of the view would go by tiles."""
+    return _Move(x, Tensor("", x.shape, x.tensor.dtype).whole).turns
+
+
 def gather(program: Program, table: Strided, keys: Strided) -> Tensor:
     shape = (*keys.shape, table.shape[1])
     result = program.empty(shape, table.tensor.dtype, "gather")

@@ -27,7 +27,7 @@ def require_type(name: str, wanted: str | np.dtype[Any], *dtypes: np.dtype[Any])
         if dtype != wanted:
             raise InputError(
                 f"{name} takes {wanted} arrays, not {dtype}, and converts nothing silently: "
-                f"cast with np.asarray(x).astype(np.{wanted})"
+                f"cast with sb.astype(x, sb.{wanted})"
             )
 
 

@@ -22,6 +22,7 @@ from samebits.kernels.elementwise import each
 from samebits.kernels.kernel import Arithmetic
 from samebits.kernels.lowering import lower
 from samebits.kernels.program import Program, Tensor
+from samebits.ops.movement import CONCAT
 from samebits.plan import Plan
 from samebits.reference.samples import spread
 from samebits.scalar.evaluation import evaluate
@@ -112,8 +113,14 @@ def _function_trial(function: Function, literals: tuple[int, ...], arithmetic: A
 
 
 def trials_for(module: str, program: Program, primitives: Collection[Primitive]) -> list[Trial]:
-    """Of the trials that run the module, those that compile the least besides the program's."""
-    trials = [t for p in primitives for t in _trials(p, program.arithmetic) if module in t.modules]
+    """Of the trials that run the module, those that compile the least besides the program's.
+
+    Any primitive's operand may be copied first, and a copy may use the kernels of `CONCAT`.
+    """
+    for users in (primitives, [CONCAT]):
+        trials = [t for p in users for t in _trials(p, program.arithmetic) if module in t.modules]
+        if trials:
+            break
     others = {trial: len(trial.modules - program.modules.keys()) for trial in trials}
     return [trial for trial in trials if others[trial] == min(others.values())]
 
