@@ -65,8 +65,7 @@ def test_each_window_is_pooled_as_defined(device, call):
         x, [places(*n, ceil) for n in zip(lengths, *sizes, strict=True)]
     )
     same(on(device, sb.nn.max_pool, x, *sizes, ceil_mode=ceil), top)
-    if len(lengths) < 3:
-        same(on(device, sb.nn.max_pool, x, *sizes, ceil_mode=ceil, return_indices=True)[1], index)
+    same(on(device, sb.nn.max_pool, x, *sizes, ceil_mode=ceil, return_indices=True)[1], index)
     for padded, count in enumerate(counts):
         got = on(device, sb.nn.avg_pool, x, *sizes, ceil_mode=ceil, count_include_pad=bool(padded))
         np.testing.assert_array_equal(got, total / count)

@@ -41,7 +41,8 @@ def dtype_of(name: Any) -> DType:
     except (TypeError, ValueError):
         text = str(name).removeprefix("torch.")
     if name is None or text not in BY_NAME:
-        raise InputError(f"an array holds one of {', '.join(BY_NAME)}, not {name and text}")
+        advice = ": WebGPU has none, so use sb.float32" * (name is not None and text == "float64")
+        raise InputError(f"an array holds one of {', '.join(BY_NAME)}, not {name and text}{advice}")
     return BY_NAME[text]
 
 

@@ -23,6 +23,7 @@ from samebits.arrays.views import (
     Axes,
     axis_of,
     broadcast_arrays,
+    broadcast_shapes,
     broadcast_to,
     expand_dims,
     flip,
@@ -45,6 +46,7 @@ from samebits.reference import shapes
 
 __all__ = [
     "broadcast_arrays",
+    "broadcast_shapes",
     "broadcast_to",
     "concat",
     "diff",

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Sequence
+from functools import partial, reduce
 
 from samebits.arrays.array import Array, Operand, place
 from samebits.errors import InputError
@@ -98,12 +99,15 @@ def broadcast_to(x: Operand, /, shape: int | Sequence[int]) -> Array:
     return x._viewed(x._layout.broadcast(shape))
 
 
+def broadcast_shapes(*given: Sequence[int]) -> shapes.Shape:
+    """The shape that arrays of these shapes have together."""
+    return reduce(partial(shapes.broadcast, "NumPy's rule"), map(tuple, given), ())
+
+
 def broadcast_arrays(*arrays: Operand) -> list[Array]:
     """The arrays, each repeated to fill the shape that they have together."""
     each = place(arrays)
-    shape: shapes.Shape = ()
-    for x in each:
-        shape = shapes.broadcast("broadcast_arrays", shape, x.shape)
+    shape = broadcast_shapes(*[x.shape for x in each])
     return [broadcast_to(x, shape) for x in each]
 
 

@@ -10,6 +10,8 @@ import numpy as np
 from samebits.arrays import reductions
 from samebits.arrays.array import Array, Operand, apply, place
 from samebits.arrays.casting import astype
+from samebits.arrays.elementwise import where
+from samebits.arrays.gathering import take_along_axis
 from samebits.dtypes import FLOAT32, INT8, INT64, UINT8
 from samebits.errors import InputError
 from samebits.ops.pooling import MOST_TAPS, POOL
@@ -184,9 +186,22 @@ def _sliding(
 def _greatest(x: Array, windows: Sequence[Windows], indices: bool) -> Array | tuple[Array, Array]:
     floats = astype(x, FLOAT32)
     values = astype(_pooled(floats, windows, "max"), x.dtype)
-    if indices and len(windows) > 2:
-        raise InputError(f"pooling gives indices over one or two axes, not {len(windows)}")
-    return (values, astype(_pooled(floats, windows, "index"), INT64)) if indices else values
+    return (values, _indices(floats, windows)) if indices else values
+
+
+def _indices(x: Array, windows: Sequence[Windows]) -> Array:
+    """Past two axes, each slice along the first has its own winners, and then those compete."""
+    if len(windows) <= 2:
+        return astype(_pooled(x, windows, "index"), INT64)
+    planes, depth = x.shape[0] * x.shape[1], x.shape[2]
+    slices, rest = x.reshape(planes, *x.shape[2:]), windows[1:]
+    width = math.prod(each.number for each in rest)
+    tops = _pooled(slices, rest, "max").reshape(planes, depth, width)
+    best = _planes(tops, "index", windows[0], Windows(width, 1))
+    best = astype(best, INT64).reshape(planes, windows[0].number * width)
+    within = take_along_axis(_indices(slices, rest).reshape(planes, depth * width), best)
+    found = where((best < 0) | (within < 0), -1, best // width * math.prod(x.shape[3:]) + within)
+    return found.reshape(*x.shape[:2], *[each.number for each in windows])
 
 
 def _pooled(x: Array, windows: Sequence[Windows], mode: str) -> Array:
