@@ -204,7 +204,10 @@ class _Importer:
             choices = [x for kind in kinds if get_origin(kind) is Literal for x in get_args(kind)]
             if choices and value not in choices:
                 self.needs[f"{operator.name} with {name}={value!r}"] += 1
-            checked[name] = self._dtype(value) if DType in kinds else value
+            if DType not in kinds:
+                checked[name] = value
+            elif value:  # The type 0 is none, which leaves the default.
+                checked[name] = self._dtype(value)
         extras = dict.fromkeys(operator.keywords.keys() & {"output_count", "draws"})
         try:
             operator.signature.bind(*[None] * inputs, **checked, **extras)
