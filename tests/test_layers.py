@@ -19,7 +19,7 @@ LAYERS = [
     "cpu evidence kernels wgsl",
     "ops runners",
     "runtime",
-    "arrays oracle",
+    "arrays oracle training",
     "nn",
     "onnx",
     "bench cases model",
