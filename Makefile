@@ -3,7 +3,7 @@ BIN := .venv/bin
 APT := tools/apt-install
 LOWEST := .venv/lowest
 INSTALL_LOWEST := $(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct
-LOCKED := browser model onnx oracle slurm timestamp
+LOCKED := browser model onnx oracle serve slurm timestamp
 TESTS ?= -n auto --dist loadfile
 
 .PHONY: evidence gate test lint drivers repin lock hardware-table
