@@ -13,6 +13,8 @@ _LOW = 0xFFFFFFFF
 # Philox blocks made in one step, few enough to stay in a core's cache.
 _STEP = 1 << 13
 
+PIECE_BYTES = 1024
+
 
 def philox(blocks: int, key: tuple[int, int], counter: int) -> Words:
     out = np.empty((blocks, 4), np.uint32)
@@ -46,6 +48,16 @@ def sha256_record(data: bytes) -> Words:
     """The number of 64-byte blocks that the padded message has, then the digest's bytes."""
     blocks = (len(data) + 72) // 64
     return np.array([blocks, *np.frombuffer(hashlib.sha256(data).digest(), "<u4")], np.uint32)
+
+
+def sha256_pieces(*arrays: NDArray[Any]) -> Words:
+    """The digest of each piece of each array's bytes. Zeros fill an array's last piece."""
+    digests = bytearray()
+    for data in (x.tobytes() for x in arrays):
+        for at in range(0, len(data), PIECE_BYTES):
+            piece = data[at : at + PIECE_BYTES].ljust(PIECE_BYTES, b"\0")
+            digests += hashlib.sha256(piece).digest()
+    return np.frombuffer(digests, "<u4").reshape(-1, 8)
 
 
 def matmul_int8(a: NDArray[Any], b: NDArray[Any]) -> Integers:
