@@ -45,8 +45,9 @@ def command(
     if scale is not None and not 0 < scale <= 1:
         raise InputError(f"--scale must be above 0 and at most 1, not {scale}")
     if list_rows:
+        width = max(len(row.name) for row in chosen) + 2
         for row in chosen:
-            print(f"{row.name:18}{row.group:8}{row.work(1).label}")
+            print(f"{row.name:{width}}{row.group:8}{row.work(1).label}")
         return
     adapter = choosing.device(device).adapter
     if adapter is None:
