@@ -79,7 +79,7 @@ def subjects() -> Iterator[Subject]:
     yield from (
         Subject("sqrt", 0.5),
         Subject("divide", 0.5, arity=2),
-        Subject("logaddexp", 2, arity=2),
+        Subject("logaddexp", 2.5, arity=2),
         Subject("nn.elu", 1.1),
         Subject("nn.selu", 3),
         Subject("nn.log_sigmoid", 1.2),

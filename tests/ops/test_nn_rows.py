@@ -173,8 +173,10 @@ def test_a_row_whose_blocks_are_more_than_a_block(lavapipe):
         ("(product < 255u) |", ""),
         ("| (fields.z < 25u)", ""),
         ("| is_subnormal", ""),
-        ("most = max(most, w << 1u);", ""),
-        ("most = max(most, b << 1u);", ""),
+        ("most = max(most, w[i] << 1u);", ""),
+        ("most = max(most, b[i] << 1u);", ""),
+        ("(peak < 40u) |", ""),
+        ("| ((least >> 24u) + 80u < max(peak, 81u))", ""),
     ],
 )
 def test_a_case_fails_without_the_guard(swiftshader, text, stand_in):

@@ -5,8 +5,8 @@
 
 // Each row's first value, which may be outside the part of it that `x` binds.
 @group(0) @binding(4) var<storage, read> firsts: array<u32>;
-@group(0) @binding(5) var<storage, read> weight: array<u32>;
-@group(0) @binding(6) var<storage, read> bias: array<u32>;
+@group(0) @binding(5) var<storage, read> weight: array<Item>;
+@group(0) @binding(6) var<storage, read> bias: array<Item>;
 
 const FINISH = 3u;
 
@@ -25,6 +25,29 @@ fn pivot_of(which: u32, peak: u32) -> u32 {
   return select(0u, rescaled(first, peak), is(CENTRED));
 }
 
+// A magnitude with the sign shifted out, less one: the least of these passes over zeros.
+fn lowness(a: u32) -> u32 {
+  return (a << 1u) - 1u;
+}
+
+// Where no value is subnormal or is dropped, `rescaled` is a product, but for the sign of a zero.
+fn rescaled_quickly() -> bool {
+  var least = 0xFFFFFFFFu;
+  // @unroll if FAST
+  for (var i = 0u; i < EACH; i++) {
+    least = min(least, lowness(held[i]));
+  }
+  let peak = facts.x >> 23u;
+  if (peak < 40u) | (peak == 255u) | ((least >> 24u) + 80u < max(peak, 81u)) {
+    return false;
+  }
+  // @unroll if FAST
+  for (var i = 0u; i < EACH; i++) {
+    held[i] = tame_mul(held[i], (294u - peak) << 23u);
+  }
+  return true;
+}
+
 fn advance(stage: u32) {
   if stage == 0u {
     // @unroll
@@ -33,10 +56,18 @@ fn advance(stage: u32) {
     }
   } else if stage == 1u {
     let pivot = pivot_of(row, facts.x);
+    if !(FAST && rescaled_quickly()) {
+      // @unroll if FAST
+      for (var i = 0u; i < EACH; i++) {
+        if wanted(i) {
+          held[i] = rescaled(held[i], facts.x);
+        }
+      }
+    }
     // @unroll if FAST
     for (var i = 0u; i < EACH; i++) {
       if wanted(i) {
-        held[i] = tame_add(rescaled(held[i], facts.x), f_negate(pivot));
+        held[i] = tame_add(held[i], f_negate(pivot));
       }
     }
     terms = held;
@@ -65,16 +96,19 @@ fn learn(stage: u32, total: u32, so_far: vec4u, led: u32) -> vec4u {
   }
   if is(MOMENTS) {
     let both = moments(so_far.x, pivot_of(led, so_far.x), so_far.y, mean);
-    out[params.out_at + 2u * led] = both.x;
-    out[params.out_at + 2u * led + 1u] = both.y;
+    sums[params.sums_at + 2u * led] = both.x;
+    sums[params.sums_at + 2u * led + 1u] = both.y;
     return so_far;
   }
   return vec4u(so_far.xy, factors(so_far.x, mean, params.eps));
 }
 
-// A magnitude with the sign shifted out, less one: the least of these passes over zeros.
-fn lowness(a: u32) -> u32 {
-  return (a << 1u) - 1u;
+fn weights(i: u32) -> vec4u {
+  return vec4u(weight[params.weight_at / WORDS + column(i)]);
+}
+
+fn biases(i: u32) -> vec4u {
+  return vec4u(bias[params.bias_at / WORDS + column(i)]);
 }
 
 // Finishes all the values on hardware floats, unless a guard finds that those may be wrong.
@@ -83,31 +117,36 @@ fn lowness(a: u32) -> u32 {
 // 1, it is below 2^17. So weights and biases below 2^100 cause no overflow. The least exponents show
 // whether each product is zero or normal. Its sum with a bias of zero or from 2^-102 up is so too.
 fn finished_quickly() -> bool {
-  var results = array<u32, EACH>();
   var least = vec3u(0xFFFFFFFFu, F_ONE << 1u, 0xFFFFFFFFu);
   var most = facts.w << 1u;
   // @unroll if FAST
   for (var i = 0u; i < EACH; i++) {
     let scaled = tame_mul(held[i], facts.z);
     least.x = min(least.x, lowness(scaled));
-    results[i] = tame_mul(scaled, facts.w);
+    terms[i] = tame_mul(scaled, facts.w);
   }
   if is(WEIGHTED) {
     // @unroll if FAST
-    for (var i = 0u; i < EACH; i++) {
-      let w = weight[params.weight_at + column(i)];
-      least.y = min(least.y, lowness(w));
-      most = max(most, w << 1u);
-      results[i] = tame_mul(results[i], w);
+    for (var k = 0u; k < ITEMS; k++) {
+      let w = weights(k * WORDS);
+      // @unroll
+      for (var i = 0u; i < WORDS; i++) {
+        least.y = min(least.y, lowness(w[i]));
+        most = max(most, w[i] << 1u);
+        terms[k * WORDS + i] = tame_mul(terms[k * WORDS + i], w[i]);
+      }
     }
   }
   if is(BIASED) {
     // @unroll if FAST
-    for (var i = 0u; i < EACH; i++) {
-      let b = bias[params.bias_at + column(i)];
-      least.z = min(least.z, lowness(b));
-      most = max(most, b << 1u);
-      results[i] = tame_add(results[i], b);
+    for (var k = 0u; k < ITEMS; k++) {
+      let b = biases(k * WORDS);
+      // @unroll
+      for (var i = 0u; i < WORDS; i++) {
+        least.z = min(least.z, lowness(b[i]));
+        most = max(most, b[i] << 1u);
+        terms[k * WORDS + i] = tame_add(terms[k * WORDS + i], b[i]);
+      }
     }
   }
   let fields = least >> vec3u(24u);
@@ -119,8 +158,9 @@ fn finished_quickly() -> bool {
   }
   // @unroll if FAST
   for (var i = 0u; i < EACH; i++) {
-    put(i, f_plus_zero(results[i]));
+    terms[i] = f_plus_zero(terms[i]);
   }
+  put_terms();
   return true;
 }
 
@@ -131,12 +171,13 @@ fn finish() {
     }
   }
   // An array that is indexed by a variable would leave the registers, so the values move down.
+  var last_four = vec4u();
   for (var i = 0u; (i < EACH) & inside(i); i++) {
     var result = F_NAN;
     if facts.w != F_NAN {
       var by = vec3u(facts.zw, F_ONE);
       if is(WEIGHTED) {
-        by.z = weight[params.weight_at + column(i)];
+        by.z = weights(i)[i % WORDS];
       }
       result = held[0];
       for (var turn = 0u; turn < 3u; turn++) {
@@ -144,13 +185,16 @@ fn finish() {
         by = by.yzx;
       }
       if is(BIASED) {
-        result = f_add(result, bias[params.bias_at + column(i)]);
+        result = f_add(result, biases(i)[i % WORDS]);
       }
     }
-    put(i, f_plus_zero(result));
+    last_four = vec4u(last_four.yzw, f_plus_zero(result));
+    if (i + 1u) % WORDS == 0u {
+      put(i, last_four);
+    }
     // @unroll
-    for (var j = 0u; j < 15u; j++) {
-      held[j] = held[j + 1u];
+    for (var j = 0u; j < EACH; j++) {
+      held[j] = held[(j + 1u) % EACH];
     }
   }
 }

@@ -1,6 +1,7 @@
 // What the softmax and the norms of `sb.nn` share. Each stage folds a row's terms into a total, from
 // which it learns more of the row's `facts`. The first folds by maximum, and the others by adding.
 // Then each value is finished. The including file has `FINISH`, and the functions that are not here.
+// Another has the `Item`, of WORDS values, in which rows are read and written.
 //
 // A block of a row is held by `lanes` invocations, EACH values apiece, so a workgroup takes one
 // long block or several short rows. A row of one block goes through in one dispatch. A longer one
@@ -8,13 +9,11 @@
 //
 // No sum needs a guard: the definitions scale their terms so that none is subnormal or overflows.
 
-const BLOCK = THREADS * EACH;
-
 struct Params {
   // The stages that this dispatch runs.
   first: u32,
   last: u32,
-  // Whether `x` holds totals, whether totals go to `out`, and whether `saved` is in use.
+  // Whether `x` holds totals, whether totals go to `sums`, and whether `saved` is in use.
   joining: u32,
   partial: u32,
   saving: u32,
@@ -25,6 +24,7 @@ struct Params {
   out_stride: u32,
   x_at: u32,
   out_at: u32,
+  sums_at: u32,
   saved_at: u32,
   // What the including file is to work out, and its numbers.
   mode: u32,
@@ -37,14 +37,15 @@ struct Params {
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
-@group(0) @binding(1) var<storage, read> x: array<u32>;
-@group(0) @binding(2) var<storage, read_write> out: array<u32>;
+@group(0) @binding(1) var<storage, read> x: array<Item>;
+@group(0) @binding(2) var<storage, read_write> out: array<Item>;
 @group(0) @binding(3) var<storage, read_write> saved: array<u32>;
+@group(0) @binding(7) var<storage, read_write> sums: array<u32>;
 
-var<workgroup> totals: array<u32, THREADS + EACH>;
+var<workgroup> totals: array<u32, THREADS * WORDS * 9u / 8u>;
 var<workgroup> known: array<vec4u, THREADS>;
 
-// This invocation's row, and its first column. Places past the last row or column repeat that one.
+// This invocation's row, and its first item. Places past the last row or item repeat that one.
 var<private> row: u32;
 var<private> start: u32;
 var<private> is_row: bool;
@@ -52,12 +53,13 @@ var<private> facts: vec4u;
 var<private> held: array<u32, EACH>;
 var<private> terms: array<u32, EACH>;
 
-fn step(i: u32) -> u32 {
-  return i << (params.lanes_log2 & 31u);
+// The item of the row that has this invocation's value i.
+fn item(i: u32) -> u32 {
+  return start + ((i / WORDS) << (params.lanes_log2 & 31u));
 }
 
 fn inside(i: u32) -> bool {
-  return start + step(i) < params.width;
+  return item(i) < params.width / WORDS;
 }
 
 // Hardware floats work on every place, since that is quicker than a branch.
@@ -66,82 +68,92 @@ fn wanted(i: u32) -> bool {
 }
 
 fn column(i: u32) -> u32 {
-  return min(start + step(i), params.width - 1u);
+  return min(item(i), params.width / WORDS - 1u);
 }
 
-fn value(i: u32) -> u32 {
-  return x[params.x_at + row * params.x_stride + column(i)];
-}
-
-fn put(i: u32, result: u32) {
+fn put(i: u32, last_four: vec4u) {
   if is_row & inside(i) {
-    out[params.out_at + row * params.out_stride + start + step(i)] = result;
+    out[(params.out_at + row * params.out_stride) / WORDS + item(i)] = item_of(last_four);
   }
 }
 
-// Adds the upper half of `terms` to the lower, until one is left.
-fn folded(stage: u32) -> u32 {
+fn put_terms() {
+  // @unroll if FAST
+  for (var k = 0u; k < ITEMS; k++) {
+    let i = k * WORDS;
+    put(i, vec4u(terms[i], terms[i + 1u % WORDS], terms[i + 2u % WORDS], terms[i + 3u % WORDS]));
+  }
+}
+
+// Adds the upper half of `terms` to the lower, until `left` remain.
+fn fold(stage: u32, left: u32) {
   if stage == 0u {
     // @unroll
     for (var i = 0u; i < EACH; i++) {
-      terms[0] = max(terms[0], terms[i]);
+      terms[i & (left - 1u)] = max(terms[i & (left - 1u)], terms[i]);
     }
-  } else {
-    // @unroll if FAST
-    for (var i = 0u; i < 15u; i++) {
-      let upper = 15u - i;
-      let lower = upper - select(select(min(upper, 2u), 4u, upper >= 4u), 8u, upper >= 8u);
-      if FAST | (terms[upper] != 0u) {
-        terms[lower] = tame_add(terms[lower], terms[upper]);
-      }
+    return;
+  }
+  // @unroll if FAST
+  for (var i = 0u; i < EACH; i++) {
+    let upper = EACH - 1u - i;
+    let lower = upper & ((1u << (firstLeadingBit(upper | 1u) & 31u)) - 1u);
+    if (upper >= left) & (FAST | (terms[upper] != 0u)) {
+      terms[lower] = tame_add(terms[lower], terms[upper]);
     }
   }
-  return terms[0];
+}
+
+// A gap after every 32 words keeps strided writes apart in the banks.
+fn spaced(place: u32) -> u32 {
+  return place + (place >> 5u);
 }
 
 // Invocation r is left with the total of the workgroup's row r. In `totals` the rows are
-// interleaved, so folding it in half folds each of them.
-fn row_total(stage: u32, thread: u32, first_place: u32, rows: u32) -> u32 {
-  var total = 0u;
-  var place = first_place;
+// interleaved, so folding it in half folds each of them. Each round writes after the last one's.
+fn row_total(stage: u32, thread: u32, lane: u32, member: u32, rows: u32) -> u32 {
+  fold(stage, WORDS);
+  // @unroll
+  for (var i = 0u; i < WORDS; i++) {
+    totals[spaced((lane * WORDS + i) * rows + member)] = terms[i];
+  }
   var base = 0u;
-  var left = THREADS;
-  loop {
-    if thread < left {
-      total = folded(stage);
-    }
-    if left == rows {
-      break;
-    }
-    if thread < left {
-      totals[base + place] = total;
-    }
+  var count = THREADS * WORDS;
+  while count > rows {
     workgroupBarrier();
-    let count = left;
-    left = max(count / EACH, rows);
+    let left = max(count / EACH, rows);
     if thread < left {
       // @unroll
       for (var i = 0u; i < EACH; i++) {
-        terms[i] = select(0u, totals[base + min(thread + i * left, count - 1u)], i * left < count);
+        let total = totals[spaced(base + ((thread + i * left) & (count - 1u)))];
+        terms[i] = select(0u, total, i * left < count);
+      }
+      fold(stage, 1u);
+      if left > rows {
+        totals[spaced(base + count + thread)] = terms[0];
       }
     }
-    place = thread;
-    base = THREADS;
+    base += count;
+    count = left;
   }
-  return total;
+  return terms[0];
 }
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
   let rows = THREADS >> (params.lanes_log2 & 31u);
   let member = thread >> (params.lanes_log2 & 31u);
-  let lane = thread - step(member);
+  let lane = thread - (member << (params.lanes_log2 & 31u));
   is_row = group.y * rows + member < params.rows;
   row = min(group.y * rows + member, params.rows - 1u);
-  start = group.x * BLOCK + lane;
+  start = group.x * THREADS * ITEMS + lane;
   // @unroll
-  for (var i = 0u; i < EACH; i++) {
-    held[i] = value(i);
+  for (var k = 0u; k < ITEMS; k++) {
+    let values = vec4u(x[(params.x_at + row * params.x_stride) / WORDS + column(k * WORDS)]);
+    // @unroll
+    for (var i = 0u; i < WORDS; i++) {
+      held[k * WORDS + i] = values[i];
+    }
   }
 
   // Each of the first invocations also keeps the facts of one row.
@@ -171,10 +183,10 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     for (var i = 0u; i < EACH; i++) {
       terms[i] = select(0u, terms[i], inside(i));
     }
-    let total = row_total(stage, thread, lane * rows + member, rows);
+    let total = row_total(stage, thread, lane, member, rows);
     if leads {
       if params.partial != 0u {
-        out[params.out_at + led * params.out_stride + group.x] = total;
+        sums[params.sums_at + led * params.out_stride + group.x] = total;
       } else {
         learnt = learn(stage, total, learnt, led);
       }

@@ -45,19 +45,16 @@ fn finish() {
     // @unroll if FAST
     for (var i = 0u; i < EACH; i++) {
       if wanted(i) {
-        held[i] = share(held[i], facts.y);
+        terms[i] = share(held[i], facts.y);
       }
     }
   } else {
     // @unroll if FAST
     for (var i = 0u; i < EACH; i++) {
       if wanted(i) {
-        held[i] = log_share(held[i], facts.x, facts.y);
+        terms[i] = log_share(held[i], facts.x, facts.y);
       }
     }
   }
-  // @unroll if FAST
-  for (var i = 0u; i < EACH; i++) {
-    put(i, held[i]);
-  }
+  put_terms();
 }

@@ -9,7 +9,7 @@ from samebits.dtypes import UINT32, DType
 from samebits.graph.layout import Layout, dense, merged
 from samebits.kernels import machine, moving
 from samebits.kernels.boxes import Box, View, boxes, ceil_div
-from samebits.kernels.generating import AXES, generated
+from samebits.kernels.generating import AXES, Quads, generated
 from samebits.kernels.program import MAX_WORKGROUPS, Argument, Program, Strided, Tensor, Window
 from samebits.reference.shapes import Shape
 from samebits.scalar.function import Function
@@ -21,6 +21,9 @@ _AXIS_WORDS = 12
 # Boxes of this many elements begin on a whole word of any type.
 _GRAIN = 4
 
+# Fewer elements than this do not pay for compiling a second kernel.
+QUADS_FROM = 1 << 16
+
 
 def each(
     program: Program,
@@ -28,6 +31,7 @@ def each(
     shape: Shape,
     operands: Sequence[Strided],
     literals: tuple[int, ...] = (),
+    quads_from: int = QUADS_FROM,
 ) -> list[Tensor]:
     """The function's results, row-major. The operands have the results' shape."""
     extents, strides = merged(shape, [*(x.layout.strides for x in operands), dense(shape).strides])
@@ -48,7 +52,9 @@ def each(
         ]
     results = [program.empty(shape, dtype, function.name) for dtype in function.outputs]
     for box in parts:
-        _launch(program, function, literals, box, views, [Strided(x, walk) for x in results])
+        outputs = [Strided(x, walk) for x in results]
+        quads = _quads(box, [*views, *outputs]) if walk.size >= quads_from else None
+        _launch(program, function, literals, box, views, outputs, quads and quads[: len(views)])
     return results
 
 
@@ -93,6 +99,17 @@ def _boxes(program: Program, shape: Shape, arrays: Sequence[Strided]) -> list[Bo
     return list(boxes(program, shape, most, views, [_GRAIN] * len(shape)))
 
 
+def _quads(box: Box, arrays: Sequence[Strided]) -> Quads:
+    """Each array's last stride, if that is 0, or is 1 with every four elements aligned."""
+    if not box.extents or box.extents[-1] % 4:
+        return None
+    for tensor, layout in arrays:
+        *outer, last = layout.strides
+        if last and (last != 1 or math.gcd(tensor.start, _part(layout, box).offset, *outer) % 4):
+            return None
+    return tuple(x.layout.strides[-1] for x in arrays)
+
+
 def _window(tensor: Tensor, first: int, end: int) -> Window:
     """The words that hold these elements."""
     size = tensor.dtype.itemsize
@@ -106,6 +123,7 @@ def _launch(
     box: Box,
     operands: Sequence[Strided],
     results: Sequence[Strided],
+    quads: Quads,
 ) -> None:
     arguments: dict[str, Argument] = {}
     inputs: list[Strided | None] = list(operands)
@@ -114,9 +132,10 @@ def _launch(
         steps, words = machine.encoded(function, literals)
         arguments["steps"] = program.constant("steps", steps)
         inputs += [None] * (machine.INPUTS - len(inputs))
+        quads = None
     else:
-        kernel, each_thread, words = generated(function, program.arithmetic), 4, literals
-    program.functions.setdefault(function, (kernel.module.name, literals))
+        kernel, each_thread, words = generated(function, program.arithmetic, quads), 4, literals
+    program.functions.setdefault((function, quads), (kernel.module.name, literals))
 
     named = {f"in{at}": x for at, x in enumerate(inputs)}
     named |= {f"out{at}": x for at, x in enumerate(results)}

@@ -1,7 +1,9 @@
 """The softmax and the norms of `sb.nn`: a workgroup for each block, or for several short rows."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 from samebits.dtypes import FLOAT32, UINT32
 from samebits.kernels.boxes import View, boxes, ceil_div
@@ -17,9 +19,9 @@ _CENTRED, _WEIGHTED, _BIASED, _MOMENTS = 1, 2, 4, 8
 
 
 def softmax(steps: Steps, program: Program, x: Tensor, *, log: bool) -> Tensor:
-    kernel = _kernel(program, "softmax", steps, "term scale share log_scale log_share")
+    kernel = partial(_kernel, program, "softmax", steps, "term scale share log_scale log_share")
     out = program.empty(x.shape, FLOAT32, "softmax")
-    _Rows(program, kernel, x, log, {}).run([0, 1], _SOFTMAX_FINISH, out)
+    _Rows(program, kernel, x, log, {}, _SOFTMAX_FINISH).run([0, 1], out)
     return out
 
 
@@ -36,21 +38,22 @@ def norm(
     mode = _CENTRED * centred | _WEIGHTED * bool(weight) | _BIASED * biased
     out = program.empty(x.shape, FLOAT32, "norm")
     rows = _norm_rows(steps, program, x, mode, eps, weight, vectors[-1] if biased else None)
-    rows.run([0, 1, 2] if centred else [0, 2], _NORM_FINISH, out)
+    rows.run([0, 1, 2] if centred else [0, 2], out)
     return out
 
 
 def moments(steps: Steps, program: Program, x: Tensor, *, centred: bool) -> Tensor:
     out = program.empty((*x.shape[:-1], 2), FLOAT32, "moments")
     rows = _norm_rows(steps, program, x, _MOMENTS | _CENTRED * centred)
-    rows.run([0, 1, 2] if centred else [0, 2], None, out)
+    rows.run([0, 1, 2] if centred else [0, 2], out)
     return out
 
 
-def _kernel(program: Program, file: str, steps: Steps, names: str) -> Kernel:
+def _kernel(program: Program, file: str, steps: Steps, names: str, words: int) -> Kernel:
     functions = tuple(Included(name, getattr(steps, name)) for name in names.split())
-    sizes = {"THREADS": BLOCK // _EACH, "EACH": _EACH}
-    return kernel_with(program.arithmetic, f"nn/{file}.wgsl", functions=functions, **sizes)
+    sizes = {"THREADS": BLOCK // _EACH, "EACH": _EACH, "WORDS": words, "ITEMS": _EACH // words}
+    files = "nn/quads.wgsl" if words == 4 else "nn/singles.wgsl", f"nn/{file}.wgsl"
+    return kernel_with(program.arithmetic, *files, functions=functions, **sizes)
 
 
 def _norm_rows(
@@ -62,12 +65,13 @@ def _norm_rows(
     weight: Tensor | None = None,
     bias: Tensor | None = None,
 ) -> "_Rows":
-    kernel = _kernel(program, "norm", steps, "rescaled average factors moments")
+    kernel = partial(_kernel, program, "norm", steps, "rescaled average factors moments")
     views = {"firsts": View(x, (x.shape[-1], 0))}
     for name, vector in (("weight", weight), ("bias", bias)):
         if vector:
             views[name] = View(vector, (0, BLOCK), min(vector.size, BLOCK))
-    return _Rows(program, kernel, x, mode, views, float_bits(abs(eps)))
+    finish = None if mode & _MOMENTS else _NORM_FINISH
+    return _Rows(program, kernel, x, mode, views, finish, float_bits(abs(eps)))
 
 
 def _blocks(x: Tensor) -> View:
@@ -78,15 +82,16 @@ def _blocks(x: Tensor) -> View:
 @dataclass
 class _Rows:
     program: Program
-    kernel: Kernel
+    kernel: Callable[[int], Kernel]
     x: Tensor
     mode: int
     views: Mapping[str, View]
+    finish: int | None
     eps: int = 0
 
-    def run(self, stages: list[int], finish: int | None, out: Tensor) -> None:
+    def run(self, stages: list[int], out: Tensor) -> None:
         """Without a `finish`, the last stage writes a few words for each row."""
-        results = _blocks(out)
+        results, finish = _blocks(out), self.finish
         if self.x.shape[-1] <= BLOCK:
             self._launch(self.x, 0, finish or stages[-1], results, None)
             return
@@ -96,7 +101,7 @@ class _Rows:
             source = self.x
             while (blocks := ceil_div(source.shape[-1], BLOCK)) > 1:
                 totals = self.program.empty((rows, blocks), UINT32, "totals")
-                self._launch(source, stage, stage, View(totals, (blocks, 1)), saved, partial=True)
+                self._launch(source, stage, stage, View(totals, (blocks, 1)), saved, totalling=True)
                 source = totals
             self._launch(source, stage, stage, None if finish else results, saved)
         if finish:
@@ -109,14 +114,18 @@ class _Rows:
         last: int,
         out: View | None,
         saved: View | None,
-        partial: bool = False,
+        totalling: bool = False,
     ) -> None:
-        width, threads = source.shape[-1], self.kernel.threads
+        width, is_soft = source.shape[-1], self.program.arithmetic == "soft"
+        starts = [x.start for x in (source, *(view.tensor for view in self.views.values()))]
+        in_quads = source is self.x and not is_soft and math.gcd(width, *starts) % 4 == 0
+        kernel = self.kernel(4 if in_quads else 1)
         # `soft` has the most to do for each value, and so it spreads a row as widely as it can.
-        each = 1 if self.program.arithmetic == "soft" else _EACH
+        each, threads = 1 if is_soft else _EACH, kernel.threads
         lanes_log2 = (min(ceil_div(width, each), threads) - 1).bit_length()
         together = threads >> lanes_log2
-        views = {"x": _blocks(source), "out": out, "saved": saved, **self.views}
+        views = {"x": _blocks(source), "out": None, "sums": None, "saved": saved, **self.views}
+        views["out" if last == self.finish else "sums"] = out
         # However narrow the program's bindings are, one must hold a block.
         limits = Program(binding_words=max(self.program.binding_words, 2 * BLOCK))
         shape, most = (source.size // width, ceil_div(width, BLOCK)), MAX_WORKGROUPS
@@ -124,13 +133,13 @@ class _Rows:
             rows, blocks = box.extents
             windows = {name: box.window(view) for name, view in views.items()}
             self.program.launch(
-                self.kernel,
+                kernel,
                 [blocks, ceil_div(rows, together)],
                 first=first,
                 last=last,
                 joining=source is not self.x,
-                partial=partial,
-                saving=bool(saved) and not partial,
+                partial=totalling,
+                saving=bool(saved) and not totalling,
                 rows=rows,
                 width=min(width - box.starts[1] * BLOCK, blocks * BLOCK),
                 lanes_log2=lanes_log2,

@@ -13,6 +13,9 @@ AXES = 6
 THREADS = 256
 LANES = "xyzw"
 
+# Where an invocation's four elements are neighbours in one row, it works out only the first one's
+# places, and moves whole vectors. This has each input's stride along that row: 0 or 1.
+Quads = tuple[int, ...] | None
 
 _AMOUNT = "({1} & vec4u(31u))"
 
@@ -51,9 +54,11 @@ _UNGUARDED = _EXPRESSIONS | {
 
 
 @lru_cache(1024)
-def generated(function: Function, arithmetic: Arithmetic) -> Kernel:
+def generated(function: Function, arithmetic: Arithmetic, quads: Quads = None) -> Kernel:
     """Its arrays' places are in the order: inputs, outputs, the position."""
     name = f"{function.name}-{function.id[:8]}"
+    if quads is not None:
+        name += ",quads" + "".join(map(str, quads))
     function = for_adapters(function)
     files = ["elementwise/places.wgsl"]
     if function.has_floats:
@@ -65,16 +70,20 @@ def generated(function: Function, arithmetic: Arithmetic) -> Kernel:
         "PLACES": len(function.inputs) + len(function.outputs) + 1,
         "LITERALS": max(-(-function.literals // 4), 1),
     }
-    return described(assemble_builtin(files, constants, (name, _lines(function))), constants)
+    return described(assemble_builtin(files, constants, (name, _lines(function, quads))), constants)
 
 
-def _lines(function: Function) -> Iterator[str]:
+def _lines(function: Function, quads: Quads) -> Iterator[str]:
     ins, outs = len(function.inputs), len(function.outputs)
+    strides = () if quads is None else (*quads, *[1] * (outs + 1))
+    types = zip(strides, (*function.inputs, *function.outputs), strict=False)
+    whole = {at for at, (stride, dtype) in enumerate(types) if stride and dtype.itemsize == 4}
     for at in range(ins + outs):
         access, name = ("read", f"in{at}") if at < ins else ("read_write", f"out{at - ins}")
-        yield f"@group(0) @binding({at + 1}) var<storage, {access}> {name}: array<u32>;"
+        item = "vec4u" if at in whole else "u32"
+        yield f"@group(0) @binding({at + 1}) var<storage, {access}> {name}: array<{item}>;"
     # Neighbours take adjacent words: of one element each, or of several if those are packed.
-    if any(dtype.itemsize < 4 for dtype in function.outputs):
+    if strides or any(dtype.itemsize < 4 for dtype in function.outputs):
         lanes = "4u * thread + vec4u(0u, 1u, 2u, 3u)"
     else:
         lanes = "thread + THREADS * vec4u(0u, 1u, 2u, 3u)"
@@ -83,9 +92,14 @@ def _lines(function: Function) -> Iterator[str]:
     yield "        @builtin(local_invocation_index) thread: u32) {"
     yield f"  let index = group.x * (4u * THREADS) + {lanes};"
     yield "  let inside = index < vec4u(params.count);"
-    yield "  let at = places(min(index, vec4u(params.count - 1u)));"
+    if strides:
+        yield "  var at = places(vec4u(min(index.x, params.count - 4u)));"
+        moving = [at for at, stride in enumerate(strides) if stride and at not in whole]
+        yield from (f"  at[{at}] += vec4u(0u, 1u, 2u, 3u);" for at in moving)
+    else:
+        yield "  let at = places(min(index, vec4u(params.count - 1u)));"
     loads = [
-        _load(at, dtype.itemsize, part)
+        f"in{at}[at[{at}].x / 4u]" if at in whole else _load(at, dtype.itemsize, part)
         for at, dtype in enumerate(function.inputs)
         for part in range(words_of(1, dtype))
     ]
@@ -103,6 +117,9 @@ def _lines(function: Function) -> Iterator[str]:
         yield f"  let v{at} = {value};"
     results = iter(function.results)
     for at, dtype in enumerate(function.outputs):
+        if ins + at in whole:
+            yield f"  if inside.x {{ out{at}[at[{ins + at}].x / 4u] = v{next(results)}; }}"
+            continue
         for part in range(words_of(1, dtype)):
             stores = _stores(
                 f"out{at}", f"at[{ins + at}]", dtype.itemsize, part, f"v{next(results)}"

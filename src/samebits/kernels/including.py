@@ -48,7 +48,11 @@ _EXPRESSIONS = {
     "f_to_int": "bitcast<u32>(tame_to_i32({0}))",
     "f_from_int": "({0} & F_SIGN) | tame_from_u32(min({0}, 0u - {0}))",
 }
-_ON_HARDWARE = _EXPRESSIONS | {"f_from_int": "bitcast<u32>(f32(bitcast<i32>({0})))"}
+_ON_HARDWARE = _EXPRESSIONS | {
+    "f_from_int": "bitcast<u32>(f32(bitcast<i32>({0})))",
+    "f_divide": "f_div4(vec4u({0}), vec4u({1})).x",
+    "f_sqrt": "f_sqrt4(vec4u({0})).x",
+}
 _UNGUARDED = _ON_HARDWARE | {
     "f_add": "tame_add({0}, {1})",
     "f_subtract": "tame_add({0}, bitcast<u32>(-bitcast<f32>({1})))",
@@ -90,12 +94,14 @@ def kernel_with(
     parts = [*(Path(file).stem for file in reversed(files)), arithmetic]
     name = ",".join(parts + [f"{key}={int(value)}" for key, value in constants.items()])
     lines = [line for each in functions for line in written(each, arithmetic)]
+    if any("f_div4(" in line or "f_sqrt4(" in line for line in lines):
+        files = ("elementwise/vectors.wgsl", *files)
     files = (f"arithmetic/{arithmetic}.wgsl", "arithmetic/binary32.wgsl", *files)
     return described(assemble_builtin(files, constants, (name, lines)), constants)
 
 
 def written(included: Included, arithmetic: Arithmetic) -> Iterator[str]:
-    """Its WGSL, which needs the arithmetic's file and binary32.wgsl."""
+    """Its WGSL, which needs the arithmetic's file, binary32.wgsl and perhaps vectors.wgsl."""
     name, function = included.name, included.function
     looped = included.looped or arithmetic == "soft"
     args = [f"a{at}" for at in range(len(function.inputs))]

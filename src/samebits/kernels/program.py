@@ -125,8 +125,10 @@ class Program:
         self.binding_words = min(binding_words, BINDING_WORDS)
         self.modules: dict[str, Module] = {}
         self.dispatches: list[Dispatch] = []
-        # Each scalar function's module, and the literals of its first use.
-        self.functions: dict[Function, tuple[str, tuple[int, ...]]] = {}
+        # By each scalar function and its `Quads`: its module, and the literals of its first use.
+        self.functions: dict[
+            tuple[Function, tuple[int, ...] | None], tuple[str, tuple[int, ...]]
+        ] = {}
         self.lasting: set[str] = set()
         self.derived: dict[tuple[Derivation, Strided], Tensor] = {}
         self._buffers: dict[str, Buffer] = {}

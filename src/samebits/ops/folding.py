@@ -65,9 +65,9 @@ def _moments_shape(x: Shape, *, centred: bool) -> Shape:
     return (*_rows("moments", x, centred)[:-1], 2)
 
 
-def _hard_rows() -> Floats:
-    """Each hard row's own value is among the columns that are kept."""
-    return hard_rows()[:, np.r_[0:523:71, 1:13]]
+def _hard_rows(odd: bool) -> Floats:
+    """Each hard row's own value is among the columns that are kept: 20, or 21 if `odd`."""
+    return hard_rows()[:, np.r_[0:523:71, 1 : 13 + odd]]
 
 
 def _long_rows() -> list[Floats]:
@@ -77,8 +77,9 @@ def _long_rows() -> list[Floats]:
     return [spread(7, (2, 300), 120, 130), long]
 
 
-def _softmax_edges(trace: Tracer) -> list[Ref]:
-    x = np.concatenate([_hard_rows(), np.arange(0, -120, -6).astype(np.float32)[None]])
+def _softmax_edges(trace: Tracer, odd: bool = False) -> list[Ref]:
+    falling = np.arange(0, -6 * (20 + odd), -6).astype(np.float32)
+    x = np.concatenate([_hard_rows(odd), falling[None]])
     return [trace(SOFTMAX, x, log=log) for log in (False, True)]
 
 
@@ -86,17 +87,18 @@ def _softmax_long(trace: Tracer) -> list[Ref]:
     return [trace(SOFTMAX, x, log=len(x) > 1) for x in _long_rows()]
 
 
-def _norm_edges(trace: Tracer) -> list[Ref]:
+def _norm_edges(trace: Tracer, odd: bool = False) -> list[Ref]:
     """Each hard weight or bias has an invocation to itself, so its own guard must catch it."""
-    x, (weight, bias) = _hard_rows(), spread(4, (2, 20))
+    x, (weight, bias) = _hard_rows(odd), spread(4, (2, 20 + odd))
     layer = partial(trace, NORM, centred=True, biased=True)
     rms = partial(trace, NORM, centred=False, biased=False)
     results = [layer(x, weight, bias, eps=1e-5), rms(x, eps=1e-5), rms(x, weight, eps=0.0)]
     results += [trace(MOMENTS, x, centred=centred) for centred in (True, False)]
     few = np.array([[9, *[0] * 15], [9, 1, *[0] * 14], [1, -1] * 8, [0] * 16], np.float32)
+    few = few[:, : 16 - odd]
     hard = ((1e-38, None), (2e-38, None), (3e38, -3e38), (_NAN, None), (1, 1e-40), (1, _NAN))
     for w, b in hard:
-        vectors = [np.full(16, value, np.float32) for value in (w, b) if value is not None]
+        vectors = [np.full(16 - odd, value, np.float32) for value in (w, b) if value is not None]
         results.append(rms(few, *vectors, biased=b is not None, eps=0.0))
     return results
 
@@ -112,13 +114,28 @@ def _norm_long(trace: Tracer) -> list[Ref]:
     ]
 
 
+def _long_quads(trace: Tracer, primitive: str) -> list[Ref]:
+    """Two blocks, which are read four words at a time."""
+    x = trace.constant(_long_rows()[1][:, 1:])
+    if primitive == "softmax":
+        return [trace(SOFTMAX, x, log=False)]
+    vector = trace.reshape(x, BLOCK + 36)
+    return [trace(NORM, x, vector, vector, centred=True, biased=True, eps=1e-5)]
+
+
 def _small(trace: Tracer) -> list[Ref]:
     x = trace.constant(spread(8, (2, 2)))
     return [trace(SOFTMAX, x, log=False), trace(NORM, x, centred=False, biased=False, eps=1e-5)]
 
 
 _SMALL = Example("nn-rows-small", _small, ("soft",), small=True)
-_NORMS = [Example("nn-norm-edges", _norm_edges), Example("nn-norm-long", _norm_long), _SMALL]
+_NORMS = [
+    Example("nn-norm-edges", _norm_edges),
+    Example("nn-norm-odd", partial(_norm_edges, odd=True), ("auto",)),
+    Example("nn-norm-long", _norm_long),
+    Example("nn-norm-quads", partial(_long_quads, primitive="norm"), ("auto",)),
+    _SMALL,
+]
 
 SOFTMAX: Primitive = Primitive(
     "nn_softmax",
@@ -128,7 +145,9 @@ SOFTMAX: Primitive = Primitive(
     compiled=partial(cpu.softmax, (_STEPS, _IN_NUMPY)),
     examples=[
         Example("nn-softmax-edges", _softmax_edges),
+        Example("nn-softmax-odd", partial(_softmax_edges, odd=True), ("auto",)),
         Example("nn-softmax-long", _softmax_long),
+        Example("nn-softmax-quads", partial(_long_quads, primitive="softmax"), ("auto",)),
         _SMALL,
     ],
 )

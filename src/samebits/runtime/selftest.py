@@ -18,10 +18,11 @@ from samebits.errors import CompileError
 from samebits.graph.evaluation import Evaluator
 from samebits.graph.nodes import Graph, Primitive
 from samebits.graph.tracing import pruned
-from samebits.kernels.elementwise import each
+from samebits.kernels.elementwise import QUADS_FROM, each
+from samebits.kernels.generating import Quads
 from samebits.kernels.kernel import Arithmetic
 from samebits.kernels.lowering import lower
-from samebits.kernels.program import Program, Tensor
+from samebits.kernels.program import Program, Strided, Tensor
 from samebits.ops.movement import CONCAT
 from samebits.plan import Plan
 from samebits.reference.samples import spread
@@ -63,11 +64,14 @@ class SelfTest:
 
     def failure(self, program: Program, primitives: Collection[Primitive]) -> str | None:
         """How the adapter fails on the modules that these primitives have put in the program."""
-        for function, (_, literals) in program.functions.items():
-            if function not in self._passed:
-                if failure := self._failure(_function_trial(function, literals, self.arithmetic)):
+        for form, (module, literals) in program.functions.items():
+            if form not in self._passed:
+                trial = _function_trial(*form, literals, self.arithmetic)
+                if module not in trial.modules:
+                    return f"nothing tests its module {module}"
+                if failure := self._failure(trial):
                     return failure
-                self._passed.add(function)
+                self._passed.add(form)
         generated = {module for module, _ in program.functions.values()}
         for module in program.modules:
             if module not in self._passed and module not in generated:
@@ -96,18 +100,25 @@ class SelfTest:
         return None
 
 
-def _function_trial(function: Function, literals: tuple[int, ...], arithmetic: Arithmetic) -> Trial:
+def _function_trial(
+    function: Function, quads: Quads, literals: tuple[int, ...], arithmetic: Arithmetic
+) -> Trial:
     """The inputs are read as transposes, with these literals and then with ordinary ones."""
-    program, shape = Program(arithmetic), (PART, PARTS)
-    inputs = [x.reshape(PARTS, PART) for x in inputs_for(function)]
-    views = [program.input(x.shape, x.dtype, x.tobytes()).whole.T for x in inputs]
+    program, shape = Program(arithmetic), (PART, PARTS, 1 if quads is None else 4)
+    # In quads, each set of values still meets, as the first of its four.
+    inputs = [
+        np.stack([np.roll(x, by) for by in range(4 if quads and quads[at] else 1)], -1)
+        for at, x in enumerate(x.reshape(PARTS, PART) for x in inputs_for(function))
+    ]
+    tensors = [program.input(x.shape, x.dtype, x.tobytes()) for x in inputs]
+    views = [Strided(x, x.whole.layout.permuted((1, 0, 2)).broadcast(shape)) for x in tensors]
     tries = dict.fromkeys([literals, tuple(spread(1, (len(literals),)).view("u4").tolist())])
-    outputs = [x for words in tries for x in each(program, function, shape, views, words)]
+    least = QUADS_FROM if quads is None else 0
+    outputs = [x for words in tries for x in each(program, function, shape, views, words, least)]
 
     def wanted() -> list[NDArray[Any]]:
-        return [
-            x for words in tries for x in evaluate(function, shape, [x.T for x in inputs], words)
-        ]
+        given = [np.broadcast_to(x.swapaxes(0, 1), shape) for x in inputs]
+        return [x for words in tries for x in evaluate(function, shape, given, words)]
 
     return Trial.of(function.name, program, outputs, wanted)
 

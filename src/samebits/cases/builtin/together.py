@@ -36,6 +36,12 @@ def _fused(trace: Tracer) -> list[Ref]:
     return [product, trace(divide, trace(sqrt, trace(add, product, backwards)), x)]
 
 
+def _fused_quads(trace: Tracer) -> Ref:
+    """Enough elements to go four at a time, with operands that move along a row and that do not."""
+    column, row = trace.constant(spread(2, (256, 1))), trace.constant(spread(3, (256,)))
+    return trace(SUM, trace(add, trace(multiply, column, row), column), axis=1)
+
+
 def _split(trace: Tracer) -> list[Ref]:
     """Rows, products and keys that do not fit one binding, and so go on in later dispatches."""
     x, weight = trace.constant(hard_rows()[:7]), trace.constant(hard_rows()[0])
@@ -58,5 +64,6 @@ def rows() -> list[Row]:
         Row(Example("swiglu-edges", _swiglu_edges)),
         Row(Example("fused", _fused, small=True)),
         Row(Example("fused-split", _fused, same_as="fused"), binding_words=SPLIT_WORDS),
+        Row(Example("fused-quads", _fused_quads, ("auto",))),
         Row(Example("split", _split), binding_words=SPLIT_WORDS),
     ]

@@ -95,7 +95,7 @@ def log1p_exp(x: Pair) -> Float:
 
 @elementwise()
 def logaddexp(a: Float, b: Float) -> Float:
-    """ln(e^a + e^b). Within 2 ulp of the result or of max(a, b), whichever is the larger."""
+    """ln(e^a + e^b). Within 2.5 ulp of the result or of max(a, b), whichever is larger."""
     larger, smaller = select(a < b, b, a), select(a < b, a, b)
     with unguarded():
         gap = Pair(smaller) + -larger

@@ -1,0 +1,7 @@
+// Rows of any width and place are read and written a word at a time.
+
+alias Item = u32;
+
+fn item_of(last_four: vec4u) -> Item {
+  return last_four.w;
+}
