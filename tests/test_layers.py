@@ -21,7 +21,7 @@ LAYERS = [
     "runtime",
     "arrays oracle training",
     "nn",
-    "onnx",
+    "onnx torch",
     "bench cases model",
     "gate",
     "pipeline",

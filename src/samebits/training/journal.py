@@ -21,7 +21,8 @@ _MOST_KEPT = 64 << 20
 _NODE_BYTES = 512
 
 
-class View(NamedTuple):
+@dataclass
+class View:
     _data: Data
     _layout: Layout
     _dtype: DType

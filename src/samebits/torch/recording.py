@@ -1,0 +1,150 @@
+"""Calls are written down, and run together when a value is read or a part of a step ends."""
+
+import threading
+import warnings
+import weakref
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+from numpy.typing import NDArray
+
+from samebits.arrays.array import Array
+from samebits.dtypes import DType
+from samebits.graph.layout import Layout, dense
+from samebits.runtime import choosing
+from samebits.runtime.device import Data, Device
+from samebits.torch.stretches import Form, Stretch
+from samebits.training.journal import Journal
+
+# So that a loop which reads nothing does not become one graph.
+_MOST_CALLS = 10_000
+
+_STRETCHES_KEPT = 64
+
+_DRAWN = (
+    "a tensor that torch drew at random on the CPU is being used on samebits. Those values vary "
+    "from machine to machine, and so will the results: make it on the device, as in "
+    '`with torch.device("samebits"): model = Net()`, or load it from a file'
+)
+
+
+class Value:
+    """A run of elements that never changes: still on the `host`, on its `home`, or yet to be made.
+
+    It is `drawn` if it came from one of torch's own generators.
+    """
+
+    __slots__ = ("__weakref__", "data", "drawn", "dtype", "home", "host", "size", "slot", "tape")
+
+    def __init__(self, size: int, dtype: DType, host: NDArray[Any] | None = None) -> None:
+        self.size, self.dtype, self.host = size, dtype, host
+        self.data: Data = None
+        self.home: Device | None = None
+        self.drawn, self.tape, self.slot = False, -1, 0
+
+    @classmethod
+    def of(cls, values: NDArray[Any]) -> "Value":
+        """It keeps the array, which must be row-major."""
+        return cls(values.size, values.dtype, values.reshape(-1))
+
+    def on(self, device: Device) -> Data:
+        if self.home is not device:
+            if self.drawn:
+                warnings.warn(_DRAWN, UserWarning, stacklevel=1)
+            values = self.read(dense((self.size,))) if self.host is None else self.host
+            self.data = device._store(values, shared=False)
+            self.home, self.host, self.drawn = device, None, False
+        return self.data
+
+    def read(self, layout: Layout) -> NDArray[Any]:
+        if self.host is not None:
+            return layout.read(self.host).copy()
+        if self.home is None:
+            recorder.flush()
+        assert self.home
+        return self.home._load(Array(self.home, self.data, layout, self.dtype))
+
+
+class Recorder:
+    """Hold `lock` to use it. `calls` counts those that wait, and `graphs` those assembled."""
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self.device: Journal | None = None
+        self.graphs = self._tape = 0
+        self._stretches: dict[tuple[Any, ...], Stretch] = {}
+        self._begin()
+
+    def _begin(self) -> None:
+        self._tape += 1
+        self.calls = self._slots = 0
+        self._entries: list[Form | int] = []
+        self._numbers: list[bytes] = []
+        self._inputs: dict[int, Value] = {}
+        self._made: list[weakref.ref[Value]] = []
+
+    def record(self, form: Form, numbers: Sequence[bytes], inputs: Sequence[Value]) -> list[Value]:
+        if self.calls >= _MOST_CALLS:
+            self.flush()
+        tape, slots, entry = self._tape, self._slots, []
+        for value in inputs:
+            if value.tape != tape:
+                value.tape, value.slot = tape, slots
+                self._inputs[slots] = value
+                slots += 1
+            entry.append(value.slot)
+        made = []
+        for at in form.outputs:
+            value = Value(form.nodes[at].size, form.nodes[at].dtype)
+            value.tape, value.slot = tape, slots
+            made.append(value)
+            slots += 1
+        self._entries += (form, *entry)
+        self._numbers += numbers
+        self._made += map(weakref.ref, made)
+        self._slots, self.calls = slots, self.calls + 1
+        return made
+
+    def flush(self) -> None:
+        """Runs what leads to the values that are still in use. If that fails, they still wait."""
+        with self.lock:
+            if live := [value for ref in self._made if (value := ref())]:
+                device, stretch = backend(), self._stretch(live)
+                inputs = [self._inputs[slot].on(device) for slot in stretch.inputs]
+                results = stretch.run(device, inputs, self._numbers)
+                for value, data in zip(live, results, strict=True):
+                    value.data, value.home = data, device
+            self._begin()
+
+    def _stretch(self, live: Sequence[Value]) -> Stretch:
+        key = tuple(self._entries), tuple([value.slot for value in live])
+        stretch = self._stretches.pop(key, None)
+        before = stretch.graph if stretch else None
+        stretch = stretch or Stretch(*key, self._numbers)
+        stretch.fit(self._numbers)
+        self.graphs += stretch.graph is not before
+        self._stretches[key] = stretch
+        if len(self._stretches) > _STRETCHES_KEPT:
+            del self._stretches[next(iter(self._stretches))]
+        return stretch
+
+
+recorder = Recorder()
+_journal = cache(Journal)
+
+
+def backend() -> Journal:
+    """The device that does the work, under the journal that a log reads."""
+    if recorder.device is None:
+        recorder.device = _journal(choosing.quickest())
+    return recorder.device
+
+
+def use(device: str | Device = "auto") -> Device:
+    """Chooses the samebits device that does the work from now on. No result depends on it."""
+    chosen = choosing.quickest(device)
+    with recorder.lock:
+        recorder.flush()
+        recorder.device = _journal(chosen)
+    return chosen
