@@ -8,6 +8,7 @@ import numpy as np
 from samebits import cpu, ops
 from samebits.graph.evaluation import Evaluator
 from samebits.graph.tracing import Tracer
+from samebits.reference.samples import words
 from samebits.reference.shapes import ORDERS
 from tests.values import FLAVOURS, floats
 
@@ -68,6 +69,17 @@ def _products(trace):
         trace(P["matmul"], make(m, 21, flavour=flavour), make(21, 35, flavour=flavour))
         for flavour in FLAVOURS
         for m in (2, 11)
+    ]
+
+
+def _fixed_products(trace):
+    def make(seed, shape, how):
+        return view(trace, words(seed, shape).view(np.int32), how)
+
+    return [
+        trace(P["matmul_q16"], make(1, (m, k), left), make(2, (k, n), right))
+        for m, k, n in [(1, 1, 1), (3, 300, 5), (131, 130, 141)]
+        for left, right in zip(HOW, HOW[1:] + HOW[:1], strict=True)
     ]
 
 
@@ -148,7 +160,7 @@ def _fused(trace):
 
 SEEDED = {
     build.__name__[1:]: build
-    for build in (_products, _rows, _attention, _rope, _sums, _random, _fused)
+    for build in (_products, _fixed_products, _rows, _attention, _rope, _sums, _random, _fused)
 }
 EXAMPLES = {example.name: example for example in ops.examples() if not example.same_as}
 

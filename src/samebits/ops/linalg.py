@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from samebits.cpu.kernels import fixed
 from samebits.cpu.kernels import matmul as cpu
 from samebits.dtypes import INT32
 from samebits.graph.nodes import Primitive, Ref
@@ -75,6 +76,7 @@ MATMUL_Q16 = Primitive(
     all_of(INT32, "matmul_q16", partial(shapes.matmul, name="matmul_q16")),
     reference.matmul_q16,
     matmul.matmul_q16,
+    compiled=fixed.matmul_q16,
     examples=[Example("matmul-q16-edges", _q16_edges, ())],
     strided=True,
 )

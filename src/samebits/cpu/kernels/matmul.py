@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from samebits.cpu import machine, memory, trials
 from samebits.cpu.kernels.elementwise import row_major
 from samebits.cpu.kernels.fusing import fma, is_fused
-from samebits.cpu.kernels.packing import ELEMENTS, Matrix, clear, pack, transposed
+from samebits.cpu.kernels.packing import ELEMENTS, Matrix, clear, pack
 from samebits.cpu.machine import Target
 from samebits.cpu.routine import Array, Body, Routine, even_part, parts, sharing
 from samebits.cpu.values import FLOAT, WORD, Pointer, Value, Variable
@@ -33,8 +33,8 @@ _PITCH = BLOCK + 16
 _ROWS = 6
 # Up to this many rows, packing would cost more than it saves. Then an item has this many sums.
 _THIN, _THIN_SUMS = 8, 4096
-# The floats in a cache line.
-_LINE = 16
+# The bytes in a cache line.
+_LINE = 64
 
 
 class Summation(NamedTuple):
@@ -117,7 +117,7 @@ def _tested(
 ) -> Product:
     def calls() -> Iterator[tuple[Floats, Floats]]:
         for order in orders:
-            for depth, edges in ((19, True), (BLOCK + 19, False)):
+            for depth, edges in ((35, True), (BLOCK + 19, False)):
                 a = _narrowed(trials.hard(1, 1, rows, depth, edges=edges), types[0])
                 b = _narrowed(trials.hard(2, 1, 19 + 51 * edges, depth, edges=edges), types[1]).mT
                 yield a, b.copy() if order == "rows" else b
@@ -245,7 +245,7 @@ def _thin(target: Target, summation: Summation, by_columns: bool, types: Types) 
         cost = depth * (3 + rows) // 32 + 1  # For each column.
         # Each item reads the right factor once, in runs that are as long as they can be.
         if by_columns:
-            width = lanes
+            width = 2 * lanes  # Two chains, so that neither waits for its last step.
         else:
             share = parts(columns, sharing(columns, cost))
             width = even_part(share, _THIN_SUMS // rows, lanes)
@@ -263,13 +263,15 @@ def _write_thin(code: Body, summation: Summation, by_columns: bool, types: Types
     out, width, widen = code.array(), code.number(), ELEMENTS[types[0]][1]
     (_, rows, columns), depth, lanes = out.shape(3), a.shape(3)[2], code.lanes
     b_of, sums = _matrix(b, types[1]), code.scratch
+    paired = by_columns and types[1].itemsize == 2
+    step = 2 * lanes if paired else lanes
     totals = sums + rows * width if summation.restarts else sums
     for number, first in _places(code, (columns, width)):
         left, right = a + number * rows * depth, b_of(number)
 
         def vectors(first: Value = first) -> Iterator[tuple[Value, Value]]:
             """Each one's place in the item, and its column. The last steps back to fit."""
-            for at in code.loop(0, lanes if by_columns else (columns - first).min(width), lanes):
+            for at in code.loop(0, (columns - first).min(width), lanes):
                 yield at, (first + at).min(columns - lanes)
 
         def take(k: Value, at: Value, others: list[Value], left: Pointer = left) -> None:
@@ -283,17 +285,17 @@ def _write_thin(code: Body, summation: Summation, by_columns: bool, types: Types
         clear(sums, rows * width * (1 + summation.restarts))
         for start in code.loop(0, depth, BLOCK):
             stop = (start + BLOCK).min(depth)
-            for k in code.loop(start, stop & -lanes, lanes):
+            for k in code.loop(start, stop & -step, step):
                 for at, column in vectors():
                     square = right.at(k, column)
                     if by_columns:
                         # Many short runs at once defeat the CPU's own guesses, so the columns
                         # that come next are fetched meanwhile, in the order that memory has them.
-                        ahead = right.at(0, column + lanes).start + k * lanes
-                        for line in range(0, lanes * lanes, _LINE):
+                        ahead = right.at(0, column + width).start + k * lanes
+                        for line in range(0, lanes * step, _LINE // types[1].itemsize):
                             (ahead + line).prefetch()
-                    take(k, at, transposed(square.T.rows()) if by_columns else square.rows())
-            for k in code.loop(stop & -lanes, stop):
+                    take(k, at, square.T.columns(paired) if by_columns else square.rows())
+            for k in code.loop(stop & -step, stop):
                 for at, column in vectors():
                     row_of_b = code.stack(FLOAT, lanes)
                     for lane in code.loop(0, lanes):

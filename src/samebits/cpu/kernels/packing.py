@@ -55,6 +55,14 @@ class Matrix(NamedTuple):
             place += self.down
         return vectors
 
+    def columns(self, paired: bool = False) -> list[Value]:
+        """That square's columns. Elements of 16 bits may be `paired`, for twice as many."""
+        if not paired:
+            return transposed(self.rows())
+        places = (self.at(row, 0).start.view(FLOAT) for row in range(self.start.code.lanes))
+        words = [x.view(WORD) for x in transposed([place.load() for place in places])]
+        return [self.widen((x >> shift).to("i16")) for x in words for shift in (0, 16)]
+
 
 def transposed(square: Sequence[Value]) -> list[Value]:
     """Each round swaps one bit of a vector's number with that bit of a lane's."""
