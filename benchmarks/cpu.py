@@ -50,9 +50,12 @@ def attention(q: Any, k: Any, v: Any) -> Any:
 
 def rows() -> Iterator[Row]:
     yield Row("product 1536³", [(1536, 1536)] * 2, operator.matmul, operator.matmul, "NumPy", 0.3)
+    blocked = partial(sb.matmul, order="blocked")
+    yield Row("blocked product 1536³", [(1536, 1536)] * 2, blocked, operator.matmul, "NumPy", 0.6)
     for count in (1, 8):
         shapes = [(count, 2048), (8192, 2048)]
         yield Row(f"product {count}×2048×8192, by w.T", shapes, decode, decode, "NumPy")
+        yield Row(f"linear {count}×2048×8192", shapes, sb.nn.linear, decode, "NumPy")
     x, vector = (2048, 4096), (4096,)
     for name, shapes, ours, theirs in [
         ("add", [x, x], operator.add, operator.add),

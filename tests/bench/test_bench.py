@@ -87,7 +87,7 @@ def test_one_wrong_bit_is_seen(monkeypatch, witness):
 
 @pytest.mark.parametrize("row", [r for r in ROWS if r.group != "price"], ids=lambda row: row.name)
 def test_the_peer_does_the_same_work(row):
-    work = row.work(SCALE if row.name.startswith("matmul") else 1 / 2048)
+    work = row.work(SCALE if row.name.startswith(("matmul", "blocked")) else 1 / 2048)
     inputs = [spec.values(seed) for seed, spec in enumerate(work.inputs)]
     ours = measure._Call(sb.device("cpu"), work, inputs)
     ours()

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from samebits.dtypes import BFLOAT16
 from samebits.reference.shapes import Shape
 from samebits.reference.words import Floats
 
@@ -45,6 +46,9 @@ _KINDS: dict[str, Callable[[Floats], NDArray[Any]]] = {
     "positive": np.abs,
     "bfloat16": lambda x: (x.view(np.uint32) & 0xFFFF0000).view(np.float32),
     "q16": lambda x: (x * 2**18).astype(np.int32),
+    "packed": lambda x: (x.view(np.uint32) >> 16).astype(np.uint16).view(BFLOAT16),
+    "int8": lambda x: (x.view(np.uint32) >> 4).astype(np.uint8).view(np.int8),
+    "gradients": lambda x: x * 2**-40,
     "times-3": lambda x: x * 3,
     "times-16": lambda x: x * 16,
     "relu": lambda x: np.maximum(x, 0),

@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 
 from samebits.adapter import Adapter
 from samebits.bench.work import Work
+from samebits.dtypes import BFLOAT16
+from samebits.reference.fused import widened
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,9 @@ def peer_of(adapter: Adapter) -> Peer:
 
 
 def _plain(operation: str, x: NDArray[Any]) -> NDArray[Any]:
-    """No vendor has a Q16.16 product, so it is set beside the float32 one."""
+    """Products of integers and of packed weights are set beside the float32 one."""
+    if operation == "matmul_int8" or x.dtype == BFLOAT16:
+        return widened(x)
     return x.astype(np.float32) / 2**16 if operation == "matmul_q16" else x
 
 
