@@ -165,8 +165,8 @@ def _exact(x: Array, weight: Array, axes: Sequence[Axis]) -> Array:
     return sum(map(run, range(step, weight.shape[cut], step)), run(0))
 
 
-def _floats(name: str, *given: Operand | None) -> list[Array]:
-    arrays = place([x for at, x in enumerate(given) if at < 2 or x is not None], FLOAT32)
+def _floats(name: str, x: Operand, other: Operand, bias: Operand | None = None) -> list[Array]:
+    arrays = place([x, other] if bias is None else [x, other, bias], FLOAT32)
     shapes.require_type(name, FLOAT32, *[x.dtype for x in arrays])
     return arrays
 

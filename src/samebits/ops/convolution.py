@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from samebits.cpu.kernels import convolution as cpu
 from samebits.dtypes import FLOAT32
 from samebits.errors import InputError
 from samebits.graph.nodes import Primitive, Ref, Spec
@@ -109,6 +110,7 @@ CONV: Primitive = Primitive(
     _rule,
     reference.convolve,
     kernels.convolve,
+    compiled=cpu.convolve,
     examples=[
         *variants("conv-edges", _edges, "small", "depthwise", also_soft=["small-split"]),
         *variants("conv-tiles", _tiles, "small", *_OTHER_TILES),

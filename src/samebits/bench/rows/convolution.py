@@ -1,0 +1,130 @@
+"""The convolutions of whole networks, and their gradients."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from samebits import nn
+from samebits.bench.data import Input
+from samebits.bench.work import Row, Work, part
+from samebits.reference.shapes import Shape
+
+
+class Layer(NamedTuple):
+    """On square images. The padding is half the kernel."""
+
+    channels: int
+    outputs: int
+    side: int
+    kernel: int
+    stride: int = 1
+    groups: int = 1
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {"stride": self.stride, "padding": self.kernel // 2, "groups": self.groups}
+
+    def shapes(self, batch: int) -> tuple[Shape, Shape, Shape]:
+        """Of the input, the weight and the result."""
+        return (
+            (batch, self.channels, self.side, self.side),
+            (self.outputs, self.channels // self.groups, self.kernel, self.kernel),
+            (batch, self.outputs, *[-(-self.side // self.stride)] * 2),
+        )
+
+
+def resnet(depths: Sequence[int], widening: int) -> Iterator[Layer]:
+    yield Layer(3, 64, 224, 7, 2)
+    channels, side = 64, 56
+    for stage, depth in enumerate(depths):
+        width = 64 << stage
+        for block in range(depth):
+            stride = 2 if stage and not block else 1
+            if channels != width * widening:
+                yield Layer(channels, width * widening, side, 1, stride)
+            if widening > 1:
+                yield Layer(channels, width, side, 1)
+            yield Layer(width if widening > 1 else channels, width, side, 3, stride)
+            channels, side = width * widening, side // stride
+            yield Layer(width, channels, side, 1 if widening > 1 else 3)
+
+
+RESNET_50, RESNET_18 = list(resnet((3, 4, 6, 3), 4)), list(resnet((2, 2, 2, 2), 1))
+
+# MobileNetV2's depthwise layers: the channels, the side and the stride, and how many there are.
+_DEPTHWISE = {(32, 112, 1): 1, (96, 112, 2): 1, (144, 56, 1): 1, (144, 56, 2): 1, (192, 28, 1): 2}
+_DEPTHWISE |= {(192, 28, 2): 1, (384, 14, 1): 4, (576, 14, 1): 2, (576, 14, 2): 1, (960, 7, 1): 3}
+MOBILENET = [Layer(c, c, side, 3, step, c) for c, side, step in Counter(_DEPTHWISE).elements()]
+
+
+def _by_hand(x: Any, weight: Any, *, stride: int, padding: int, groups: int) -> Any:
+    padded = np.pad(x, [(0, 0), (0, 0), *[(padding, padding)] * 2])
+    windows = np.lib.stride_tricks.sliding_window_view(padded, weight.shape[2:], (2, 3))
+    patches = np.moveaxis(windows[:, :, ::stride, ::stride], (4, 5), (2, 3))
+    rows = weight.reshape(groups, len(weight) // groups, -1)
+    return rows @ patches.reshape(len(x), groups, rows.shape[2], -1)
+
+
+def _network(
+    name: str, layers: Sequence[Layer], batch: int, gradient: str | None = None
+) -> Callable[[float], Work]:
+    """Every layer in turn, each on the start of the same inputs. The last result is kept.
+
+    With the kind of a `gradient`, each layer's two gradients follow it, as in training.
+    """
+
+    def work(fraction: float) -> Work:
+        images = part(batch, fraction)
+        # Less than one image is fewer of the layers.
+        kept = layers[:: max(round(1 / (batch * fraction)), 1)]
+        sizes = np.max([list(map(math.prod, layer.shapes(images))) for layer in kept], 0).tolist()
+
+        def each(forward: Any, backward: Any) -> Callable[..., Any]:
+            def run(*flat: Any) -> Any:
+                for layer in kept:
+                    pairs = zip(flat, layer.shapes(images), strict=False)
+                    x, weight, *rest = (a[: math.prod(shape)].reshape(shape) for a, shape in pairs)
+                    result = forward(x, weight, **layer.options)
+                    if rest:
+                        result = backward(x, weight, *rest, layer.options)
+                return result
+
+            return run
+
+        def ours(x: Any, weight: Any, gradient: Any, options: Any) -> Any:
+            nn.conv_input_gradient(gradient, weight, x.shape, **options)
+            return nn.conv_weight_gradient(gradient, x, weight.shape, **options)
+
+        def torch(torch: Any, *flat: Any) -> Any:
+            def theirs(x: Any, weight: Any, gradient: Any, options: Any) -> Any:
+                torch.nn.grad.conv2d_input(x.shape, weight, gradient, **options)
+                return torch.nn.grad.conv2d_weight(x, weight.shape, gradient, **options)
+
+            return each(torch.conv2d, theirs)(*flat)
+
+        def numpy(x: Any, weight: Any, gradient: Any, options: Any) -> Any:
+            """Each gradient is about as much work as the layer."""
+            return [_by_hand(x, weight, **options) for _ in range(2)]
+
+        kinds = ["relu", "normal", *[gradient] * bool(gradient)]
+        return Work(
+            "nn.conv",
+            f"{name}, {images}·224²",
+            images * len(kept),
+            tuple(Input((n,), str(kind)) for n, kind in zip(sizes, kinds, strict=False)),
+            ours=each(nn.conv, ours),
+            torch=torch,
+            numpy=each(_by_hand, numpy),
+        )
+
+    return work
+
+
+def rows() -> Iterator[Row]:
+    yield Row("nn-conv", "speed", _network("ResNet-50", RESNET_50, 32), target=1 / 0.4)
+    yield Row("nn-conv-training", "others", _network("ResNet-18", RESNET_18, 64, "normal"))
+    yield Row("nn-conv-tiny", "guards", _network("ResNet-18", RESNET_18, 64, "tiny"))
+    yield Row("nn-conv-depthwise", "others", _network("MobileNetV2", MOBILENET, 32))
