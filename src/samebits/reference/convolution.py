@@ -7,7 +7,7 @@ result is (batch, groups, outputs, ...).
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -63,25 +63,31 @@ def _transposed(axis: Axis, taps: int) -> Iterator[tuple[Axis, slice, slice]]:
             yield phase, slice(tap, None, stride // common), slice(first, None, stride)
 
 
+def sliced(x: Floats, parts: Sequence[slice]) -> Floats:
+    return x[(*[slice(None)] * 3, *parts)]
+
+
 def convolve(x: Floats, weight: Floats, *, axes: Axes, transposed: bool) -> Floats:
     out = np.zeros(result_shape(x.shape, weight.shape, axes), np.float32)
     for phase in phases(weight.shape[3:], axes, transposed)[0]:
-        taps, results = weight[(..., *phase.taps)], np.moveaxis(out[(..., *phase.results)], 0, 2)
+        taps, results = sliced(weight, phase.taps), np.moveaxis(sliced(out, phase.results), 0, 2)
         rows, shape = taps.reshape(*taps.shape[:2], -1), results.shape[2:]
         step = max(_GATHERED // (len(rows) * rows.shape[2]), 1)
         for start in range(0, math.prod(shape), step):
             places = np.unravel_index(np.arange(start, min(start + step, math.prod(shape))), shape)
             patches = _patches(x, taps.shape[2:], phase.axes, places)
-            results[(..., *places)] = fused.matmul(rows, patches)
+            index: Any = (..., *places)
+            results[index] = fused.matmul(rows, patches)
     return out
 
 
 def _patches(x: Floats, terms: Shape, axes: Sequence[Axis], places: Sequence[np.ndarray]) -> Floats:
     """(groups, terms, places), with +0 for whatever is outside `x`."""
     channel, *taps = np.indices(terms).reshape(len(terms), -1, 1)
-    index, inside = [places[0], channel], np.True_
+    index: list[Any] = [slice(None), places[0], channel]
+    inside = np.True_
     for axis, length, tap, place in zip(axes, x.shape[3:], taps, places[1:], strict=True):
         at = place * axis.stride + tap * axis.dilation - axis.before
         index.append(at.clip(0, length - 1))
         inside = inside & (at == index[-1])
-    return np.where(inside, x.swapaxes(0, 1)[(slice(None), *index)], np.float32(0))
+    return np.where(inside, x.swapaxes(0, 1)[tuple(index)], np.float32(0))

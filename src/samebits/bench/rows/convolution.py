@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -60,12 +61,40 @@ _DEPTHWISE |= {(192, 28, 2): 1, (384, 14, 1): 4, (576, 14, 1): 2, (576, 14, 2): 
 MOBILENET = [Layer(c, c, side, 3, step, c) for c, side, step in Counter(_DEPTHWISE).elements()]
 
 
-def _by_hand(x: Any, weight: Any, *, stride: int, padding: int, groups: int) -> Any:
-    padded = np.pad(x, [(0, 0), (0, 0), *[(padding, padding)] * 2])
-    windows = np.lib.stride_tricks.sliding_window_view(padded, weight.shape[2:], (2, 3))
-    patches = np.moveaxis(windows[:, :, ::stride, ::stride], (4, 5), (2, 3))
-    rows = weight.reshape(groups, len(weight) // groups, -1)
-    return rows @ patches.reshape(len(x), groups, rows.shape[2], -1)
+def _patches(x: Any, layer: Layer) -> Any:
+    """(images, groups, terms, places)."""
+    padded = np.pad(x, [(0, 0), (0, 0), *[(layer.kernel // 2,) * 2] * 2])
+    windows = np.lib.stride_tricks.sliding_window_view(padded, (layer.kernel,) * 2, (2, 3))
+    taken = np.moveaxis(windows[:, :, :: layer.stride, :: layer.stride], (4, 5), (2, 3))
+    return taken.reshape(len(x), layer.groups, -1, math.prod(taken.shape[4:]))
+
+
+def _numpy(layer: Layer, x: Any, weight: Any, gradient: Any = None) -> Any:
+    """The input's gradient stays as patches, which spares this peer some work."""
+    patches = _patches(x, layer)
+    rows = weight.reshape(layer.groups, -1, patches.shape[2])
+    result = (rows @ patches).reshape(layer.shapes(len(x))[2])
+    if gradient is None:
+        return result
+    lines = gradient.reshape(len(x), *rows.shape[:2], -1)
+    np.matmul(rows.mT, lines)
+    return (lines @ patches.mT).sum(0).reshape(weight.shape)
+
+
+def _torch(torch: Any, layer: Layer, x: Any, weight: Any, gradient: Any = None) -> Any:
+    result = torch.conv2d(x, weight, **layer.options)
+    if gradient is None:
+        return result
+    torch.nn.grad.conv2d_input(x.shape, weight, gradient, **layer.options)
+    return torch.nn.grad.conv2d_weight(x, weight.shape, gradient, **layer.options)
+
+
+def _ours(layer: Layer, x: Any, weight: Any, gradient: Any = None) -> Any:
+    result = nn.conv(x, weight, **layer.options)
+    if gradient is None:
+        return result
+    nn.conv_input_gradient(gradient, weight, x.shape, **layer.options)
+    return nn.conv_weight_gradient(gradient, x, weight.shape, **layer.options)
 
 
 def _network(
@@ -82,42 +111,21 @@ def _network(
         kept = layers[:: max(round(1 / (batch * fraction)), 1)]
         sizes = np.max([list(map(math.prod, layer.shapes(images))) for layer in kept], 0).tolist()
 
-        def each(forward: Any, backward: Any) -> Callable[..., Any]:
-            def run(*flat: Any) -> Any:
-                for layer in kept:
-                    pairs = zip(flat, layer.shapes(images), strict=False)
-                    x, weight, *rest = (a[: math.prod(shape)].reshape(shape) for a, shape in pairs)
-                    result = forward(x, weight, **layer.options)
-                    if rest:
-                        result = backward(x, weight, *rest, layer.options)
-                return result
+        def each(function: Callable[..., Any], *flat: Any) -> Any:
+            for layer in kept:
+                pairs = zip(flat, layer.shapes(images), strict=False)
+                result = function(layer, *[x[: math.prod(n)].reshape(n) for x, n in pairs])
+            return result
 
-            return run
-
-        def ours(x: Any, weight: Any, gradient: Any, options: Any) -> Any:
-            nn.conv_input_gradient(gradient, weight, x.shape, **options)
-            return nn.conv_weight_gradient(gradient, x, weight.shape, **options)
-
-        def torch(torch: Any, *flat: Any) -> Any:
-            def theirs(x: Any, weight: Any, gradient: Any, options: Any) -> Any:
-                torch.nn.grad.conv2d_input(x.shape, weight, gradient, **options)
-                return torch.nn.grad.conv2d_weight(x, weight.shape, gradient, **options)
-
-            return each(torch.conv2d, theirs)(*flat)
-
-        def numpy(x: Any, weight: Any, gradient: Any, options: Any) -> Any:
-            """Each gradient is about as much work as the layer."""
-            return [_by_hand(x, weight, **options) for _ in range(2)]
-
-        kinds = ["relu", "normal", *[gradient] * bool(gradient)]
+        kinds = ["relu", "normal", gradient] if gradient else ["relu", "normal"]
         return Work(
             "nn.conv",
             f"{name}, {images}·224²",
             images * len(kept),
-            tuple(Input((n,), str(kind)) for n, kind in zip(sizes, kinds, strict=False)),
-            ours=each(nn.conv, ours),
-            torch=torch,
-            numpy=each(_by_hand, numpy),
+            tuple(Input((n,), kind) for n, kind in zip(sizes, kinds, strict=False)),
+            ours=partial(each, _ours),
+            torch=lambda torch, *flat: each(partial(_torch, torch), *flat),
+            numpy=partial(each, _numpy),
         )
 
     return work

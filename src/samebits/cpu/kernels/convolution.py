@@ -19,7 +19,7 @@ from samebits.cpu.routine import Body, Routine, even_part, parts, sharing
 from samebits.cpu.values import BIT, FLOAT, INDEX, WORD, Pointer, Value, Variable
 from samebits.dtypes import FLOAT32
 from samebits.reference import convolution as reference
-from samebits.reference.convolution import Axes, Axis
+from samebits.reference.convolution import Axes, Axis, sliced
 from samebits.reference.words import Floats
 
 Loader = Callable[[Value], list[Value]]
@@ -48,7 +48,7 @@ def _kernel(target: Target, few: bool) -> Callable[[Floats, Floats, Axes, bool],
         if gaps:
             out.fill(0)
         for phase in phases:
-            views = x, row_major(weight[(..., *phase.taps)]), out[(..., *phase.results)]
+            views = x, row_major(sliced(weight, phase.taps)), sliced(out, phase.results)
             _run(routine, target.lanes, vectors * target.lanes, few, views, phase.axes)
         return out
 
@@ -99,7 +99,7 @@ def _counting(
     code: Body, first: Value, count: Value, extents: Sequence[Value]
 ) -> Iterator[tuple[Value, list[Value]]]:
     """Counts from 0, beside the index that goes on from `first`. Its first axis has no end."""
-    index = []
+    index: list[Variable] = []
     for extent in reversed(extents):
         first, index = first // extent, [Variable(first % extent), *index]
     index.insert(0, Variable(first))
@@ -168,7 +168,7 @@ def _patches(
     left = code.constant(1, BIT)
     for step, loader in ((1, adjacent), (2, alternate)):
         apart = offsets - first - code.vector(range(0, step * lanes, step), INDEX)
-        with code.when(fits := apart.folded(Value.__or__).equals(0)):
+        with code.when(fits := apart.folded(lambda a, b: a | b).equals(0)):
             yield loader
         left &= ~fits
     with code.when(left):
