@@ -84,9 +84,7 @@ class Run:
         own: dict[str, Value] = {name: _array(weight) for name, weight in body.weights.items()}
         own |= given
         scope = ChainMap(own, {name: around[name] for name in body.borrowed})
-        self._nodes += len(body.calls)
-        if self._nodes > self.limits.nodes_run:
-            raise InputError(f"it runs more than the limit of {self.limits.nodes_run:,} nodes")
+        self.count_nodes(len(body.calls))
         for call in body.calls:
             try:
                 own.update(self._call(call, scope))
@@ -95,6 +93,12 @@ class Run:
             for name in call.spent:
                 del own[name]
         return [scope[name] for name in body.outputs]
+
+    def count_nodes(self, nodes: int) -> None:
+        """An operator that works step by step counts its steps too, before it takes them."""
+        self._nodes += nodes
+        if self._nodes > self.limits.nodes_run:
+            raise InputError(f"it runs more than the limit of {self.limits.nodes_run:,} nodes")
 
     def count_passes(self, passes: int = 1) -> None:
         self._passes += passes
@@ -111,7 +115,7 @@ class Run:
             )
             results = self.body(operator, given, {})
         else:
-            extras = {"output_count": len(call.outputs), "draws": self.draws}
+            extras = {"output_count": len(call.outputs), "run": self}
             keywords = {name: extras[name] for name in extras if name in operator.keywords}
             for name, value in call.attributes.items():
                 keywords[name] = (
@@ -121,6 +125,12 @@ class Run:
                 *(inputs if operator.packed else map(widened, inputs)), **keywords
             )
             results = list(made) if isinstance(made, tuple) else [made]
+        for x in results:
+            # A view takes no memory, but whatever reads it does that much work.
+            if isinstance(x, Array) and x.size * x.dtype.itemsize > self.limits.memory:
+                raise InputError(
+                    f"a value of shape {x.shape} is past the limit of {self.limits.memory:,} bytes"
+                )
         if len(results) < len(call.outputs):
             raise InputError(f"it gives {len(results)} outputs here, not {len(call.outputs)}")
         return {name: x for name, x in zip(call.outputs, results, strict=False) if name}

@@ -5,15 +5,19 @@ are the attributes, with our own copy of their defaults, so that no new `onnx` c
 
 - A `Literal` lists the values that are supported, and a `DType` is one of ONNX's types.
 - Text is `str`, a list is a tuple, a tensor is an `Array`, and a graph is a `Subgraph`.
-- `output_count` and `draws` are not attributes. They are given if the function asks for them.
+- `output_count` and `run` are not attributes. They are given if the function asks for them.
 - Inputs that were attributes before the opset `since` are named in `once_attributes`.
+- `refuses` looks at the attributes together, and names what is not supported about them.
+
+A released declaration never changes its bits. To mend one, raise `IMPORTER_VERSION`, and declare it
+again beside the old with that `version`.
 """
 
 import inspect
 import pkgutil
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from importlib import import_module
 from typing import Any, Literal, TypeVar, get_type_hints
@@ -31,6 +35,8 @@ OLDEST_OPSET, NEWEST_OPSET = 7, 29
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+Refusal = Callable[[Mapping[str, Any]], str | None]
+
 Flag = Literal[0, 1]
 
 # An input, or the attribute that it once was.
@@ -47,8 +53,10 @@ class Operator:
     name: str
     since: int
     function: Callable[..., Any]
+    refuses: Refusal
     packed: bool = False
     attributes: tuple[str, ...] = ()
+    version: int = 1
 
     @cached_property
     def signature(self) -> inspect.Signature:
@@ -74,14 +82,22 @@ _declared: dict[str, list[Operator]] = defaultdict(list)
 
 
 def operator(
-    name: str, *, since: int = 1, packed: bool = False, once_attributes: str = ""
+    name: str,
+    *,
+    since: int = 1,
+    packed: bool = False,
+    once_attributes: str = "",
+    version: int = 1,
+    refuses: Refusal = lambda _: None,
 ) -> Callable[[F], F]:
     def declare(function: F) -> F:
-        forms = [Operator(name, since, function, packed)]
+        forms = [Operator(name, since, function, refuses, packed, (), version)]
         if once_attributes:
-            forms.append(Operator(name, 1, function, packed, tuple(once_attributes.split())))
+            forms.append(replace(forms[0], since=1, attributes=tuple(once_attributes.split())))
         for form in forms:
-            if any(other.since == form.since for other in _declared[name]):
+            if any(
+                (other.since, other.version) == (form.since, version) for other in _declared[name]
+            ):
                 raise RuntimeError(f"{name} is declared twice for the opset {form.since}")
             _declared[name].append(form)
         return function
@@ -95,11 +111,14 @@ def operators() -> Mapping[str, list[Operator]]:
     package = import_module("samebits.onnx.operators")
     for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
         import_module(module.name)
-    return {name: sorted(each, key=lambda o: -o.since) for name, each in _declared.items()}
+    return {
+        name: sorted(each, key=lambda o: (-o.since, -o.version)) for name, each in _declared.items()
+    }
 
 
-def find(name: str, opset: int) -> Operator | None:
-    return next((each for each in operators().get(name, ()) if each.since <= opset), None)
+def find(name: str, opset: int, version: int) -> Operator | None:
+    forms = operators().get(name, ())
+    return next((each for each in forms if each.since <= opset and each.version <= version), None)
 
 
 def numbers(x: Array | tuple[Any, ...] | None) -> list[Any]:

@@ -1,6 +1,7 @@
 """A model's files: finding them, and reading each once, so that what is hashed is what runs."""
 
 import glob
+import io
 import os
 import re
 from dataclasses import dataclass, field
@@ -8,7 +9,7 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from samebits import hub
 from samebits.errors import InputError, explained
-from samebits.plan import sha256_hex
+from samebits.onnx.reading import Bytes, Reader
 
 # Protocol Buffers cannot hold more. A larger model keeps its weights as external data.
 LARGEST_MODEL = 2**31
@@ -27,12 +28,15 @@ class ModelFiles:
     """`name` finds these files again. `sha256` has each that was read, by its path from the model.
 
     The model's own file is `main` there, so that a copy under another name has the same hashes.
+    Without a `path`, the model is the bytes that were `given`.
     """
 
     name: str
     path: Path | None = None
     snapshot: tuple[str, str, PurePosixPath] | None = None
     sha256: dict[str, str] = field(default_factory=dict)
+    given: bytes = field(default=b"", repr=False)
+    _beside: dict[PurePosixPath, Bytes] = field(default_factory=dict, repr=False)
     main = "model.onnx"
 
     @classmethod
@@ -56,19 +60,25 @@ class ModelFiles:
         snapshot = repository, folder.name, inside.parent
         return cls(f"{repository}@{folder.name}:{inside}", folder / inside, snapshot)
 
-    def read_model(self) -> bytes:
-        assert self.path
-        with explained():
-            if self.path.stat().st_size >= LARGEST_MODEL:
+    def read_model(self) -> tuple[bytes, dict[bytes, Bytes]]:
+        """Its message with tokens for its large tensors, and each token's bytes."""
+        with explained(), self.path.open("rb") if self.path else io.BytesIO(self.given) as stream:
+            size, reader = stream.seek(0, os.SEEK_END), Reader(stream)
+            if size >= LARGEST_MODEL:
                 raise InputError(f"{self.name}: an ONNX file must be under 2 GiB")
-            return self.hashed(self.main, self.path.read_bytes())
+            stream.seek(0)
+            message = reader.model(size)
+        self.sha256[self.main] = reader.sha256.hexdigest()
+        return message, reader.large
 
-    def read_beside(self, location: str) -> bytes:
+    def read_beside(self, location: str) -> Bytes:
         """A file of external data, which must be in the model's folder or below it."""
         if self.path is None:
             raise InputError("a model that is given as bytes can have no external data")
         inside = _inside(location, self.name)
         path = self.path.parent / inside
+        if inside in self._beside:
+            return self._beside[inside]
         if self.snapshot:
             repository, commit, folder = self.snapshot
             hub.download(repository, commit, [glob.escape(str(folder / inside))], "onnx")
@@ -78,12 +88,15 @@ class ModelFiles:
             raise InputError(f"{self.name}: {location!r} is a link out of the model's folder")
         if not path.is_file():
             raise InputError(f"{self.name}: its external data {location!r} is missing")
-        with explained():
-            return self.hashed(f"data/{inside}", path.read_bytes())
+        with explained(), path.open("rb") as stream:
+            reader = Reader(stream)
+            self._beside[inside] = reader.aligned(path.stat().st_size)
+        self.sha256[f"data/{inside}"] = reader.sha256.hexdigest()
+        return self._beside[inside]
 
-    def hashed(self, file: str, data: bytes) -> bytes:
-        self.sha256[file] = sha256_hex(data)
-        return data
+    @property
+    def bytes_beside(self) -> int:
+        return sum(map(len, self._beside.values()))
 
 
 def _inside(location: str, model: str) -> PurePosixPath:

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from heapq import heappop, heappush
 from types import UnionType
 from typing import Any, Literal, NamedTuple, Union, get_args, get_origin
@@ -16,7 +15,8 @@ from samebits.errors import InputError
 from samebits.onnx.bodies import Body, Call, Weight, reads, with_lifetimes
 from samebits.onnx.declaring import NEWEST_OPSET, OLDEST_OPSET, Operator, find
 from samebits.onnx.files import ModelFiles
-from samebits.onnx.limits import MOST_NESTING, MOST_NODES
+from samebits.onnx.limits import MOST_NESTING, MOST_NODES, MOST_SHARING
+from samebits.onnx.reading import Bytes
 from samebits.onnx.tensors import DTYPES, type_name, values_of
 
 
@@ -51,7 +51,9 @@ class Model:
     metadata: Mapping[str, Any]
 
 
-def import_model(data: bytes, files: ModelFiles) -> Model:
+def import_model(files: ModelFiles, version: int) -> Model:
+    """By that version of the operators' definitions."""
+    data, large = files.read_model()
     try:
         proto = onnx.ModelProto.FromString(data)
     except DecodeError:
@@ -61,12 +63,12 @@ def import_model(data: bytes, files: ModelFiles) -> Model:
         ) from None
     if not proto.graph.output or not proto.opset_import:
         raise InputError(f"{files.name}: not a whole ONNX model: it has no outputs, or no opset")
-    importer = _Importer(proto)
+    importer = _Importer(proto, version)
     try:
         body = importer.graph(proto.graph, _Place(_opset(proto.opset_import), {}, 0), nested=False)
         if importer.needs:
             raise Unsupported(files.name, importer.needs)
-        weights = list(importer.read_weights(files))
+        weights = list(importer.read_weights(files, large))
     except Unsupported:
         raise
     except (ValueError, TypeError) as error:
@@ -100,7 +102,8 @@ class _Place(NamedTuple):
 
 
 class _Importer:
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, version: int) -> None:
+        self._version = version
         self.needs: Counter[str] = Counter()
         self._functions = {(f.domain, f.name, f.overload): f for f in model.functions}
         self._tensors: dict[int, tuple[Any, Weight]] = {}
@@ -112,14 +115,17 @@ class _Importer:
             if (kind := value.type.WhichOneof("value")) not in ("tensor_type", None):
                 self.needs[f"an input or output of {kind.replace('_', ' ')}"] += 1
 
-    def read_weights(self, files: ModelFiles) -> Iterator[Weight]:
-        read = cache(files.read_beside)
+    def read_weights(self, files: ModelFiles, large: Mapping[bytes, Bytes]) -> Iterator[Weight]:
+        external = 0
         for tensor, weight in self._tensors.values():
             try:
-                weight.values = values_of(tensor, read)
+                weight.values = values_of(tensor, large, files.read_beside)
             except (ValueError, TypeError) as error:
                 cause = str(error).removeprefix(f"{files.name}: ")
                 raise InputError(f"the tensor {tensor.name!r}: {cause}") from error
+            external += weight.values.nbytes * (tensor.data_location == tensor.EXTERNAL)
+            if external > MOST_SHARING * files.bytes_beside:
+                raise InputError(f"its tensors are over {MOST_SHARING} times its external data")
             yield weight
 
     def graph(self, graph: Any, place: _Place, *, nested: bool) -> Body:
@@ -185,7 +191,7 @@ class _Importer:
             self.needs[f"the operator {node.domain}.{node.op_type}"] += 1
         elif place.opset < OLDEST_OPSET:
             self.needs[f"the opset {place.opset}: the oldest is {OLDEST_OPSET}"] = 1
-        elif operator := find(node.op_type, place.opset):
+        elif operator := find(node.op_type, place.opset, self._version):
             attributes = self._checked(operator, attributes, len(inputs), label)
             return Call(label, operator, inputs, outputs, attributes)
         else:
@@ -197,7 +203,7 @@ class _Importer:
     ) -> dict[str, Any]:
         checked = {}
         for name, value in attributes.items():
-            if name not in operator.keywords or name in ("output_count", "draws"):
+            if name not in operator.keywords or name in ("output_count", "run"):
                 self.needs[f"{operator.name} with the attribute {name}"] += 1
                 continue
             kinds = _alternatives(operator.keywords[name])
@@ -208,7 +214,9 @@ class _Importer:
                 checked[name] = value
             elif value:  # The type 0 is none, which leaves the default.
                 checked[name] = self._dtype(value)
-        extras = dict.fromkeys(operator.keywords.keys() & {"output_count", "draws"})
+        if need := operator.refuses(checked):
+            self.needs[f"{operator.name} with {need}"] += 1
+        extras = dict.fromkeys(operator.keywords.keys() & {"output_count", "run"})
         try:
             operator.signature.bind(*[None] * inputs, **checked, **extras)
         except TypeError as error:

@@ -11,12 +11,15 @@ from numpy.typing import NDArray
 
 from samebits.arrays import host
 from samebits.arrays.array import Array, cast, move, store
+from samebits.cpu import default_modes
 from samebits.dtypes import BFLOAT16, FLOAT32, HALVES, NAMES, DType
 from samebits.errors import InputError
 from samebits.extras import extra
 from samebits.graph.evaluation import Evaluator
+from samebits.graph.layout import dense
 from samebits.graph.tracing import COPY
 from samebits.onnx.bodies import Run
+from samebits.onnx.declaring import IMPORTER_VERSION
 from samebits.onnx.files import ModelFiles
 from samebits.onnx.limits import Limits
 from samebits.reference import shapes
@@ -39,6 +42,7 @@ class InferenceSession:
 
     `model` is a file, its bytes, or `OWNER/NAME:PATH` on Hugging Face. Random operators draw from
     `seed`, afresh in each run. ONNX Runtime's options and providers are taken and ignored.
+    An older `importer_version` gives the bits that the operators had then.
     """
 
     def __init__(
@@ -51,6 +55,7 @@ class InferenceSession:
         device: str | Device = "auto",
         seed: int = 0,
         limits: Limits | None = None,
+        importer_version: int = IMPORTER_VERSION,
     ) -> None:
         extra("onnx", "onnx")
         from samebits.onnx.importing import import_model
@@ -62,19 +67,20 @@ class InferenceSession:
                 f"the arithmetic {self.device.arithmetic} does not give the same bits everywhere; "
                 "run a model in auto or soft"
             )
+        self.importer_version = shapes.whole(
+            "importer_version", importer_version, 1, IMPORTER_VERSION
+        )
         if isinstance(path_or_bytes, bytes):
-            files = ModelFiles("the model")
-            self._model = import_model(files.hashed(files.main, path_or_bytes), files)
+            files = ModelFiles("the model", given=path_or_bytes)
         else:
             files = ModelFiles.locate(path_or_bytes)
-            self._model = import_model(files.read_model(), files)
+        self._model = import_model(files, self.importer_version)
         self.name = files.name
         self.files: Mapping[str, str] = dict(sorted(files.sha256.items()))
         self.is_random = False
         for weight in self._model.weights:
             assert weight.values is not None
-            home = _CONSTANTS if weight.values.size <= MOST_FOLDED else self.device
-            weight.array, weight.values = store(weight.values, home, shared=False), None
+            weight.array, weight.values = _stored(weight.values, self.device), None
         self._prepare = Preparer(self.device, self.limits.memory)
         self._repeats: dict[object, Repeat] = {}
         self._lock = threading.Lock()
@@ -126,7 +132,7 @@ class InferenceSession:
     ) -> tuple[list[Array], Stretch]:
         """The outputs, each the whole result of a node of the last stretch, or empty."""
         run, declared = Run(self.limits, self.seed), {x.name: x.dtype for x in self._model.outputs}
-        with deferred.open():
+        with deferred.open(), default_modes():
             try:
                 made = run.body(
                     self._model.body, {n: move(x, deferred) for n, x in inputs.items()}, {}
@@ -189,6 +195,15 @@ class InferenceSession:
         return store(x, self.device, shared=False)
 
 
+def _stored(values: Values, device: Device) -> Array:
+    """The host's devices take the very memory that the file was read into."""
+    if values.size <= MOST_FOLDED:
+        return store(values, _CONSTANTS)
+    if isinstance(device, HostDevice):
+        return Array(device, values, dense(values.shape), values.dtype)
+    return store(values, device, shared=False)
+
+
 def _finished(deferred: Deferred, name: str, x: Any, declared: DType | None) -> Array:
     if not isinstance(x, Array):
         raise InputError(f"its output {name!r} is not a tensor")
@@ -196,7 +211,9 @@ def _finished(deferred: Deferred, name: str, x: Any, declared: DType | None) -> 
     if declared is not None and {x.dtype, declared} <= {FLOAT32, *HALVES}:
         x = cast(x, declared)
     if declared is not None and declared != x.dtype:
-        raise InputError(f"its output {name!r} is declared as another type than {NAMES[x.dtype]}")
+        raise InputError(
+            f"its output {name!r} is declared as {NAMES[declared]}, but is {NAMES[x.dtype]}"
+        )
     return Array(deferred, *deferred.result(x), x.dtype) if x.size else x
 
 

@@ -1,7 +1,7 @@
 """ONNX's types and stored tensors, as NumPy's."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from samebits import dtypes
 from samebits.dtypes import DType
 from samebits.errors import InputError
+from samebits.onnx.reading import Bytes
 from samebits.reference import shapes
 
 # By ONNX's numbers for them.
@@ -33,20 +34,23 @@ def type_name(number: int) -> str:
     return str(onnx.TensorProto.DataType.Name(number)).lower() if known else f"number {number}"
 
 
-def values_of(tensor: Any, read: Callable[[str], bytes]) -> NDArray[Any]:
+def values_of(
+    tensor: Any, large: Mapping[bytes, Bytes], read: Callable[[str], Bytes]
+) -> NDArray[Any]:
     """Of a tensor whose type is in `DTYPES`. `read` gives a file of external data."""
     dtype, shape = DTYPES[tensor.data_type], shapes.sizes(tensor.dims)
     size = math.prod(shape) * dtype.itemsize
-    data: bytes | memoryview
+    data: Any
     if tensor.data_location == onnx.TensorProto.EXTERNAL:
         about = {entry.key: entry.value for entry in tensor.external_data}
         start = shapes.whole("its offset", int(about.get("offset", 0)))
-        data = memoryview(read(about.get("location", "")))[start:][: int(about.get("length", size))]
+        length = shapes.whole("its length", int(about.get("length", size)))
+        data = read(about.get("location", ""))[start:][:length]
     elif tensor.HasField("raw_data"):
-        data = tensor.raw_data
+        data = large.get(tensor.raw_data, tensor.raw_data)
     else:
         data = onnx.numpy_helper.to_array(tensor).tobytes()
     if len(data) != size:
         raise InputError(f"it has {len(data)} bytes, and its shape {shape} needs {size}")
-    values = np.frombuffer(data, dtype).reshape(shape)
+    values = np.require(np.frombuffer(data, dtype), requirements="AW").reshape(shape)
     return np.asarray(values.view(np.uint8) != 0) if dtype == dtypes.BOOL else values

@@ -28,8 +28,10 @@ def loop(
     # Without a condition of its own, a loop ignores that of its body.
     heeded, going = going is not None, sb.asarray(np.True_) if going is None else going
     passes: list[list[Value]] = []
+    if not heeded:
+        body.run.count_passes(body.run.limits.loop_passes + 1 if most is None else max(most, 0))
     while (most is None or len(passes) < most) and (not heeded or number(going)):
-        body.run.count_passes()
+        body.run.count_passes(heeded)
         going, *made = body(sb.asarray(np.int64(len(passes))), going, *carried)
         carried = tuple(made[:kept])
         passes.append(made[kept:])

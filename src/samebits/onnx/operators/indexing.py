@@ -7,11 +7,11 @@ import numpy as np
 import samebits.arrays.namespace as sb
 from samebits.arrays.array import Array
 from samebits.arrays.views import axis_of
-from samebits.dtypes import INT64
+from samebits.dtypes import FLOAT32, INT32, INT64
 from samebits.errors import InputError
 from samebits.onnx.declaring import constant, operator
 
-Reduction = Literal["none", "add", "mul", "max", "min"]
+Reduction = Literal["none", "add", "mul", "max", "min", "mean"]
 
 _COMBINE = {"none": "replace", "add": "add", "mul": "multiply", "max": "maximum", "min": "minimum"}
 
@@ -44,12 +44,21 @@ def gather_elements(x: Array, indices: Array, *, axis: int = 0) -> Array:
     return sb.gather(x, _elements(x, indices, axis))
 
 
+def _scattered(x: Array, index: tuple[Array, ...], updates: Array, reduction: Reduction) -> Array:
+    if reduction != "mean":
+        return sb.scatter(x, index, updates, combine=_COMBINE[reduction])
+    wide = FLOAT32 if x.dtype == FLOAT32 else INT64
+    sums = sb.scatter_add(x.astype(wide), index, updates.astype(wide))
+    counts = sb.scatter_add(sb.ones(x.shape, dtype=INT32), index, 1).astype(wide)
+    return sums / counts if wide == FLOAT32 else (sums // counts).astype(x.dtype)
+
+
 @operator("Scatter")
 @operator("ScatterElements")
 def scatter_elements(
     x: Array, indices: Array, updates: Array, *, axis: int = 0, reduction: Reduction = "none"
 ) -> Array:
-    return sb.scatter(x, _elements(x, indices, axis), updates, combine=_COMBINE[reduction])
+    return _scattered(x, _elements(x, indices, axis), updates, reduction)
 
 
 @operator("GatherND", packed=True)
@@ -60,7 +69,7 @@ def gather_nd(x: Array, indices: Array, *, batch_dims: int = 0) -> Array:
 
 @operator("ScatterND")
 def scatter_nd(x: Array, indices: Array, updates: Array, *, reduction: Reduction = "none") -> Array:
-    return sb.scatter(x, sb.unstack(indices, axis=-1), updates, combine=_COMBINE[reduction])
+    return _scattered(x, sb.unstack(indices, axis=-1), updates, reduction)
 
 
 @operator("TensorScatter")

@@ -4,7 +4,7 @@ import samebits.arrays.namespace as sb
 from samebits.arrays.array import Array
 from samebits.dtypes import FLOAT32, RANGES
 from samebits.onnx.bodies import widened
-from samebits.onnx.declaring import Flag, operator
+from samebits.onnx.declaring import operator
 
 
 @operator("MatMul", packed=True)
@@ -24,8 +24,8 @@ def gemm(
     *,
     alpha: float = 1.0,
     beta: float = 1.0,
-    transA: Flag = 0,
-    transB: Flag = 0,
+    transA: int = 0,
+    transB: int = 0,
 ) -> Array:
     y = _times(matmul(a.mT if transA else a, b.mT if transB else b), alpha)
     return y if c is None or not beta else y + _times(widened(c), beta)

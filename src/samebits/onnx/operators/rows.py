@@ -21,6 +21,16 @@ def _hardmax(x: Array, axis: int) -> Array:
     return sb.equal(sb.argmax(x, axis, keepdims=True), places).astype(FLOAT32) if x.size else x
 
 
+def log_softmax(x: Array, axis: int) -> Array:
+    """The greatest entry is left out of the sum, so its result is accurate however near to 0."""
+    if not x.size:
+        return x
+    below = x - sb.max(x, axis, keepdims=True)
+    top = sb.equal(below, 0)
+    ties = sb.sum(top.astype(FLOAT32), axis, keepdims=True) - 1
+    return below - sb.log1p(sb.sum(sb.where(top, 0, nn.exp(below)), axis, keepdims=True) + ties)
+
+
 def _along_an_axis(name: str, function: Callable[[Array, int], Array]) -> None:
     @operator(name)
     def of_all_axes_from(x: Array, *, axis: int = 1) -> Array:
@@ -32,7 +42,7 @@ def _along_an_axis(name: str, function: Callable[[Array, int], Array]) -> None:
 
 
 _along_an_axis("Softmax", nn.softmax)
-_along_an_axis("LogSoftmax", nn.log_softmax)
+_along_an_axis("LogSoftmax", log_softmax)
 _along_an_axis("Hardmax", _hardmax)
 
 

@@ -139,12 +139,14 @@ def padded(
     """`pads` has what goes before each of the axes, and then what goes after. Below 0, it crops."""
     if len(pads) != 2 * len(axes):
         raise InputError(f"{len(axes)} axes need {2 * len(axes)} pads, not {len(pads)}")
-    kept, widths = [slice(None)] * x.ndim, [(0, 0)] * x.ndim
+    kept, widths, sizes = [slice(None)] * x.ndim, [(0, 0)] * x.ndim, list(x.shape)
     for axis, before, after in zip(axes_of(axes, x.ndim), pads, pads[len(axes) :], strict=False):
         kept[axis] = slice(max(-before, 0), after if after < 0 else None)
         widths[axis] = max(before, 0), max(after, 0)
+        sizes[axis] += before + after
     filling = np.zeros((), x.dtype) if value is None or not value.size else value
-    return sb.pad(x[tuple(kept)], widths, mode, constant_values=filling) if x.ndim else x
+    y = sb.pad(x[tuple(kept)], widths, mode, constant_values=filling) if x.ndim else x
+    return y[tuple(map(slice, shapes.sizes(sizes)))]  # A crop may reach into the far padding.
 
 
 @operator("CenterCropPad")
