@@ -52,5 +52,5 @@ def values_of(
         data = onnx.numpy_helper.to_array(tensor).tobytes()
     if len(data) != size:
         raise InputError(f"it has {len(data)} bytes, and its shape {shape} needs {size}")
-    values = np.require(np.frombuffer(data, dtype), requirements="AW").reshape(shape)
+    values = np.require(np.frombuffer(data, dtype), requirements=["A", "W"]).reshape(shape)
     return np.asarray(values.view(np.uint8) != 0) if dtype == dtypes.BOOL else values

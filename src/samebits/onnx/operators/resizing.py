@@ -73,7 +73,7 @@ def _neighbours(sources: Reals, a: float | None, shrink: float) -> tuple[Reals, 
     """A row of places for each neighbour, and one of weights. Without `a`, they are linear."""
     reach = math.ceil((1 if a is None else 2) / shrink)
     require_table(2 * reach * len(sources))
-    places = np.ceil(sources) + np.arange(-reach, reach)[:, None]
+    places: Reals = np.ceil(sources) + np.arange(-reach, reach, dtype=np.float64)[:, None]
     distance = np.abs(places - sources) * shrink
     if a is None:
         return places, np.maximum(1 - distance, 0)

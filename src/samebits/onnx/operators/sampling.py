@@ -152,7 +152,9 @@ def _roi_align(since: int, usual: str) -> None:
             start = corners[..., 1 - axis]
             extent = corners[..., 3 - axis] - start
             size = (extent if centred else sb.maximum(extent, 1)) / bins
-            samples = sb.asarray(float(sampling_ratio)) if sampling_ratio > 0 else sb.ceil(size)
+            samples = (
+                sb.full_like(size, float(sampling_ratio)) if sampling_ratio > 0 else sb.ceil(size)
+            )
             sample = counting(max(int(number(sb.max(samples))), 1), 3 + axis, 5).astype(FLOAT32)
             at = start + counting(bins, 1 + axis, 5).astype(FLOAT32) * size
             at = at + (sample + 0.5) * size / samples

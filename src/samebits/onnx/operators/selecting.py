@@ -76,7 +76,7 @@ def non_max_suppression(
     for image, kind in product(range(images), range(classes)):
         left = order[image, kind][allowed[image, kind][order[image, kind]]]
         survivors = _survivors(low[image], high[image], left, np.float32(threshold))
-        for box in islice(survivors, min(max(wanted, 0), count)):
+        for box in islice(survivors, min(max(wanted or 0, 0), count)):
             run.count_nodes(1 + len(left) // 1024)
             chosen.append((image, kind, box))
     return sb.asarray(np.array(chosen, INT64).reshape(len(chosen), 3))

@@ -2,7 +2,7 @@
 
 import samebits.arrays.namespace as sb
 from samebits.arrays.array import Array
-from samebits.dtypes import FLOAT32, INT64, DType
+from samebits.dtypes import BOOL, FLOAT32, INT64, DType
 from samebits.errors import InputError
 from samebits.onnx.bodies import Run, Subgraph, Value, widened
 from samebits.onnx.declaring import Flag, number, numbers, operator
