@@ -58,3 +58,11 @@ def test_host_timeout_cancels_a_job_and_sends_no_signal(project, fault, bare):
     out, err = run(*RUN, "--profile", bare, code=3, cwd=project)
     assert "(host_timeout)" in err and verified(project / last_line(out)).exit_code == 3
     assert "cancelled run_queued" in out
+
+
+def test_a_run_leaves_no_origin_to_steer_the_next(project, cli, monkeypatch):
+    monkeypatch.chdir(project)
+    (project / "suite.yaml").write_text("[")
+    code, _, err = cli("run", "--config", "run.yaml")
+    assert code == 2 and "suite.yaml" in err
+    assert "SAMEBITS_ORIGIN" not in os.environ

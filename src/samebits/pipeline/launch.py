@@ -16,7 +16,7 @@ from samebits.errors import InputError, SamebitsError
 from samebits.evidence.signing.keys import signing_key
 from samebits.pipeline.folder import require_room
 from samebits.pipeline.settings import load_settings
-from samebits.pipeline.workflow import Ended, mark_origin
+from samebits.pipeline.workflow import Ended, marked_origin
 from samebits.resources import ROOT
 
 PROFILES = ROOT / "workflow" / "profiles"
@@ -32,7 +32,6 @@ def launch(config: Mapping[str, Any], profile: str | None = None) -> None:
     signing_key(settings.key)
     settings.results.mkdir(parents=True, exist_ok=True)
     require_room(settings.results)
-    mark_origin()
     if paths := os.environ.get("PYTHONPATH"):  # The jobs' interpreters start in another folder.
         absolute = (str(Path(path).absolute()) for path in paths.split(os.pathsep))
         os.environ["PYTHONPATH"] = os.pathsep.join(absolute)
@@ -57,6 +56,7 @@ def launch(config: Mapping[str, Any], profile: str | None = None) -> None:
             shutil.rmtree(scratch, ignore_errors=True)
 
 
+@marked_origin()
 def _snakemake(arguments: list[str]) -> None:
     """Only the run's own last word counts: Snakemake also exits 0 when it has done nothing."""
     from snakemake.cli import main

@@ -169,9 +169,14 @@ def logged(path: str) -> Iterator[Callable[[str], None]]:
         yield log
 
 
-def mark_origin() -> None:
+@contextmanager
+def marked_origin() -> Iterator[None]:
     """Has a run that Snakemake starts in another folder take the user's paths from this one."""
     os.environ[_ORIGIN] = quote(os.fsencode(Path.cwd()))
+    try:
+        yield
+    finally:
+        del os.environ[_ORIGIN]
 
 
 def _quote_interpreter() -> None:
