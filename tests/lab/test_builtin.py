@@ -60,7 +60,7 @@ def test_every_case_passes_in_the_lab_and_its_manifest_can_be_imported(served, p
     assert {record.kernel: record.outcome for record in imported} == due
 
     page.click("text=Verify a bundle")
-    assert page.text_content("h1") == "Verify a bundle"
+    assert page.text_content("h1") == "Verify a bundle or a receipt"
 
 
 def test_the_published_nvidia_bundle_replays_in_the_browser(show):

@@ -228,7 +228,7 @@ def test_an_unzipped_folder(checker, tmp_path):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_a_receipt_and_a_wrong_pins_file_are_named(checker, encoding):
     checker.set_input_files("#bundle", upload("receipt.json", '{"payload": ""}'.encode(encoding)))
-    assert "checks a receipt" in checker.inner_text(DONE)
+    assert "the receipt does not fit its schema" in checker.inner_text(DONE)
     checker.set_input_files("#pins", upload("mine.pins.json", b"{}"))
     assert "mine.pins.json: the document must have" in checker.inner_text(DONE)
 

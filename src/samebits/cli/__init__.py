@@ -29,6 +29,7 @@ COMMANDS = {
     "lab": "Run the suite, and verify bundles, in a browser.",
     "bench": "Time the library beside torch or NumPy, and check the bits.",
     "generate": "Run a language model, with a receipt that anyone can replay.",
+    "infer": "Run an ONNX model, with a receipt that anyone can replay.",
     "oracle": "Pin what an opaque accelerator gives for an ONNX model, by device family.",
 }
 

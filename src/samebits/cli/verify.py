@@ -30,10 +30,14 @@ def command(
         Option("--adapter", "--device", metavar="TEXT", help="Replay on an adapter so named."),
     ] = None,
     inputs: Annotated[
-        Path | None, Option(metavar="DIR", help="Replay with the withheld inputs found here.")
+        Path | None,
+        Option(metavar="PATH", help="Replay with the withheld inputs in this folder or .npz file."),
+    ] = None,
+    outputs: Annotated[
+        Path | None, Option(metavar="FILE", help="Hold these outputs of a model to its receipt.")
     ] = None,
     model: Annotated[
-        str | None, Option(metavar="NAME", help="Replay a receipt with this copy of its model.")
+        str | None, Option(metavar="NAME", help="Replay with this copy of its model.")
     ] = None,
     report: Annotated[Path | None, Option(metavar="FILE", help="Write an HTML report.")] = None,
     grid: Annotated[bool, Option("--grid", help="Print every case on every adapter.")] = False,
@@ -57,6 +61,7 @@ def command(
         replay=replay,
         adapter=adapter,
         inputs=inputs,
+        outputs=outputs,
         model=model,
         report=report,
         grid=grid,

@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import json
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
@@ -17,14 +16,18 @@ from samebits.errors import InputError
 from samebits.evidence.format import archive
 from samebits.evidence.format.bundle import PREDICATE_TYPE, SMALL_OUTPUT
 from samebits.evidence.format.causes import UNREADABLE
+from samebits.evidence.format.claims import CLAIMS, outline
+from samebits.evidence.format.documents import schema_of
+from samebits.evidence.format.inference import ITEM_BYTES
 from samebits.evidence.format.outcomes import LONGEST_TEXT
+from samebits.evidence.render.claims import MOST_SHOWN
 from samebits.evidence.render.report import grid
 from samebits.evidence.render.report.page import GENERATOR, render
+from samebits.evidence.signing.receipts import LARGEST_RECEIPT
 from samebits.evidence.verify.verification import TIME_SOURCES
 from samebits.pins import Pins, SuitePins
 from samebits.pipeline.replay import LIMITS
 from samebits.plan import SENTINEL, sha256_hex
-from samebits.resources import ROOT
 from samebits.runners.browser import BACKEND, runner_setup
 from samebits.runners.browser.scripts import link
 
@@ -105,10 +108,14 @@ def _packed(blobs: Mapping[str, bytes]) -> dict[str, str]:
 
 def verifier_page(editions: Iterable[SuitePins]) -> bytes:
     """`editions` are the built-in pins that it trusts."""
-    files = {name: ROOT / "schemas" / f"{name}.schema.json" for name in _SCHEMAS.split()}
+    schemas = [*_SCHEMAS.split(), *(claim.schema for claim in CLAIMS.values())]
     setup = {
         "editions": [edition.document() for edition in editions],
-        "schemas": {name: json.loads(path.read_bytes()) for name, path in files.items()},
+        "schemas": {name: schema_of(name) for name in schemas},
+        "claims": {t: claim._asdict() | {"outline": outline(claim)} for t, claim in CLAIMS.items()},
+        "largestReceipt": LARGEST_RECEIPT,
+        "itemBytes": ITEM_BYTES,
+        "mostShown": MOST_SHOWN,
         "predicateType": PREDICATE_TYPE,
         "mostMembers": archive.MOST_MEMBERS,
         "largestBundle": archive.LARGEST_BUNDLE,

@@ -4,6 +4,7 @@
 `operators`, which are array code, and `session` runs them on a device.
 """
 
+from samebits.onnx.receipts import run_with_receipt
 from samebits.onnx.session import InferenceSession
 
-__all__ = ["InferenceSession"]
+__all__ = ["InferenceSession", "run_with_receipt"]

@@ -26,6 +26,7 @@ def verify(
     replay: bool = False,
     adapter: str | None = None,
     inputs: _Name | None = None,
+    outputs: _Name | None = None,
     model: _Name | None = None,
     report: _Name | None = None,
     grid: bool = False,
@@ -46,6 +47,7 @@ def verify(
         replay=replay,
         adapter=adapter,
         inputs=None if inputs is None else Path(inputs),
+        outputs=None if outputs is None else Path(outputs),
         model=None if model is None else os.fspath(model),
         report=None if report is None else Path(report),
         grid=grid,
@@ -59,7 +61,7 @@ def verify(
 
 def _judge(path: Path, request: Request) -> Verdict:
     kind = kind_of(path)
-    request.check_options(kind.name, kind.options)
+    request.check_options(kind.noun or kind.name, kind.options)
     try:
         return kind.judge(path, request)
     except Rejected as error:

@@ -1,12 +1,14 @@
 """The kinds of evidence, and which of them a path holds."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 
 from samebits.errors import InputError
 from samebits.evidence.format.bundle import ENVELOPE, MANIFEST, PINS
+from samebits.evidence.format.claims import CLAIMS
+from samebits.evidence.signing.receipts import claimed_type, receipt_bytes
 from samebits.verdicts.request import Request
 from samebits.verdicts.verdict import Verdict
 
@@ -19,6 +21,7 @@ class Kind:
 
     name: str
     options: tuple[str, ...]
+    noun: str = ""
 
     def judge(self, path: Path, request: Request) -> Verdict:
         """Its module loads only now, so that no kind pays for another's imports."""
@@ -29,6 +32,15 @@ class Kind:
 _TRUST = ("require", "pins", "allow_exceptions", "tsa_root")
 BUNDLE = Kind("bundle", (*_TRUST, "replay", "adapter", "inputs", "report", "grid"))
 RECEIPT = Kind("receipt", ("replay", "adapter", "model"))
+INFERENCE = Kind(
+    "inference",
+    ("replay", "adapter", "model", "inputs", "outputs", "report"),
+    "receipt of an ONNX model",
+)
+
+_CLAIMED = {kind.name: kind for kind in (RECEIPT, INFERENCE)}
+# A file that is no known claim is refused, and that must not be taken for a wrong option.
+_UNKNOWN = replace(INFERENCE, noun="receipt")
 
 
 def kind_of(path: Path) -> Kind:
@@ -41,4 +53,7 @@ def kind_of(path: Path) -> Kind:
         start = file.read(256)
     text = start.decode(json.detect_encoding(start), "replace").lstrip()
     named_so = path.suffix.lower() == ".json" and not text.startswith("PK")
-    return RECEIPT if named_so or text.startswith("{") else BUNDLE
+    if not (named_so or text.startswith("{")):
+        return BUNDLE
+    claim = CLAIMS.get(claimed_type(receipt_bytes(path)))
+    return _CLAIMED[claim.kind] if claim else _UNKNOWN

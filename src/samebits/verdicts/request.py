@@ -10,7 +10,7 @@ from samebits.evidence.signing.keys import trusted_key
 from samebits.evidence.verify.verification import Policy
 from samebits.pins import SuitePins
 
-_FOR_A_REPLAY = ("adapter", "inputs", "model")
+_FOR_A_REPLAY = ("adapter", "inputs", "outputs", "model")
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ class Request:
     replay: bool = False
     adapter: str | None = None
     inputs: Path | None = None
+    outputs: Path | None = None
     model: str | None = None
     report: Path | None = None
     grid: bool = False

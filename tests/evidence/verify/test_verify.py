@@ -148,7 +148,7 @@ def test_wrong_usage(options, says, verify):
     assert (code, out, says in err) == (2, "", True)
 
 
-@pytest.mark.parametrize("option", ["--require=x", "--allow-exceptions", "--report=x", "--grid"])
+@pytest.mark.parametrize("option", ["--require=x", "--allow-exceptions", "--grid"])
 def test_a_bundles_option_is_not_ignored_on_a_receipt(option, cli, save):
     code, _, err = cli("verify", save(b"\xef\xbb\xbf {}", "receipt"), "--key", SIGNER, option)
     assert (code, "does not apply to a receipt" in err) == (2, True)

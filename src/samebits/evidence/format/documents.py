@@ -82,10 +82,16 @@ def check_schema(document: Any, schema: str, name: object) -> None:
 def check_signed(document: Any, schema: str, name: str, version: str | None = None) -> None:
     """`check_schema` for a signed document, whose key `version` says which format it is in."""
     number = document.get(version) if isinstance(document, dict) else None
-    if type(number) is int and number > 1:
+    if type(number) is int and number > _newest(schema, str(version)):
         raise Rejected("newer-version", f"{name} has {version} {number}; upgrade samebits")
     if fault := _schema_fault(document, schema):
         raise Rejected("malformed", f"{name} does not fit its schema: {fault}")
+
+
+@cache
+def _newest(schema: str, version: str) -> int:
+    own = schema_of(schema)["properties"].get(version, {})
+    return int(own.get("maximum", own.get("const", 1)))
 
 
 def _schema_fault(document: Any, schema: str) -> str | None:
@@ -99,9 +105,12 @@ def _schema_fault(document: Any, schema: str) -> str | None:
 @cache
 def _validator(schema: str) -> Callable[[Any], Any]:
     """Compiled to Python: `jsonschema` alone would take longer than all of verifying may."""
-    definition = json.loads((ROOT / "schemas" / f"{schema}.schema.json").read_bytes())
-    validator: Callable[[Any], Any] = fastjsonschema.compile(definition, use_default=False)
+    validator: Callable[[Any], Any] = fastjsonschema.compile(schema_of(schema), use_default=False)
     return validator
+
+
+def schema_of(name: str) -> Any:
+    return json.loads((ROOT / "schemas" / f"{name}.schema.json").read_bytes())
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

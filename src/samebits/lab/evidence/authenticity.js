@@ -23,9 +23,17 @@ const LARGEST = { [ENVELOPE]: 2 ** 22, [PUBLIC_KEY]: 2 ** 10, [TIMESTAMP]: 2 ** 
 
 /** Checks the signature first, so that nothing else of an untrusted bundle is even inflated. */
 export async function authenticate(archive, trusted) {
-  const envelope = readEnvelope(await readEarly(archive, ENVELOPE));
+  const parsed = parseCanonical(await readEarly(archive, ENVELOPE), ENVELOPE);
+  const envelope = envelopeOf(parsed, ENVELOPE);
   await checkSignature(envelope, await publicKey(archive, envelope, trusted), trusted);
-  const { subjects, predicate } = readStatement(envelope.payload);
+  const { subjects, predicateType, predicate } = readStatement(envelope.payload);
+  if (predicateType !== SETUP.predicateType) {
+    throw new Rejected(
+      "malformed",
+      `the statement is of the kind ${predicateType}, not ${SETUP.predicateType}`,
+    );
+  }
+  checkSigned(predicate, "predicate", "the statement's predicate");
 
   for (const name of [...subjects.keys()].sort()) {
     if (!archive.members.has(name)) throw missing(name);
@@ -61,15 +69,15 @@ function readEarly(archive, name) {
   return archive.read(name);
 }
 
-function readEnvelope(bytes) {
-  const envelope = parseCanonical(bytes, ENVELOPE);
-  checkSigned(envelope, "envelope", ENVELOPE);
+/** Nothing in the result is to be believed until `checkSignature` has returned. */
+export function envelopeOf(envelope, name) {
+  checkSigned(envelope, "envelope", name);
   const [{ keyid, sig }] = envelope.signatures;
   return {
     type: envelope.payloadType,
-    payload: decode(envelope.payload),
+    payload: decode(envelope.payload, name),
     keyId: keyid,
-    signature: decode(sig),
+    signature: decode(sig, name),
   };
 }
 
@@ -77,7 +85,7 @@ function readEnvelope(bytes) {
  * DSSE allows either alphabet of RFC 4648, and URL-safe encoders often drop the padding.
  * Base64 has spare bits, so only what an encoder would write is taken: an edit is then refused.
  */
-function decode(text) {
+function decode(text, name) {
   const standard = /[+/]/.test(text) ? text : text.replaceAll("-", "+").replaceAll("_", "/");
   try {
     const bytes = fromBase64(standard);
@@ -86,7 +94,7 @@ function decode(text) {
   } catch {
     // It is refused below.
   }
-  throw new Rejected("malformed", `${ENVELOPE} holds text that is not standard or URL-safe base64`);
+  throw new Rejected("malformed", `${name} holds text that is not standard or URL-safe base64`);
 }
 
 async function publicKey(archive, envelope, trusted) {
@@ -100,7 +108,7 @@ async function publicKey(archive, envelope, trusted) {
   throw changed(PUBLIC_KEY);
 }
 
-async function checkSignature({ type, payload, keyId, signature }, key, trusted) {
+export async function checkSignature({ type, payload, keyId, signature }, key, trusted) {
   const signer = await fingerprint(key);
   if (hasSmallOrder(key)) throw new Rejected("bad-signature", `its key ${signer} ${SMALL_ORDER}`);
   if (!trusted.size) {
@@ -119,21 +127,14 @@ async function checkSignature({ type, payload, keyId, signature }, key, trusted)
     throw new Rejected("bad-signature", `its signature's keyid is not ${signer}`);
 }
 
-function readStatement(payload) {
+export function readStatement(payload) {
   const statement = parseCanonical(payload, "the statement");
   checkSigned(statement, "statement", "the statement");
   const { subject, predicateType, predicate } = statement;
   const subjects = new Map(subject.map(({ name, digest }) => [name, digest.sha256]));
   if (subjects.size < subject.length)
     throw new Rejected("malformed", "the statement names a subject twice");
-  if (predicateType !== SETUP.predicateType) {
-    throw new Rejected(
-      "malformed",
-      `the statement is of the kind ${predicateType}, not ${SETUP.predicateType}`,
-    );
-  }
-  checkSigned(predicate, "predicate", "the statement's predicate");
-  return { subjects, predicate };
+  return { subjects, predicateType, predicate };
 }
 
 /** Only that the token holds the signature's hash, as an OCTET STRING. No authority is checked. */

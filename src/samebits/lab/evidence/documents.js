@@ -45,7 +45,8 @@ export function parseCanonical(bytes, name) {
 /** The key `version` says which format the document is in. */
 export function checkSigned(parsed, schema, name, version = null) {
   const number = version && parsed?.[version];
-  if (Number.isSafeInteger(number) && number > 1) {
+  const own = SETUP.schemas[schema].properties[version];
+  if (Number.isSafeInteger(number) && number > (own?.maximum ?? own?.const ?? 1)) {
     throw new Rejected("newer-version", `${name} has ${version} ${number}; upgrade samebits`);
   }
   const fault = schemaFault(parsed, SETUP.schemas[schema]);

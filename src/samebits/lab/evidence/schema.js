@@ -32,9 +32,8 @@ const RULES = {
   maxProperties: [isObject, (v, most) => keys(v) <= most, "have keys numbering at most"],
   required: [isObject, (v, names) => names.every((name) => Object.hasOwn(v, name)), "have"],
 };
-const NO_RULE = "$schema $defs $ref title description items properties additionalProperties".split(
-  " ",
-);
+const NO_RULE =
+  "$schema $defs $ref title description show items properties additionalProperties".split(" ");
 
 /** Where `value` does not fit the schema `root`, or else null. */
 export function schemaFault(value, root, schema = root, place = "") {

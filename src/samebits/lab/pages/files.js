@@ -3,23 +3,16 @@
 
 import { sha256Hex, toBinary, view } from "../../runners/browser/bytes.js";
 import { checkCount, openFolder, readBytes } from "../evidence/archive.js";
-import { InputError } from "../evidence/causes.js";
 import { savedText } from "../evidence/documents.js";
 import { openZip } from "../evidence/zip.js";
 
-export function fileSource(file) {
-  const open = async () => {
-    if (
-      !/\.zip$/i.test(file.name) &&
-      (await savedText(file.slice(0, 256))).trimStart().startsWith("{")
-    ) {
-      throw new InputError(
-        `${file.name} is JSON, and a bundle is a zip; \`samebits verify\` checks a receipt`,
-      );
-    }
-    return openZip(file);
-  };
-  return { name: file.name, open, file };
+export const fileSource = (file) => ({ name: file.name, open: () => openZip(file), file });
+
+/** A receipt is a JSON object. One that was put in a zip's place must not pass for a bundle. */
+export async function isClaim({ file }) {
+  if (!file || /\.zip$/i.test(file.name) || (await isZip(file))) return false;
+  const text = await savedText(file.slice(0, 256));
+  return /\.json$/i.test(file.name) || text.trimStart().startsWith("{");
 }
 
 export const isZip = async (file) => (await file.slice(0, 2).text()) === "PK";

@@ -28,7 +28,7 @@ const SUBSTRATES = ["hardware", "software", "imported", "emulated", "reference"]
 export const verdictCard = (tone, words, ...rest) =>
   h(`section.verdict.${tone}`, { id: "verdict" }, h("h2", words), rest);
 
-const asJson = (value) =>
+export const asJson = (value) =>
   h(
     "details",
     h("summary", "This verdict as JSON"),
@@ -43,7 +43,7 @@ const json = (value) =>
   );
 
 /** `noBundle` is for an archive that has nothing of a bundle: it is a slip, and no forgery. */
-export function rejection({ code, message, exitCode }, noBundle = false) {
+export function rejection({ code, message, exitCode }, noun, noBundle = false) {
   const causes = [{ code, message }];
   const card = (tone, words, ...rest) =>
     verdictCard(tone, words, rest, causeList(causes), asJson({ exitCode, causes }));
@@ -53,10 +53,10 @@ export function rejection({ code, message, exitCode }, noBundle = false) {
     const cure = ["Give the ", h("code", "evidence.zip"), " that a run wrote, or its folder."];
     return card("bad", "Not verified: this is no bundle.", h("p.pointer", cure));
   }
-  if (exitCode === 2) return card("bad", "Not verified: this cannot be read as a bundle.");
+  if (exitCode === 2) return card("bad", `Not verified: this cannot be read as a ${noun}.`);
   return card(
     code === "other-key" ? "bad.wants-key" : "bad",
-    "Refused: do not rely on this bundle.",
+    `Refused: do not rely on this ${noun}.`,
   );
 }
 

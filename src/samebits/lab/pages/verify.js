@@ -1,12 +1,14 @@
 // verify.html: from the form to a verdict, and then to a replay.
 
 import { InputError, Rejected } from "../evidence/causes.js";
+import { openClaim } from "../evidence/receipt.js";
 import { verify } from "../evidence/verification.js";
 import { localRunners } from "./adapters.js";
 import { $, fill, h, started, withHashes } from "./dom.js";
-import { droppedSource, fileSource, folderSource, holdsNoBundle, isZip } from "./files.js";
+import { droppedSource, fileSource, folderSource, holdsNoBundle, isClaim, isZip } from "./files.js";
 import { optionsInEffect, readOptions, resetOptions, showOptions } from "./options.js";
 import { keyOrigin, loadKey, looksLikeKey, trustedKeys } from "./trust.js";
+import { claimReport } from "./verify-claim.js";
 import { Replays } from "./verify-replay.js";
 import { rejection, report, verdictCard } from "./verify-report.js";
 
@@ -40,7 +42,7 @@ async function check(step = () => {}) {
     $("said").textContent = $("verdict").firstChild.textContent;
     if (follow) $("verdict").scrollIntoView({ block: "nearest" });
   };
-  let archive = null;
+  let [archive, noun] = [null, "bundle"];
   try {
     await (taken = taken.then(step, step));
     showOptions();
@@ -48,8 +50,15 @@ async function check(step = () => {}) {
     const policy = { keys: await trustedKeys(), ...(await readOptions()) };
     if (!source) return;
     show(verdictCard("busy", "Checking…"));
-    const own = replays;
-    archive = await source.open();
+    const [own, chosen] = [replays, source];
+    if (await isClaim(chosen)) {
+      noun = "receipt";
+      if (optionsInEffect().length)
+        throw new InputError("the options are for a bundle; reset them to check a receipt");
+      const claim = await openClaim(chosen.file, policy.keys);
+      return show(claimReport(claim, await keyOrigin(claim.signer)));
+    }
+    archive = await chosen.open();
     const verification = await verify(archive, policy);
     const form = { key: await keyOrigin(verification.signer), flags: optionsInEffect() };
     const showMeter = (meter) => show(report(verification, form, meter));
@@ -59,7 +68,8 @@ async function check(step = () => {}) {
         : own.without(verification);
     show(report(verdict, form));
   } catch (error) {
-    if (error instanceof Rejected) return show(rejection(error, archive && holdsNoBundle(archive)));
+    if (error instanceof Rejected)
+      return show(rejection(error, noun, archive && holdsNoBundle(archive)));
     const words =
       error instanceof InputError ? error.message : `The check could not be made: ${error}`;
     show(verdictCard("bad", "Not verified.", h("p.pointer", withHashes(words))));
@@ -92,7 +102,7 @@ async function takeBundle(chosen) {
 /** The key's box takes any one file but a zip, and a card that asks for a key takes a key. */
 async function takeDropped(dropped, inBox, onCard) {
   if (!dropped)
-    throw new InputError("drop one zip or one folder; a key goes in the box for the signer's key");
+    throw new InputError("drop one zip or one folder, or one receipt; a key goes in the box for the signer's key");
   const { file } = dropped;
   const isKey = file && (inBox ? !(await isZip(file)) : onCard && (await looksLikeKey(file)));
   await (isKey ? loadKey(file) : takeBundle(dropped));
