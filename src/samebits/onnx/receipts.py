@@ -18,7 +18,6 @@ from samebits.evidence.format.claims import INFERENCE_TYPE
 from samebits.evidence.format.inference import ALL_TENSORS, HUB, Inference, Tensor
 from samebits.evidence.signing.keys import signing_key
 from samebits.evidence.signing.receipts import check_destination, sign_claim
-from samebits.onnx.declaring import IMPORTER_VERSION
 from samebits.onnx.files import is_hub_file
 from samebits.onnx.session import InferenceSession
 from samebits.plan import sha256_hex
@@ -80,7 +79,7 @@ def inference_of(
         model=printable(session.name),
         source=HUB if is_hub_file(session.name) else "file",
         files=session.files,
-        importer=IMPORTER_VERSION,
+        importer=session.importer_version,
         seed=session.seed if session.is_random else None,
         inputs=tuple(given),
         outputs=tuple(tensor_of(name, values) for name, values in made.items()),

@@ -113,9 +113,14 @@ def open_model(
     claim: Inference, copy: str | Path | None, folders: Sequence[Path], device: Device
 ) -> InferenceSession:
     """The verifier's `copy`, or else the model that is named. Its files must be the claim's."""
-    if claim.importer != IMPORTER_VERSION:
+    if claim.importer > IMPORTER_VERSION:
         raise InputError(f"it needs version {claim.importer} of the importer; upgrade samebits")
-    session = InferenceSession(copy or _find(claim, folders), device=device, seed=claim.seed or 0)
+    session = InferenceSession(
+        copy or _find(claim, folders),
+        device=device,
+        seed=claim.seed or 0,
+        importer_version=claim.importer,
+    )
     for name in sorted(claim.files.keys() | session.files.keys()):
         if (here := session.files.get(name)) != (claimed := claim.files.get(name)):
             raise Untrue(
