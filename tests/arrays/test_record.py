@@ -1,7 +1,9 @@
 """`record`: the suite does the function's work, and is pinned to the cpu's result."""
 
 import hashlib
+import re
 import zipfile
+from collections import namedtuple
 from pathlib import Path
 
 import numpy as np
@@ -71,8 +73,64 @@ def test_changed_data_breaks_the_pin(tmp_path):
     path = sb.record(tmp_path, double, inputs={"x": x})
     (data,) = [file for file in tmp_path.glob("data/*") if file.read_bytes() == x.tobytes()]
     data.write_bytes((-x).tobytes())
-    with pytest.raises(Refused, match="word 0 of the output"):
+    with pytest.raises(Refused, match="inputs or passes have changed"):
         check_suite(path)
+
+
+def test_only_the_interpreter_is_left_out_and_it_can_be_put_back(tmp_path):
+    path = sb.record(tmp_path, double, inputs={"x": floats(1, (3,))})
+    text = path.read_text(encoding="utf-8")
+    (quick,) = check_suite(path).cases
+    path.write_text(text.replace("interpret: false", "interpret: true"), encoding="utf-8")
+    (slow,) = check_suite(path).cases
+    assert quick.reference is None and slow.reference().result.outputs == quick.expected
+    for edited, message in [
+        (text.replace("version: 2", "version: 1"), "needs `version: 2`"),
+        (re.sub(r"expect: \S+\.npy", "offset: 0", text), "each output needs an `expect`"),
+    ]:
+        path.write_text(edited, encoding="utf-8")
+        with pytest.raises(sb.SamebitsError, match=message):
+            check_suite(path)
+
+
+Layer = namedtuple("Layer", "weight bias")
+
+
+def test_nested_inputs_and_outputs_keep_their_names(tmp_path, lavapipe):
+    def network(x, model, params):
+        assert (model["eps"], type(model["layers"]), params.shape) == (0.5, list, (2, 3))
+        seen = [x := x @ layer.weight + layer.bias for layer in model["layers"]]
+        return {"hidden": seen, "last": {"y": x * model["scale"] + params}}
+
+    w, b = floats(1, (3, 3)), floats(2, (3,))
+    layers = [Layer(w, b), Layer(w, sb.asarray(-b, device="cpu"))]
+    model = {"layers": layers, "eps": 0.5, "scale": [1.0, 2.0, 4.0], "unused": b}
+    inputs = {"x": floats(3, (2, 3)), "model": model, "params": [b, b]}
+    (case,) = check_suite(sb.record(tmp_path, network, inputs=inputs)).cases
+
+    held = {buffer.name: buffer.contents for buffer in case.plan.buffers}
+    assert held["model.layers.1.bias"] == (-b).tobytes() and "model.unused" not in held
+    assert {"x", "model.layers.0.weight", "model.layers.1.weight", "model.scale"} < held.keys()
+    assert held["params.1"] == b.tobytes()
+    assert [output.name for output in case.plan.outputs] == ["hidden.0", "hidden.1", "last.y"]
+    x = sb.asarray(inputs["x"], device="reference")
+    wanted = ((x @ w + b) @ w + -b) * model["scale"] + b
+    assert run_plan(lavapipe, case.plan).outputs == case.expected
+    assert case.expected[-1] == np.asarray(wanted).tobytes()
+
+
+def test_an_input_may_have_any_name(tmp_path, lavapipe):
+    x, names = floats(1, (3,)), ["params", "<<", "é\n" * 200]
+    inputs = dict(zip(names, (x, x + x, -x), strict=True))
+    (case,) = check_suite(sb.record(tmp_path, lambda **k: sum(k.values()), inputs=inputs)).cases
+    assert run_plan(lavapipe, case.plan).outputs == ((x + (x + x) + -x).tobytes(),)
+
+
+def test_inputs_that_hold_themselves_are_refused(tmp_path):
+    x = {"a": []}
+    x["a"] += [x, x]
+    with pytest.raises(sb.SamebitsError, match="hold themselves"):
+        sb.record(tmp_path, double, inputs={"x": x})
 
 
 def test_it_records_the_same_wherever_the_arrays_are(tmp_path, one_gpu):
@@ -88,7 +146,7 @@ def test_it_records_the_same_wherever_the_arrays_are(tmp_path, one_gpu):
 def test_a_result_that_holds_the_sentinel_is_recorded(tmp_path):
     x = np.uint32([[0xDEADBEEF, 1], [2, 3]])
     (case,) = check_suite(sb.record(tmp_path, lambda x: [x.T] * 2, inputs={"x": x})).cases
-    assert case.reference().result.outputs == (x.T.tobytes(),) * 2
+    assert case.expected == (x.T.tobytes(),) * 2
 
 
 def test_reading_a_result_back_is_warned_of(tmp_path):

@@ -10,6 +10,7 @@ from samebits.pins import SuitePins
 from samebits.plan import Contract, Plan, Result, WordType
 
 if TYPE_CHECKING:
+    from samebits.evidence.format.models import ModelCase
     from samebits.graph.evaluation import Evaluator
     from samebits.graph.nodes import Graph
 
@@ -55,6 +56,19 @@ class Case:
 
 
 @dataclass(frozen=True)
+class Model:
+    """Of a case that is an ONNX model. `private` has the hashes of its inputs, in each form.
+
+    If it `depends_on_values`, its plan says something of them too.
+    """
+
+    claim: ModelCase
+    private: frozenset[str]
+    depends_on_values: bool
+    evaluate: Callable[[Callable[[Graph], Evaluator]], Result] = field(repr=False)
+
+
+@dataclass(frozen=True)
 class Suite:
     """Cases that have been checked against their `pins`, and are ready to run.
 
@@ -64,3 +78,4 @@ class Suite:
     cases: tuple[Case, ...]
     pins: SuitePins
     files: Mapping[str, str] = field(default_factory=dict, hash=False)
+    models: Mapping[str, Model] = field(default_factory=dict, hash=False)

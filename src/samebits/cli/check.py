@@ -34,8 +34,11 @@ def show(checked: Checked, state: str) -> None:
     pin = checked.pin
     if checked.result:
         basis = "integer, interpreted"
+    elif checked.case.model:
+        basis = f"{pin.contract}, a model, from the CPU"
     elif pin.output:
-        basis = f"pinned, not interpreted, from {'an adapter' if pin.pinned_by else '`expect`'}"
+        origin = "an adapter" if pin.pinned_by else "`expect`"
+        basis = f"{pin.contract}, not interpreted, from {origin}"
     else:
         basis = f"{pin.contract}, not interpreted"
     digest = pin.output.sha256 if pin.output else "-"

@@ -48,12 +48,12 @@ def command(
     if receipt:
         check_destination(receipt)
         signer = signing_key(key)
-    feed = npz.read_arrays(inputs, "") if inputs else {}
+    if inputs:
+        inputs.stat()  # A mistyped name need not wait for a download.
 
     session = InferenceSession(model, device=device, seed=seed)
     receipts.require_names(session, withhold or ())
-    if "" in feed and session.get_inputs():  # A .npy file has no names.
-        feed = {session.get_inputs()[0].name: feed[""]}
+    feed = npz.read_inputs(inputs, [x.name for x in session.get_inputs()]) if inputs else {}
     progress(f"{session.name} on {session.device.name}")
     claim = receipts.inference_of(session, feed, session.run(None, feed))
     if out:

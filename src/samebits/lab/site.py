@@ -14,7 +14,7 @@ from samebits.atomic import write_atomically
 from samebits.cases.case import Case, Suite
 from samebits.errors import InputError
 from samebits.evidence.format import archive
-from samebits.evidence.format.bundle import PREDICATE_TYPE, SMALL_OUTPUT
+from samebits.evidence.format.bundle import LATER_MEMBERS, LATER_TYPE, PREDICATE_TYPE, SMALL_OUTPUT
 from samebits.evidence.format.causes import UNREADABLE
 from samebits.evidence.format.claims import CLAIMS, outline
 from samebits.evidence.format.documents import schema_of
@@ -32,7 +32,7 @@ from samebits.runners.browser import BACKEND, runner_setup
 from samebits.runners.browser.scripts import link
 
 _PAGES = Path(__file__).parent / "pages"
-_SCHEMAS = "bundle-pins envelope exceptions manifest pins plan predicate statement"
+_SCHEMAS = "bundle-pins envelope exceptions manifest models pins plan predicate statement"
 # A report has the generator's name too. It has no script, and shows all that it quotes as text.
 _MARKS = GENERATOR.encode(), b'<script type="application/json" id="setup">'
 
@@ -117,6 +117,8 @@ def verifier_page(editions: Iterable[SuitePins]) -> bytes:
         "itemBytes": ITEM_BYTES,
         "mostShown": MOST_SHOWN,
         "predicateType": PREDICATE_TYPE,
+        "laterType": LATER_TYPE,
+        "laterMembers": LATER_MEMBERS,
         "mostMembers": archive.MOST_MEMBERS,
         "largestBundle": archive.LARGEST_BUNDLE,
         "largestText": archive.LARGEST_TEXT,

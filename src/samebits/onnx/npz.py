@@ -3,7 +3,7 @@
 import io
 import math
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -32,7 +32,7 @@ def read_arrays(path: Path, sole: str | None = None) -> Arrays:
             if file.read(len(npy.MAGIC_PREFIX)) == npy.MAGIC_PREFIX:
                 _require_room([size := file.seek(0, io.SEEK_END)])
                 file.seek(0)
-                return {path.stem if sole is None else sole: _array(file, size, "it")}
+                return {sole or path.stem: _array(file, size, "it")}
             with zipfile.ZipFile(file) as archive:
                 return _members(archive)
         except InputError as error:
@@ -41,6 +41,11 @@ def read_arrays(path: Path, sole: str | None = None) -> Arrays:
             raise
         except Exception as error:  # A damaged header is parsed as Python, and can raise anything.
             raise InputError(f"{path}: not a whole .npz file ({error}); {_CURE}") from None
+
+
+def read_inputs(path: Path, names: Sequence[str]) -> Arrays:
+    """For a model with inputs of these `names`. A .npy file has no name, and is the first."""
+    return read_arrays(path, names[0] if names else None)
 
 
 def _members(archive: zipfile.ZipFile) -> Arrays:

@@ -99,7 +99,7 @@ def feed_of(claim: Inference, supplied: Mapping[str, bytes | None]) -> dict[str,
     """`supplied` has withheld values, by their hashes."""
     feed = {}
     for x in claim.inputs:
-        data = supplied.get(x.sha256) if x.data is None else x.data
+        data = (x.data or supplied.get(x.sha256)) if x.size else b""
         if data is None or len(data) != x.size:
             raise InputError(f"it withholds the input {x.name!r}; give that with --inputs")
         try:

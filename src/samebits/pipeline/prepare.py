@@ -48,13 +48,23 @@ def prepare(settings: Settings, folder: RunFolder) -> None:
         progress(line)
 
     start = Manifest(tuple(records), {}, (), withheld)
-    Workload(cases, tuple(suite.pins for suite in suites), exceptions, start).save(folder)
+    models = {kernel: model.claim for suite in suites for kernel, model in suite.models.items()}
+    Workload(cases, tuple(suite.pins for suite in suites), exceptions, start, models).save(folder)
 
 
 def _users_inputs(suites: Iterable[Suite]) -> frozenset[str]:
-    """The hash of all data in a buffer, wherever it was written. The built-in suite's is public."""
-    plans = (case.plan for suite in suites if suite.pins.suite for case in suite.cases)
-    return frozenset(buffer.sha256 for plan in plans for buffer in plan.buffers if buffer.sha256)
+    """The hash of all data in a buffer, wherever it was written. The built-in suite's is public.
+
+    A model's sizes and small constants are in no file that a replay could take them from.
+    """
+    hashes: set[str] = set()
+    for suite in (suite for suite in suites if suite.pins.suite):
+        for case in suite.cases:
+            if model := suite.models.get(case.name):
+                hashes |= model.private
+            else:
+                hashes |= {buffer.sha256 for buffer in case.plan.buffers if buffer.sha256}
+    return frozenset(hashes)
 
 
 def _disclosures(suites: Sequence[Suite], withheld: frozenset[str]) -> Iterator[str]:
@@ -62,7 +72,13 @@ def _disclosures(suites: Sequence[Suite], withheld: frozenset[str]) -> Iterator[
     files = {name: sha256 for suite in suites for name, sha256 in suite.files.items()}
     for name, sha256 in files.items():
         yield f"{'withholding' if sha256 in withheld else 'embedding'} {name}"
-    if withheld.difference(files.values()):
+    models = {kernel: model for suite in suites for kernel, model in suite.models.items()}
+    for kernel, model in models.items():
+        yield f"{'withholding' if withheld else 'embedding'} the inputs of {kernel}"
+        yield f"withholding the weights of {kernel}, but for its smallest, which are in its plan"
+        if withheld and model.depends_on_values:
+            yield f"embedding the shapes and branches that {kernel} takes from its inputs' values"
+    if withheld.difference(files.values(), *(model.private for model in models.values())):
         yield "withholding the buffers that are written in a suite's file"
     for case in (case for suite in suites if suite.pins.suite for case in suite.cases):
         if withheld and any(dispatch.constants for dispatch in case.plan.dispatches):
@@ -86,4 +102,4 @@ def _load_suite(name: str) -> Suite:
         return run_gate(lambda line: progress(f"gate: {line}"))
     from samebits.cases.user import check_suite
 
-    return check_suite(Path(name).expanduser())
+    return check_suite(Path(name).expanduser(), fresh_models=True)

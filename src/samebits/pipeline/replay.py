@@ -1,7 +1,7 @@
 """Runs a verified bundle's plans here. They are a stranger's, so each is held to limits."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
@@ -38,9 +38,15 @@ def replay(
     inputs: Path | None = None,
     adapter: str | None = None,
     limits: Limits = LIMITS,
+    found_data: Mapping[str, bytes] | None = None,
 ) -> list[Record]:
-    """A record of each case but the controls, from the best adapter here that will run it."""
-    data = _find_inputs(inputs, bundle.manifest.withheld) if inputs else {}
+    """A record of each case but the controls, from the best adapter here that will run it.
+
+    `found_data` has what the bundle's models gave of the data that it leaves out.
+    """
+    data = dict(found_data or {})
+    if inputs and (inputs.is_dir() or not bundle.models):
+        data |= _find_inputs(inputs, bundle.manifest.withheld - data.keys())
     pins = {kernel: pin for kernel, pin in bundle.pins.items() if pin.contract != "control"}
     cases = [_case(bundle, kernel, data) for kernel in pins]
     found = list_adapters()
@@ -94,9 +100,12 @@ def _case(bundle: Bundle, kernel: str, data: Mapping[str, bytes]) -> Case:
     try:
         plan = bundle.plan(kernel, data)
     except KeyError as error:
+        cure = "name a folder that holds it with --inputs"
+        if kernel in bundle.models:
+            cure = "that comes from its model, which must be imported first"
         raise InputError(
             f"{kernel} reads data that the bundle leaves out, with the SHA-256 {error.args[0]}; "
-            "name a folder that holds it with --inputs"
+            f"{cure}"
         ) from error
     pin = bundle.pins[kernel]
     stored = bundle.files.get(blob_member(pin.output.sha256)) if pin.output else None
@@ -114,7 +123,7 @@ def _answer(plan: Plan, stored: bytes) -> Answer:
     return Answer(Result(tuple(outputs), 0))
 
 
-def _find_inputs(folder: Path, withheld: frozenset[str]) -> dict[str, bytes]:
+def _find_inputs(folder: Path, withheld: Set[str]) -> dict[str, bytes]:
     """The withheld data that the files under `folder` hold, whatever they are named."""
     from samebits.cases.user import held_data
 

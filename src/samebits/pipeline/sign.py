@@ -64,6 +64,7 @@ def _gather(settings: Settings, folder: RunFolder) -> Bundle:
         oracles=oracles,
         outputs=map(folder.fetch, sorted(outputs)),
         withhold=start.withheld,
+        models=workload.models,
     )
 
 

@@ -13,6 +13,7 @@ from samebits.evidence.format.deviations import (
     exceptions_from_document,
 )
 from samebits.evidence.format.manifest import Manifest
+from samebits.evidence.format.models import ModelCase
 from samebits.pins import CasePin, SuitePins
 from samebits.pipeline.folder import RunFolder, changed
 from samebits.plan import Plan, Result
@@ -26,6 +27,7 @@ class Workload:
     suites: tuple[SuitePins, ...]
     exceptions: Exceptions = field(hash=False)
     start: Manifest
+    models: Mapping[str, ModelCase] = field(default_factory=dict, hash=False)
 
     @cached_property
     def pins(self) -> dict[str, CasePin]:
@@ -37,6 +39,7 @@ class Workload:
             "suites": [suite.document() for suite in self.suites],
             "exceptions": exceptions_document(self.exceptions),
             "start": self.start.document(),
+            "models": {kernel: model.document() for kernel, model in self.models.items()},
         }
         write_atomically(folder.plans, folder.seal(folder.plans, 0, document))
 
@@ -63,6 +66,7 @@ class Workload:
             tuple(map(SuitePins.from_document, d["suites"])),
             exceptions_from_document(d["exceptions"]),
             Manifest.from_document(d["start"]),
+            {kernel: ModelCase.from_document(model) for kernel, model in d["models"].items()},
         )
 
 

@@ -30,7 +30,7 @@ class Kind:
 
 
 _TRUST = ("require", "pins", "allow_exceptions", "tsa_root")
-BUNDLE = Kind("bundle", (*_TRUST, "replay", "adapter", "inputs", "report", "grid"))
+BUNDLE = Kind("bundle", (*_TRUST, "replay", "adapter", "inputs", "model", "report", "grid"))
 RECEIPT = Kind("receipt", ("replay", "adapter", "model"))
 INFERENCE = Kind(
     "inference",

@@ -36,11 +36,16 @@ class Checked:
 
 
 def check_suite(
-    path: Path, *, locked: bool = True, report: Callable[[Checked], None] = lambda _: None
+    path: Path,
+    *,
+    locked: bool = True,
+    fresh_models: bool = False,
+    report: Callable[[Checked], None] = lambda _: None,
 ) -> Suite:
     """The suite, ready to run. Else `Refused`, with the faults of all its cases.
 
-    Without `locked`, a case may have no pin yet. `report` is given each case that holds.
+    Without `locked`, a case may have no pin yet. Nor need a model, with `fresh_models`, if the
+    suite has never been pinned. `report` is given each case that holds.
     """
     suite = load_suite(path)
     recorded, faults, passed = recorded_pins(suite), list[str](), []
@@ -49,7 +54,8 @@ def check_suite(
         faults.append(f"{suite.pins_path}: the suite is named {suite.name}, and was {old}; {cure}")
     for checked in examine(suite, faults, strict=locked):
         name, pin = checked.name, recorded.get(checked.name)
-        if pin is None and locked:
+        fresh = fresh_models and checked.case.model and not suite.recorded
+        if pin is None and locked and not fresh:
             faults.append(f"{checked.case.at}: {name} has no pin; run `samebits pin {path}`")
         elif pin and (change := difference(pin, checked)):
             faults.append(f"{checked.case.at}: the pin of {name} is broken: {change}; {cure}")
@@ -60,7 +66,8 @@ def check_suite(
         faults.append(f"{suite.pins_path}: {name} is pinned, and is no longer a case; {cure}")
     refuse(faults)
     pins = SuitePins(suite.name, {checked.name: checked.pin for checked in passed})
-    return Suite(tuple(map(_runnable, passed)), pins, suite.files)
+    models = {checked.name: checked.case.model for checked in passed if checked.case.model}
+    return Suite(tuple(map(_runnable, passed)), pins, suite.files, models)
 
 
 def examine(suite: UserSuite, faults: list[str], *, strict: bool) -> Iterator[Checked]:
@@ -105,7 +112,8 @@ def difference(pin: CasePin, checked: Checked) -> str | None:
         return f"its output is {now.output.sha256}, and was {pin.output.sha256}"
     if pin.plan_sha256 != now.plan_sha256:
         same = ", though its output has not" if now.output else ""
-        return f"its WGSL, inputs or passes have changed{same}"
+        parts = "model, inputs or kernels" if checked.case.model else "WGSL, inputs or passes"
+        return f"its {parts} have changed{same}"
     from_adapter = now.contract == "pinned" and not now.output
     if not (pin.output and pin.pinned_by) if from_adapter else pin != now:
         return "its `expect` or the pins file has been edited"
@@ -142,7 +150,7 @@ def _examine(name: str, case: UserCase, warnings: list[object], strict: bool) ->
     plan, result, answer = case.plan, None, None
     warnings += [f"{case.at}: {name} {excess}. Split the work." for excess in beyond_defaults(plan)]
     warnings += _unhashed(case)
-    if case.contract == "integer":
+    if case.contract == "integer" and case.interpreted:
         runner = InterpreterRunner(case.max_steps)
         try:
             result = answer = run_plan(runner, plan)
@@ -187,5 +195,8 @@ def _abridged(lines: Sequence[object]) -> list[str]:
 def _runnable(checked: Checked) -> Case:
     reference = partial(Answer, checked.result) if checked.result else None
     name, case = checked.name, checked.case
-    expected = _expected(case) if case.contract == "pinned" else ()
-    return Case(name, name, case.contract, case.plan, reference, expected=expected)
+    expected = () if reference else _expected(case)
+    evaluate = case.model.evaluate if case.model else None
+    return Case(
+        name, name, case.contract, case.plan, reference, expected=expected, evaluate=evaluate
+    )

@@ -1,12 +1,13 @@
-"""Reads a suite's file, in either form, into plans. A fault in it is refused with its line."""
+"""Reads a suite's file, in any form, into plans. A fault in it is refused with its line."""
 
 import math
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import cast
 
+from samebits.cases.case import Model
 from samebits.cases.user.data import DATA_KEYS, MAX_BUFFER_BYTES, Data, only_key
 from samebits.cases.user.document import CONTROL, Node, definitions, read_yaml
 from samebits.cases.user.passes import Sources, dispatch
@@ -23,6 +24,10 @@ MOST_STEPS = 2**62
 
 Fields = Mapping[str, Node]
 
+# The key that tells each form of case, with its words and its definition in the schema.
+_FORMS = {"model": ("a case with `model`", "modelCase"), "passes": ("a case with `passes`", "case")}
+_SHORT_FORM = "a case without `passes`", "shortCase"
+
 
 @dataclass(frozen=True)
 class Expected:
@@ -32,13 +37,18 @@ class Expected:
 
 @dataclass(frozen=True)
 class UserCase:
-    """`at` is its file and line. `expected` has the user's known answer for each output, if any."""
+    """`at` is its file and line. `expected` has the user's known answer for each output, if any.
+
+    An integer case that is not `interpreted` is pinned to those answers.
+    """
 
     at: str
     contract: Contract
     plan: Plan
     expected: tuple[Expected | None, ...]
     max_steps: int
+    interpreted: bool = True
+    model: Model | None = None
 
 
 @dataclass(frozen=True)
@@ -72,13 +82,15 @@ def load_suite(path: Path) -> UserSuite:
     data, sources = Data(), Sources()
     cases: dict[str, UserCase | Rejected] = {}
     for node in fields["cases"].items("`cases`"):
-        general = any(key.value == "passes" for key, _ in node.pairs("a case"))
-        what = "a case with `passes`" if general else "a case without `passes`"
-        case = node.fields(what, "case" if general else "shortCase", version)
+        keys = [key.value for key, _ in node.pairs("a case")]
+        what, form = next((_FORMS[key] for key in _FORMS if key in keys), _SHORT_FORM)
+        case = node.fields(what, form, version)
         if (kernel := f"{name}:{case['name'].name('`name`')}") in cases:
             raise case["name"].fault("another case has this name; rename one")
         try:
-            cases[kernel] = _case(node, case, data, sources)
+            cases[kernel] = (
+                _model(node, case) if "model" in case else _case(node, case, data, sources)
+            )
         except Rejected as error:
             cases[kernel] = error
     return UserSuite(path, name, cases, sources.files | data.inputs, pins_path, recorded)
@@ -107,6 +119,27 @@ def _default_name(path: Path, recorded: SuitePins | None) -> str:
     return CONTROL.sub("_", name) or "suite"
 
 
+def _model(node: Node, fields: Fields) -> UserCase:
+    from samebits.cases.user.models import planned
+
+    contract: Contract = "integer"
+    if "contract" in fields:
+        chosen = fields["contract"].choice("a model's contract", ("integer", "pinned"))
+        contract = cast(Contract, chosen)
+    plan, outputs, model = planned(node, fields, contract)
+    expected = tuple(Expected(str(node), data) for data in outputs)
+    return UserCase(str(node), contract, plan, expected, 0, False, model)
+
+
+def _interpret(fields: Fields, expected: Sequence[Expected | None]) -> bool:
+    if "interpret" not in fields:
+        return True
+    wanted = fields["interpret"].choice("a truth value", ("true", "false")) == "true"
+    if not wanted and not all(expected):
+        raise fields["interpret"].fault("without the interpreter, each output needs an `expect`")
+    return wanted
+
+
 def _case(node: Node, fields: Fields, data: Data, sources: Sources) -> UserCase:
     contract = "integer"
     if "contract" in fields:
@@ -130,11 +163,12 @@ def _case(node: Node, fields: Fields, data: Data, sources: Sources) -> UserCase:
         dispatch(each, module, buffers, integer=contract == "integer")
         for each, module in zip(passes, modules, strict=True)
     )
+    interpreted = _interpret(fields, expected)
     writable = {b.buffer for d in dispatches for b in d.bindings if b.type == "storage"}
     for output, at, _ in outputs:
         # The interpreter refuses an unwritten `output` itself, and names the line of WGSL.
-        interpreted = contract == "integer" and "output" in described[output.buffer][1]
-        if output.buffer not in writable and not interpreted:
+        by_it = interpreted and contract == "integer" and "output" in described[output.buffer][1]
+        if output.buffer not in writable and not by_it:
             cure = "bind it to a `read_write` variable"
             raise at.fault(f"no pass can write the output {output.name!r}; {cure}")
     plan = Plan(
@@ -144,7 +178,7 @@ def _case(node: Node, fields: Fields, data: Data, sources: Sources) -> UserCase:
         tuple(output for output, _, _ in outputs),
         features,
     )
-    return UserCase(str(node), cast(Contract, contract), plan, expected, max_steps)
+    return UserCase(str(node), cast(Contract, contract), plan, expected, max_steps, interpreted)
 
 
 def _features(node: Node, contract: str) -> tuple[str, ...]:

@@ -19,11 +19,20 @@ _HEADER = "# Recorded by samebits. Recording here again replaces this file and t
 _DTYPES = {"u32": "<u4", "i32": "<i4", "f32": "<f4"}
 
 
-def write_suite(folder: Path, plans: Mapping[str, Plan], results: Mapping[str, Result]) -> Path:
+def write_suite(
+    folder: Path,
+    plans: Mapping[str, Plan],
+    results: Mapping[str, Result],
+    *,
+    interpret: bool = True,
+) -> Path:
     """A case for each plan, which expects its result. It replaces only an earlier recording."""
     files = _Files()
-    cases = [_case(name, plan, results[name], files) for name, plan in plans.items()]
-    document = {"version": 1, "suite": folder.resolve().name or "suite", "cases": cases}
+    # The library's kernels always end.
+    checks = {"max_steps": MOST_STEPS} if interpret else {"interpret": False}
+    cases = [{"name": n, **checks, **_case(plan, results[n], files)} for n, plan in plans.items()]
+    version = 1 if interpret else 2
+    document = {"version": version, "suite": folder.resolve().name or "suite", "cases": cases}
     text = yaml.safe_dump(
         document, sort_keys=False, default_flow_style=None, allow_unicode=True, width=math.inf
     )
@@ -54,7 +63,7 @@ class _Files:
         return name
 
 
-def _case(name: str, plan: Plan, result: Result, files: _Files) -> dict[str, Any]:
+def _case(plan: Plan, result: Result, files: _Files) -> dict[str, Any]:
     sources = {
         module.name: files.add(
             "wgsl", module.name.partition(",")[0], ".wgsl", module.source.encode()
@@ -64,8 +73,6 @@ def _case(name: str, plan: Plan, result: Result, files: _Files) -> dict[str, Any
     sizes = {buffer.name: buffer.size for buffer in plan.buffers}
     pairs = zip(plan.outputs, result.outputs, strict=True)
     return {
-        "name": name,
-        "max_steps": MOST_STEPS,  # The library's kernels always end.
         "buffers": {buffer.name: _buffer(buffer, files) for buffer in plan.buffers},
         "passes": [_pass(each, sources[each.module], sizes) for each in plan.dispatches],
         "outputs": [_output(output, data, files) for output, data in pairs],

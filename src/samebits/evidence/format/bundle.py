@@ -11,12 +11,15 @@ from functools import cached_property
 from samebits.evidence.format.deviations import Exceptions, exceptions_document
 from samebits.evidence.format.documents import canonical
 from samebits.evidence.format.manifest import Manifest
+from samebits.evidence.format.models import ModelCase
 from samebits.evidence.format.oracles import OracleRecord
 from samebits.evidence.format.records import Probe, Record, Site
 from samebits.pins import PINS_VERSION, CasePin, SuitePins
 from samebits.plan import Plan, sha256_hex
 
 PREDICATE_TYPE = "urn:samebits:evidence:v1"
+# Of a bundle with any of the `LATER_MEMBERS`, which release 0.1.0 cannot verify.
+LATER_TYPE = "urn:samebits:evidence:v2"
 
 MANIFEST = "manifest.json"
 ENVELOPE = "envelope.json"
@@ -24,12 +27,19 @@ PUBLIC_KEY = "key.pub"
 PINS = "pins.json"
 EXCEPTIONS = "exceptions.json"
 TIMESTAMP = "timestamp.tsr"
+MODELS = "models.json"
+LATER_MEMBERS = (MODELS,)
 
 _HASHED = re.compile(r"plans/([0-9a-f]{64})\.json|wgsl/([0-9a-f]{64})\.wgsl|blobs/([0-9a-f]{64})")
 
 SMALL_OUTPUT = 2**14
 LARGEST_OUTPUT = 2**24
 ALL_OUTPUTS = 2**27
+
+
+def type_of(members: Collection[str]) -> str:
+    """The `predicateType` of a bundle with these members."""
+    return LATER_TYPE if any(name in members for name in LATER_MEMBERS) else PREDICATE_TYPE
 
 
 def plan_member(sha256: str) -> str:
@@ -58,6 +68,7 @@ class Bundle:
     suites: tuple[SuitePins, ...]
     exceptions: Exceptions = field(hash=False)
     files: Mapping[str, bytes] = field(hash=False, repr=False)
+    models: Mapping[str, ModelCase] = field(default_factory=dict, hash=False, repr=False)
 
     @cached_property
     def pins(self) -> dict[str, CasePin]:
@@ -79,10 +90,12 @@ class Bundle:
     def members(self) -> dict[str, bytes]:
         suites = sorted(self.suites, key=lambda suite: suite.suite or "")
         pins = {"pinsVersion": PINS_VERSION, "suites": [suite.document() for suite in suites]}
+        models = {kernel: model.document() for kernel, model in self.models.items()}
         return {
             MANIFEST: self.manifest.to_bytes(),
             PINS: canonical(pins),
             EXCEPTIONS: canonical(exceptions_document(self.exceptions)),
+            **({MODELS: canonical({"modelsVersion": 1, "cases": models})} if models else {}),
             **self.files,
         }
 
@@ -97,16 +110,23 @@ def assemble_bundle(
     oracles: Iterable[OracleRecord] = (),
     outputs: Iterable[bytes] = (),
     withhold: Collection[str] = (),
+    models: Mapping[str, ModelCase] | None = None,
 ) -> Bundle:
     """Gathers a run. Of the `outputs` offered, it keeps those that are small or off their pin.
 
     The inputs whose hashes are in `withhold` are left out, as are the outputs of plans that read
     them, since an output can give its input away. So are those plans' first differences, which
-    quote a word of output.
+    quote a word of output. The weights of `models` are always left out.
     """
-    records = tuple(records)
+    records, suites, models = tuple(records), tuple(suites), models or {}
     files: dict[str, bytes] = {}
     withheld, private_plans = set(), set()
+    weights = {
+        (suite.cases[kernel].plan_sha256, weight.sha256)
+        for suite in suites
+        for kernel in suite.cases.keys() & models.keys()
+        for weight in models[kernel].weights
+    }
     for plan in plans:
         files[plan_member(plan.sha256)] = canonical(plan.document())
         files |= {wgsl_member(module.sha256): module.source.encode() for module in plan.modules}
@@ -114,8 +134,14 @@ def assemble_bundle(
             if buffer.sha256 and buffer.sha256 in withhold:
                 withheld.add(buffer.sha256)
                 private_plans.add(plan.sha256)
-            elif buffer.sha256:
+            elif buffer.sha256 and (plan.sha256, buffer.sha256) not in weights:
                 files[blob_member(buffer.sha256)] = buffer.first_contents()
+    for x in (x for model in models.values() for x in model.inference.inputs):
+        if x.sha256 in withhold:
+            withheld.add(x.sha256)
+        elif x.data:
+            files[blob_member(x.sha256)] = x.data
+    withheld |= {sha256 for _, sha256 in weights if blob_member(sha256) not in files}
     public = [record for record in records if record.plan_sha256 not in private_plans]
     records = tuple(
         replace(record, first_difference=None) if record.plan_sha256 in private_plans else record
@@ -125,7 +151,8 @@ def assemble_bundle(
     files |= _kept_outputs(public, {h: data for h, data in offered.items() if h not in withheld})
     probed = {(site.adapter.key, site.host): probe for site, probe in (probes or {}).items()}
     manifest = Manifest(records, probed, tuple(oracles), frozenset(withheld))
-    return Bundle(manifest, tuple(suites), exceptions or {}, files)
+    claims = {kernel: model.by_hash() for kernel, model in models.items()}
+    return Bundle(manifest, suites, exceptions or {}, files, claims)
 
 
 def _kept_outputs(records: Iterable[Record], offered: Mapping[str, bytes]) -> dict[str, bytes]:

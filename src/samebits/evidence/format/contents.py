@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
@@ -11,6 +11,7 @@ from samebits.evidence.format.archive import LARGEST_BUNDLE
 from samebits.evidence.format.bundle import (
     EXCEPTIONS,
     MANIFEST,
+    MODELS,
     PINS,
     Bundle,
     blob_member,
@@ -22,6 +23,7 @@ from samebits.evidence.format.causes import Rejected
 from samebits.evidence.format.deviations import exceptions_from_document
 from samebits.evidence.format.documents import check_signed, parse_canonical
 from samebits.evidence.format.manifest import Manifest
+from samebits.evidence.format.models import ModelCase
 from samebits.evidence.format.records import text_order
 from samebits.pins import SuitePins
 from samebits.plan import Plan, Triple, sha256_hex
@@ -63,6 +65,8 @@ def read_contents(members: Mapping[str, bytes], known_plans: Collection[str] = (
     check_signed(exceptions, "exceptions", EXCEPTIONS, "schemaVersion")
     files = {name: data for name, data in members.items() if named_hash(name)}
     bundle = Bundle(manifest, _suites(members), exceptions_from_document(exceptions), files)
+    if MODELS in members:
+        bundle = replace(bundle, models=_models(members, bundle))
     outcomes = tuple(oracle["outcome"] for oracle in document["oracles"])
     return Contents(bundle, _outlines(bundle, known_plans), document["controls"], outcomes)
 
@@ -95,6 +99,15 @@ def _suites(members: Mapping[str, bytes]) -> tuple[SuitePins, ...]:
     if len({suite.suite for suite in suites}) < len(suites) or len(set(names)) < len(names):
         raise Rejected("malformed", f"{PINS} has a suite or a case twice")
     return suites
+
+
+def _models(members: Mapping[str, bytes], bundle: Bundle) -> dict[str, ModelCase]:
+    document = _document(members, MODELS)
+    check_signed(document, "models", MODELS, "modelsVersion")
+    for kernel in document["cases"]:
+        if kernel not in bundle.pins or not bundle.pins[kernel].output:
+            raise Rejected("malformed", f"{MODELS} names {kernel}, which is no case with a pin")
+    return {kernel: ModelCase.from_document(case) for kernel, case in document["cases"].items()}
 
 
 def _outlines(bundle: Bundle, known_plans: Collection[str]) -> dict[str, Outline]:

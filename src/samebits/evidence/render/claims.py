@@ -49,6 +49,15 @@ def tensor_table(title: str, remark: str, tensors: Sequence[Tensor]) -> Table:
     return _table(title, remark, ("Name", "Holds", "Values", "SHA-256"), rows, len(tensors))
 
 
+def inference_tables(inference: Inference) -> list[Table]:
+    seed = "" if inference.seed is None else f"Its seed is {inference.seed}."
+    return [
+        tensor_table("Inputs", seed, inference.inputs),
+        tensor_table("Outputs", "", inference.outputs),
+        files_table(inference.files),
+    ]
+
+
 def inference_facts(inference: Inference) -> Iterator[tuple[str, str]]:
     """For a terminal: a model's files, its seed, and what went in and came out."""
     for name, sha256 in inference.files.items():

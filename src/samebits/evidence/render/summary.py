@@ -6,8 +6,10 @@ from dataclasses import asdict
 from typing import Any, get_args
 
 from samebits.evidence.format.causes import Cause, Rejected
+from samebits.evidence.format.inference import ALL_TENSORS
 from samebits.evidence.format.manifest import Manifest
 from samebits.evidence.format.records import Record, Shown, Site
+from samebits.evidence.render.claims import inference_facts
 from samebits.evidence.render.controls import UNLIKE, likenesses, remark
 from samebits.evidence.verify.rules import some
 from samebits.evidence.verify.verification import TIME_SOURCES, Verification, counted
@@ -49,7 +51,16 @@ def summary_document(verification: Verification) -> dict[str, Any]:
         "controls": verification.controls,
         "oracles": [oracle.document() for oracle in verification.manifest.oracles],
         "replay": _adapters(replayed) if replayed else None,
-    }
+    } | _models(verification)
+
+
+def _models(verification: Verification) -> dict[str, Any]:
+    """Null for a case whose model was not checked here."""
+    found: dict[str, Any] = dict.fromkeys(verification.bundle.models)
+    for kernel, (description, inference) in verification.imported.items():
+        about = inference.holding(ALL_TENSORS).document()
+        found[kernel] = about | {"description": description, "files": dict(inference.files)}
+    return {"models": found} if found else {}
 
 
 def rejection_document(error: Rejected) -> dict[str, Any]:
@@ -79,6 +90,9 @@ def _facts(verification: Verification) -> Iterator[tuple[str, str]]:
     yield from (("controls", line) for line in _controls(verification.manifest))
     for site, records in _by_site(verification.replayed).items():
         yield "replayed", f"{site.adapter.name}: {tally(record.shown for record in records)}"
+    for kernel, imported in verification.imported.items():
+        yield "model", f"{kernel}: {imported.description}"
+        yield from inference_facts(imported.inference)
     for note in verification.notes:
         yield "note", note
     yield "note", "Adapters are as the signer describes them. Nothing attests that they ran."

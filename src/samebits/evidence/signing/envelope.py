@@ -60,8 +60,8 @@ class Envelope:
         payload = _decode(document["payload"], name)
         return cls(payload, signature["keyid"], _decode(signature["sig"], name))
 
-    def open(self, key: Ed25519PublicKey, trusted: Collection[str], kind: str) -> Statement:
-        """The statement, if `key` signed it, is `trusted` by fingerprint, and it is of `kind`."""
+    def open(self, key: Ed25519PublicKey, trusted: Collection[str], *kinds: str) -> Statement:
+        """The statement, if it is of these `kinds`, and `key` signed it and is `trusted`."""
         signer = fingerprint(key)
         if has_small_order(key):
             raise Rejected("bad-signature", f"its key {signer} {SMALL_ORDER}")
@@ -82,9 +82,9 @@ class Envelope:
         subjects = {s["name"]: s["digest"]["sha256"] for s in document["subject"]}
         if len(subjects) < len(document["subject"]):
             raise Rejected("malformed", "the statement names a subject twice")
-        if (found := document["predicateType"]) != kind:
-            raise Rejected("malformed", f"the statement is of the kind {found}, not {kind}")
-        return Statement(subjects, kind, document["predicate"])
+        if (found := document["predicateType"]) not in kinds:
+            raise Rejected("malformed", f"the statement is of the kind {found}, not {kinds[0]}")
+        return Statement(subjects, found, document["predicate"])
 
 
 def signed_bytes(payload: bytes) -> bytes:

@@ -59,9 +59,8 @@ def sign_claim(
 def open_claim(data: bytes, trusted: Collection[str], types: Collection[str]) -> Signed:
     """The claim in `data`, if it is of one of these `types` and a `trusted` key signed it."""
     envelope = _envelope(data)
-    key, found = _claimed_key(envelope), _type_of(envelope)
-    expected = found if found in types or is_later(found) else next(iter(types))
-    statement = envelope.open(key, trusted, expected)
+    found = _type_of(envelope)
+    statement = envelope.open(_claimed_key(envelope), trusted, *types, *[found] * is_later(found))
     if is_later(found):
         raise Rejected("newer-version", f"the receipt is of the kind {found}; upgrade samebits")
     check_signed(statement.predicate, CLAIMS[found].schema, "the receipt", CLAIMS[found].version)

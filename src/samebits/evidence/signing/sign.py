@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from samebits.atomic import write_atomically
 from samebits.evidence.format.archive import check_limits
-from samebits.evidence.format.bundle import ENVELOPE, PREDICATE_TYPE, PUBLIC_KEY, TIMESTAMP, Bundle
+from samebits.evidence.format.bundle import ENVELOPE, PUBLIC_KEY, TIMESTAMP, Bundle, type_of
 from samebits.evidence.format.contents import read_contents
 from samebits.evidence.format.documents import utc_now
 from samebits.evidence.signing.envelope import Envelope, Statement
@@ -41,7 +41,7 @@ def sign_members(
     signed = {**members, PUBLIC_KEY: public_line(key.public_key())}
     subjects = {name: sha256_hex(data) for name, data in signed.items()}
     predicate = {"time": time or utc_now(), "tool": f"samebits/{VERSION}"}
-    envelope = Envelope.sign(Statement(subjects, PREDICATE_TYPE, predicate), key)
+    envelope = Envelope.sign(Statement(subjects, type_of(members), predicate), key)
     signed[ENVELOPE] = envelope.to_bytes()
     if tsa_url:
         signed[TIMESTAMP] = request_token(tsa_url, envelope.signature)

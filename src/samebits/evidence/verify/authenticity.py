@@ -10,6 +10,8 @@ from samebits.evidence.format.archive import Archive
 from samebits.evidence.format.bundle import (
     ENVELOPE,
     EXCEPTIONS,
+    LATER_MEMBERS,
+    LATER_TYPE,
     MANIFEST,
     PINS,
     PREDICATE_TYPE,
@@ -41,7 +43,8 @@ def authenticate(archive: Archive, trusted: Collection[str]) -> Authentic:
     """Checks the signature first, so that nothing else of an untrusted bundle is even inflated."""
     document = parse_canonical(_read_early(archive, ENVELOPE), ENVELOPE)
     envelope = Envelope.from_document(document, ENVELOPE)
-    statement = envelope.open(_public_key(archive, envelope, trusted), trusted, PREDICATE_TYPE)
+    key = _public_key(archive, envelope, trusted)
+    statement = envelope.open(key, trusted, PREDICATE_TYPE, LATER_TYPE)
     check_signed(statement.predicate, "predicate", "the statement's predicate")
 
     subjects = statement.subjects
@@ -49,8 +52,10 @@ def authenticate(archive: Archive, trusted: Collection[str]) -> Authentic:
         raise Rejected("missing-member", f"the member {name} is missing")
     for name in sorted(archive.sizes.keys() - subjects.keys() - {ENVELOPE, TIMESTAMP}):
         raise Rejected("added-member", f"the member {name} was added after it was signed")
+    later = LATER_MEMBERS if statement.predicate_type == LATER_TYPE else ()
+    named = MANIFEST, PINS, EXCEPTIONS, PUBLIC_KEY, *later
     for name, sha256 in subjects.items():
-        if name not in (MANIFEST, PINS, EXCEPTIONS, PUBLIC_KEY) and named_hash(name) != sha256:
+        if name not in named and named_hash(name) != sha256:
             raise Rejected("malformed", f"the member {name} has a name that the format rules out")
     members = {name: archive.read(name, sha256) for name, sha256 in subjects.items()}
     token = _read_early(archive, TIMESTAMP) if TIMESTAMP in archive.sizes else None

@@ -1,9 +1,10 @@
 """What a replay adds to a verdict. Running the plans is `samebits.pipeline.replay`'s job."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from samebits.evidence.format.causes import Cause
+from samebits.evidence.format.models import Imported
 from samebits.evidence.format.outcomes import judged
 from samebits.evidence.format.records import Record
 from samebits.evidence.verify.rules import some
@@ -44,6 +45,23 @@ def with_replay(verification: Verification, records: Iterable[Record]) -> Verifi
         verification,
         replayed=replayed,
         causes=(*verification.causes, *(Cause("replay", f"in the replay, {f}") for f in faults)),
+        notes=(*verification.notes, *notes),
+    )
+
+
+def with_models(
+    verification: Verification,
+    confirmed: Mapping[str, Imported],
+    faults: Mapping[str, str],
+    unchecked: Mapping[str, str],
+) -> Verification:
+    """Adds what came of importing each case's model."""
+    causes = (Cause("replay", f"the model of {kernel}: {why}") for kernel, why in faults.items())
+    notes = (f"The model of {kernel} was not checked: {why}." for kernel, why in unchecked.items())
+    return replace(
+        verification,
+        imported=confirmed,
+        causes=(*verification.causes, *causes),
         notes=(*verification.notes, *notes),
     )
 

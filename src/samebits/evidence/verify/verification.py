@@ -12,6 +12,7 @@ from samebits.evidence.format.bundle import MANIFEST, Bundle
 from samebits.evidence.format.causes import Cause, Rejected
 from samebits.evidence.format.contents import read_contents
 from samebits.evidence.format.manifest import Manifest
+from samebits.evidence.format.models import Imported
 from samebits.evidence.format.outcomes import Classification, classify_controls
 from samebits.evidence.format.records import Record, Site
 from samebits.evidence.signing.timestamp import check_token
@@ -51,6 +52,7 @@ class Verification:
 
     `notes` are limits of the claim that a reader must see. `replayed` are records made here.
     `needs` has the features that each case's plan asks for. `key_name` is from the `Policy`.
+    `imported` has each model that gave its case's pin here.
     """
 
     bundle: Bundle = field(repr=False)
@@ -63,6 +65,7 @@ class Verification:
     replayed: tuple[Record, ...] = field(default=(), repr=False)
     needs: Mapping[str, tuple[str, ...]] = field(default_factory=dict, hash=False, repr=False)
     key_name: str | None = None
+    imported: Mapping[str, Imported] = field(default_factory=dict, hash=False, repr=False)
 
     @property
     def manifest(self) -> Manifest:
@@ -110,7 +113,18 @@ class Verification:
         end = "" if passes == len(cases) * len(adapters) else ", though not every case on each"
         if excepted := sum(record.outcome == "exception" for record in self.manifest.records):
             end = f", with {counted(excepted, 'accepted exception')}{end}"
-        return f"{start}Verified: {counted(len(cases), 'case')} passed on {by_kind(adapters)}{end}."
+        passed = f"{counted(len(cases), 'case')} passed on {by_kind(adapters)}{end}"
+        return " ".join([f"{start}Verified: {passed}.", *self._models()])
+
+    def _models(self) -> Iterator[str]:
+        """Plans could ignore their model, so one is named only once it has been imported here."""
+        if unchecked := [kernel for kernel in self.bundle.models if kernel not in self.imported]:
+            yield f"{rules.some(unchecked)} ran as the signer's plans, and no model was checked."
+        cases: dict[str, list[str]] = {}
+        for kernel, imported in self.imported.items():
+            cases.setdefault(imported.description, []).append(kernel)
+        for model, kernels in cases.items():
+            yield f"The outputs of {rules.some(kernels)} are those of {model}, imported afresh."
 
 
 def verify_bundle(path: Path, policy: Policy) -> Verification:
@@ -179,5 +193,8 @@ def _notes(bundle: Bundle, policy: Policy, due: set[str]) -> Iterator[str]:
     excepted = sum(record.outcome == "exception" for record in manifest.records)
     if excepted and policy.allow_exceptions:
         yield f"It has {counted(excepted, 'declared exception')}: wrong bytes, of a known cause."
-    if manifest.withheld:
-        yield f"It leaves out {counted(len(manifest.withheld), 'input')}; a replay needs --inputs."
+    weights = {weight.sha256 for model in bundle.models.values() for weight in model.weights}
+    if inputs := manifest.withheld - weights:
+        yield f"It leaves out {counted(len(inputs), 'input')}; a replay needs --inputs."
+    if weights & manifest.withheld:
+        yield "It leaves out the weights; a replay takes them from the model's own files."

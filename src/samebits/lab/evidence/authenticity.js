@@ -27,7 +27,7 @@ export async function authenticate(archive, trusted) {
   const envelope = envelopeOf(parsed, ENVELOPE);
   await checkSignature(envelope, await publicKey(archive, envelope, trusted), trusted);
   const { subjects, predicateType, predicate } = readStatement(envelope.payload);
-  if (predicateType !== SETUP.predicateType) {
+  if (![SETUP.predicateType, SETUP.laterType].includes(predicateType)) {
     throw new Rejected(
       "malformed",
       `the statement is of the kind ${predicateType}, not ${SETUP.predicateType}`,
@@ -43,8 +43,9 @@ export async function authenticate(archive, trusted) {
       throw new Rejected("added-member", `the member ${name} was added after it was signed`);
     }
   }
+  const named = [...NAMED, ...(predicateType === SETUP.laterType ? SETUP.laterMembers : [])];
   for (const [name, hash] of subjects) {
-    if (![...NAMED, `plans/${hash}.json`, `wgsl/${hash}.wgsl`, `blobs/${hash}`].includes(name)) {
+    if (![...named, `plans/${hash}.json`, `wgsl/${hash}.wgsl`, `blobs/${hash}`].includes(name)) {
       throw new Rejected("malformed", `the member ${name} has a name that the format rules out`);
     }
   }

@@ -3,15 +3,18 @@
 import { concat, fromUtf8, sha256Hex, sum } from "../../runners/browser/bytes.js";
 import { Rejected } from "./causes.js";
 import { checkSigned, entries, parseCanonical } from "./documents.js";
+import { readModels } from "./models.js";
 import { mismatch } from "./outcomes.js";
 import { checkPlan } from "./plan.js";
 import { compare, recordOrder } from "./records.js";
 import { SETUP } from "./setup.js";
 import { mebibytes } from "./words.js";
 
+const MODELS = "models.json";
+
 /**
- * The bundle: its `manifest` as claimed, its `suites` and `exceptions`, its `members`, and `cases`,
- * which gives the `pin`, the `plan` and the `wgslSha256` of each by its name.
+ * The bundle: its `manifest` as claimed, its `suites` and `exceptions`, its `members`, its `models`,
+ * and `cases`, which gives the `pin`, the `plan` and the `wgslSha256` of each by its name.
  */
 export async function readContents(members) {
   const manifest = read(members, "manifest.json", "manifest", "schemaVersion");
@@ -51,7 +54,8 @@ export async function readContents(members) {
   const cases = new Map(
     pins.map(([kernel, pin]) => [kernel, { kernel, pin, ...plans.get(pin.planSha256) }]),
   );
-  return { manifest, suites, exceptions, members, cases };
+  const said = members.has(MODELS) ? read(members, MODELS, "models", "modelsVersion") : null;
+  return { manifest, suites, exceptions, members, cases, models: await readModels(said, cases) };
 }
 
 function member(members, name) {

@@ -3,6 +3,7 @@
 import { authenticate } from "./authenticity.js";
 import { rederive } from "./consistency.js";
 import { readContents } from "./contents.js";
+import { weightsOf } from "./models.js";
 import { classifyControls } from "./outcomes.js";
 import { adapterKey, adapterName, kernelsOf, siteId, siteName, sitesOf } from "./records.js";
 import { SETUP } from "./setup.js";
@@ -37,7 +38,7 @@ export async function verify(archive, policy) {
   };
 }
 
-function* notes({ manifest, suites, cases }, records, policy, due) {
+function* notes({ manifest, suites, cases, models }, records, policy, due) {
   const names = suites.map(({ suite }) => suite);
   if (!names.includes(null)) yield "It holds none of the built-in cases.";
   for (const name of names) {
@@ -58,9 +59,11 @@ function* notes({ manifest, suites, cases }, records, policy, due) {
   if (excepted && policy.allowExceptions) {
     yield `It has ${counted(excepted, "declared exception")}: wrong bytes, of a known cause.`;
   }
-  if (manifest.withheld.length) {
-    yield `It leaves out ${counted(manifest.withheld.length, "input")}; a replay needs --inputs.`;
-  }
+  const weights = new Set(weightsOf(models).map(({ sha256 }) => sha256));
+  const inputs = manifest.withheld.filter((sha256) => !weights.has(sha256)).length;
+  if (inputs) yield `It leaves out ${counted(inputs, "input")}; a replay needs --inputs.`;
+  if (inputs < manifest.withheld.length)
+    yield "It leaves out the weights; a replay takes them from the model's own files.";
 }
 
 /** A GPU that was listed and ran nothing does not count. */
@@ -90,13 +93,16 @@ export function headline(verification) {
     passed.length === cases * sitesOf(passed).length ? "" : ", though not every case on each";
   const excepted = records.filter(({ outcome }) => outcome === "exception").length;
   const accepted = excepted ? `, with ${counted(excepted, "accepted exception")}` : "";
-  return `${start}Verified: ${counted(cases, "case")} passed on ${passingAdapters(verification)}${accepted}${end}.`;
+  const models = some([...verification.bundle.models.keys()]);
+  const plans = models && ` ${models} ran as the signer's plans, and no model was checked.`;
+  return `${start}Verified: ${counted(cases, "case")} passed on ${passingAdapters(verification)}${accepted}${end}.${plans}`;
 }
 
 /** What `samebits verify --json` prints. */
 export function summary(verification) {
   const { causes, notes, signer, time, timeSource, manifestSha256, records, oracles, replayed } =
     verification;
+  const models = Array.from(verification.bundle.models.keys(), (kernel) => [kernel, null]);
   return {
     exitCode: causes.length ? 3 : 0,
     causes,
@@ -111,6 +117,7 @@ export function summary(verification) {
     controls: Object.fromEntries(classifyControls(records)),
     oracles,
     replay: replayed.length ? adapters(replayed) : null,
+    ...(models.length && { models: Object.fromEntries(models) }),
   };
 }
 

@@ -1,6 +1,7 @@
 // The replays of one bundle on verify.html. A case that went wrong stays in its verdict until that
 // case is run again, however the replay ends.
 
+import { withWeights } from "../evidence/models.js";
 import { replay, withFailedReplay, withReplay, withheldFrom } from "../evidence/replay.js";
 import { promised } from "../evidence/verdict.js";
 import { counted, some } from "../evidence/words.js";
@@ -23,7 +24,7 @@ export class Replays {
   async run(verification, runners, signal, showMeter) {
     const { bundle } = verification;
     const all = promised(bundle.cases);
-    const inputs = await readInputs($("inputs").files);
+    const inputs = await withWeights(await readInputs($("inputs").files), bundle.models);
     const left = new Set(all.filter((own) => withheldFrom(own, bundle, inputs)));
     const due = all.filter((own) => !left.has(own));
 
@@ -50,12 +51,17 @@ export class Replays {
     }
 
     const names = some(Array.from(left, ({ kernel }) => kernel));
+    const files = [...left].flatMap(({ kernel }) =>
+      Object.values(bundle.models.get(kernel)?.files ?? {}),
+    );
+    const lacking = some([...new Set(files)].filter((sha256) => !inputs.has(sha256)));
     const unfinished = [
       records.length < due.length &&
         `The replay was stopped after ${records.length} of ${counted(due.length, "case")}.`,
       left.size &&
         `Not replayed, for want of data that the bundle leaves out: ${names}. ` +
           `Give its files under "More options", or use samebits verify --inputs.`,
+      lacking && `The weights are in the files with the SHA-256 ${lacking}.`,
     ];
     const verdict = this.#verdict(verification, records, unfinished.filter(Boolean).join(" "));
     return failure ? withFailedReplay(verdict, failure) : verdict;

@@ -77,7 +77,7 @@ function restsOn(verification) {
  */
 export function report(verification, form, meter = null) {
   const { causes, signer, time, timeSource, manifestSha256, replayed, unfinished } = verification;
-  const whole = hasHardware(verification) && !unfinished;
+  const whole = hasHardware(verification) && !unfinished && !verification.bundle.models.size;
   const tone = causes.length ? "bad" : meter ? "busy" : whole ? "good" : "partial";
   const where = some(sitesOf(replayed).map(({ adapter }) => adapterName(adapter)));
   const replay = replayed.length
@@ -98,7 +98,7 @@ export function report(verification, form, meter = null) {
     tone === "busy"
       ? "The bundle is authentic and shows agreement. Replaying it here…"
       : headline(verification),
-    unfinished && h("p.pointer", unfinished),
+    unfinished && h("p.pointer", withHashes(unfinished)),
     causeList(causes),
     meter,
     facts,

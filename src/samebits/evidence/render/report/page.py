@@ -9,6 +9,7 @@ from markupsafe import Markup
 
 from samebits.evidence.format.outcomes import excuse_for
 from samebits.evidence.format.records import SUBSTRATES, Record, Site
+from samebits.evidence.render.claims import inference_tables
 from samebits.evidence.render.controls import likenesses
 from samebits.evidence.render.report import grid
 from samebits.evidence.render.summary import tally
@@ -46,6 +47,10 @@ def render_report(verification: Verification) -> str:
         probes=[(c, probe) for c in columns if not c.replay and (probe := manifest.probe(c.site))],
         differences=[(column, record) for column, record in placed if record.first_difference],
         reasons=_reasons(placed),
+        models=[
+            (k, each.description, inference_tables(each.inference))
+            for k, each in verification.imported.items()
+        ],
         excuses=[
             (column, record, excuse_for(record, bundle.pins[record.kernel], bundle.exceptions))
             for column, record in placed
