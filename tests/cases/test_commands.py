@@ -237,10 +237,10 @@ def test_each_function_that_the_docs_offer_is_in_its_file():
 
 
 def test_a_fault_in_an_included_file_is_found_there(cli, tmp_path):
-    (tmp_path / "part.wgsl").write_text("\nconst half = 0.5;")
+    (tmp_path / "part.wgsl").write_text("\nconst whole = u32(0.5);")
     assert (
         "part.wgsl:2: float"
-        in cli("check", suite_of(tmp_path, kernel("", '// @include "part.wgsl"')))[2]
+        in cli("check", suite_of(tmp_path, kernel("_ = whole;", '// @include "part.wgsl"')))[2]
     )
 
 

@@ -1,10 +1,13 @@
 """Makes a plan of a few lines of WGSL, and interprets it."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from samebits.plan import Binding, Buffer, Dispatch, Module, Output, Plan
 from samebits.runners.interpreter import InterpreterRunner
 from samebits.wgsl import Rejected
+from samebits.wgsl.hardening import harden
 from samebits.wgsl.interface import interface
 
 SRC = "@group(0) @binding(0) var<storage, read> src: array<u32>;"
@@ -40,6 +43,10 @@ def plan_of(source, src=(0,), words=1, groups=(1, 1, 1), constants=None):
         "k.wgsl", "main", grid, shape.workgroup_size, bindings, tuple(constants.items())
     )
     return Plan((module,), buffers, (dispatch,), (Output("dst", "dst", "u32", (words,)),))
+
+
+def hardened(plan, arithmetic):
+    return replace(plan, modules=tuple(harden(module, arithmetic) for module in plan.modules))
 
 
 def words_from(runner, plan):

@@ -1,10 +1,12 @@
-"""Seeded random programs of integer WGSL that are valid, end, and have no race or stray index.
+"""Seeded random programs of WGSL that are valid, end, and have no race or stray index.
 
 Every expression holds a value known only at run time, so no compiler can reject it as a constant.
 """
 
 import random
 import re
+
+import numpy as np
 
 from tests.wgsl.kernels import plan_of
 
@@ -47,6 +49,30 @@ record.inner = Inner(seen.wzy, signed.y, array(signed.xz, signed.wy));
 record = Outer(seen.x, record.inner, array(seen.y, seen.z, seen.x));"""
 
 
+FLOATS = [("f32", n) for n in (1, 1, 1, 1, 2, 2, 3, 4)]
+FLOAT_EDGES = (
+    *(0, 1, 0x7FFFFF, 0x800000, 0x0D000000, 0x1FFFFFFF, 0x3F000000, 0x3F800000, 0x3FC00000),
+    *(0x4F000000, 0x5F800000, 0x7F7FFFFF, 0x7F800000, 0x7FC00000, 0x7F800123),
+)
+LITERALS = ("0.1", "3.0", "1.0", "0.0", "-2.5f", "(1 / 3.0)", "0x1.8p-20", "7", "GAIN", "sin(1.0)")
+COSTLY = "exp exp2 log log2 sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh inverseSqrt"
+CHEAP = "abs sign floor ceil trunc round fract saturate sqrt degrees quantizeToF16"
+
+# Each tally starts at zero, takes updates of one family, and is read after a barrier.
+FLOAT_HEAD = """
+override GAIN = 0.3;
+var<workgroup> tallies: array<atomic<u32>, 4>;
+var<workgroup> least: atomic<i32>;
+"""
+UPDATES = (
+    "atomicAdd(&tallies[0], $U);",
+    "atomicSub(&tallies[0], $U);",
+    "_ = atomicXor(&tallies[1], $U);",
+    "atomicMax(&tallies[2 + base / 8 % 2], $U);",
+    "atomicMin(&least, $I);",
+)
+
+
 def spelt(kind):
     return kind[0] if kind[1] == 1 else f"vec{kind[1]}<{kind[0]}>"
 
@@ -60,7 +86,26 @@ def random_plan(seed, *, hazards):
     return plan_of(source, src, count * OUTPUTS, GROUPS, {"SALT": rng.getrandbits(31)})
 
 
+def random_float_plan(seed):
+    """With floats and atomics too, and with nothing avoided that hardening should write around."""
+    rng = random.Random(f"floats {seed}")
+    source = FLOAT_HEAD + _FloatWriter(rng, True).module().replace("ACCESS", "read")
+
+    def word(at):
+        if at % INPUTS < INPUTS // 2:
+            return rng.choice((rng.choice(EDGES), rng.getrandbits(32)))
+        edge = rng.choice(FLOAT_EDGES) | rng.getrandbits(1) << 31
+        return edge if rng.random() < 0.15 else np.float32(rng.gauss(0, 2)).view("u4")
+
+    count, constants = SIZE * GROUPS, {"SALT": rng.getrandbits(31), "GAIN": rng.random()}
+    return plan_of(
+        source, list(map(word, range(count * INPUTS))), count * OUTPUTS, GROUPS, constants
+    )
+
+
 class _Writer:
+    types = TYPES
+
     def __init__(self, rng, hazards):
         self.rng, self.pick, self.hazards = rng, rng.choice, hazards
         self.names = 0
@@ -80,9 +125,15 @@ class _Writer:
         for _ in range(2):
             lines += [self.statement(2, "") for _ in range(4)]
             lines += [f"board[i] = {self.value(U32, 2)};", "workgroupBarrier();"]
-            lines += [f"_ = mix_in(board[{self.index(SIZE)}]);", "workgroupBarrier();"]
+            lines += [
+                f"_ = mix_in(board[{self.index(SIZE)}]);",
+                *self.ordered(),
+                "workgroupBarrier();",
+            ]
         lines += [f"_ = mix_in({self.folded(text, kind)});" for text, kind, _ in self.scope]
-        words = [self.folded(self.value(k, 3), k) for k in self.rng.choices(TYPES, k=OUTPUTS - 1)]
+        words = [
+            self.folded(self.value(k, 3), k) for k in self.rng.choices(self.types, k=OUTPUTS - 1)
+        ]
         lines += [f"dst[id.x * {OUTPUTS}u + {k}u] = {w};" for k, w in enumerate([*words, "trail"])]
         inputs = "@builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_index) i: u32"
         body = "\n".join(lines)
@@ -90,13 +141,17 @@ class _Writer:
             f"{HEAD}{functions}@compute @workgroup_size({SIZE})\nfn main({inputs}) {{\n{body}\n}}"
         )
 
+    def ordered(self):
+        """Statements for between two barriers."""
+        return []
+
     def folded(self, text, kind):
         words = f"{spelt(('u32', kind[1]))}({text})"
         weights = ", ".join(("1u", "3u", "5u", "7u")[: kind[1]])
         return words if kind[1] == 1 else f"dot({words}, vec{kind[1]}({weights}))"
 
     def function(self):
-        name, given, self.result = self.name(), self.pick(TYPES), self.pick(TYPES)
+        name, given, self.result = self.name(), self.pick(self.types), self.pick(self.types)
         pointed = self.pick([None, U32, I32])
         self.scope, self.arrays = [("p", given, False)], []
         parameters = f"p: {spelt(given)}"
@@ -109,7 +164,7 @@ class _Writer:
         return f"fn {name}({parameters}) -> {spelt(self.result)} {{\n{body}\n}}\n"
 
     def declaration(self):
-        name, kind, form = self.name(), self.pick(TYPES), self.rng.randrange(5)
+        name, kind, form = self.name(), self.pick(self.types), self.rng.randrange(5)
         if form == 0:
             text = f"var {name} = array({', '.join(self.value(kind, 1) for _ in range(3))});"
             self.arrays.append((name, kind))
@@ -166,7 +221,8 @@ class _Writer:
         if kind[1] > 1 and self.rng.random() < 0.3:
             part = self.pick((f".{self.pick('xyzw'[: kind[1]])}", f"[{self.index(kind[1])}]"))
             target, kind = target + part, (kind[0], 1)
-        sign = self.pick(("", "&", "|") if kind[0] == "bool" else ("", "", *"+-*&|^"))
+        signs = {"bool": ("", "&", "|"), "f32": ("", *"+-*/")}
+        sign = self.pick(signs.get(kind[0], ("", "", *"+-*&|^")))
         return f"{target} {sign}= {self.value(kind, 2)};"
 
     def place(self):
@@ -201,11 +257,17 @@ class _Writer:
         if calls and self.rng.random() < 0.2:
             name, given, pointed, _ = self.pick(calls)
             own = [t for t, k, writable in self.scope if writable and k == pointed]
-            own = [text for text in own if not text.startswith("(*n")]  # wgpu would crash.
+            own = [text for text in own if self.can_pass(text)]
             if own or not pointed:
                 pointer = f", &{self.pick(own)}" if pointed else ""
                 return f"{name}({self.value(given, depth - 1)}{pointer})"
         form = self.pick(self.truths(kind) if kind[0] == "bool" else self.numbers(kind))
+        return self.filled(form, kind, depth)
+
+    def can_pass(self, text):
+        return not text.startswith("(*n")  # wgpu would crash.
+
+    def filled(self, form, kind, depth):
         other, width = (self.pick(("u32", "i32")), kind[1]), self.pick((2, 3, 4))
         kinds = {
             "x": kind,
@@ -218,6 +280,10 @@ class _Writer:
             "B": BOOL,
             "Q": ("u32", 4),
             "J": ("i32", 4),
+            "I": I32,
+            "i": ("i32", kind[1]),
+            "f": ("f32", kind[1]),
+            **{str(count): ("f32", count) for count in (1, 2, 3, 4)},
         }
         first, *rest = form.split("$")
         return first + "".join(self.value(kinds[part[0]], depth - 1) + part[1:] for part in rest)
@@ -250,6 +316,60 @@ class _Writer:
             ("u32", 4): ["unpack4xU8($U)"],
             ("i32", 4): ["unpack4xI8($U)"],
         }.get(kind, [])
+
+
+class _FloatWriter(_Writer):
+    types = TYPES + FLOATS * 2
+
+    def can_pass(self, text):
+        return True
+
+    def ordered(self):
+        loads = "atomicLoad(&tallies[i % 4]) ^ u32(atomicLoad(&least))"
+        return [f"_ = mix_in({loads});"]
+
+    def folded(self, text, kind):
+        bits = f"bitcast<{spelt(('u32', kind[1]))}>({text})" if kind[0] == "f32" else text
+        return super().folded(bits, kind)
+
+    def statement(self, depth, jumps):
+        """Only the entry point updates a tally, so that none is updated between the barriers."""
+        if self.result is None and self.rng.random() < 0.15:
+            return self.filled(self.pick(UPDATES), U32, 1)
+        return super().statement(depth, jumps)
+
+    def leaf(self, kind, indexed=True):
+        if kind != ("f32", 1):
+            return super().leaf(kind, indexed)
+        named = [text + ".y" * (k[1] > 1) for text, k, _ in self.scope if k[0] == "f32"]
+        fresh = f"bitcast<f32>(src[base + {self.rng.randrange(INPUTS // 2, INPUTS)}u])"
+        return self.pick([fresh, fresh, *named[-2:]])
+
+    def truths(self, kind):
+        compared = [f"($f {sign} $f)" for sign in ("<", "<=", ">", ">=", "==", "!=")]
+        return super().truths(kind) + compared
+
+    def numbers(self, kind):
+        name = spelt(kind)
+        if kind[0] != "f32":
+            packs = [f"pack4x8{self.pick('su')}norm($4)", "pack2x16float($2)"] * (kind == U32)
+            return [*super().numbers(kind), f"{name}($f)", f"{name}($f * 100)", *packs]
+        forms = [f"($x {sign} $x)" for sign in "+-*+-*/"]
+        forms += [f"($x {sign} {self.pick(LITERALS)})" for sign in "+*"]
+        forms += [f"({self.pick(LITERALS)} - $x)", "($s * $x)", "(- $x)", "($x * $x + $x)"]
+        forms += [f"{function}($x)" for function in self.rng.sample(CHEAP.split(), 3)]
+        forms += ["min($x, $x)", "max($x, $x)", "select($x, $x, $b)", f"{name}($o)", f"{name}($b)"]
+        rare = ["($x % $x)", "clamp($x, $x, $x)", "mix($x, $x, $s)", "fma($x, $x, $x)"]
+        rare += ["step($x, $x)", "ldexp($x, $i % 160)", "frexp($x).fract", "modf($x).fract"]
+        if kind[1] == 1:
+            forms += [f"{self.pick(COSTLY.split())}($x)", "dot($v, $v)", "length($v)"]
+            rare += ["pow($x, $x)", "atan2($x, $x)", "smoothstep($x, $x, $x)", "distance($2, $2)"]
+        rare += {
+            2: ["(mat2x2($x, $x) * $x)", "($x * transpose(mat2x2f($x, $x)))", "normalize($x)"],
+            3: ["cross($x, $x)", "reflect($x, $x)", "(mat2x3($x, $x) * $2)"],
+            4: ["unpack4x8snorm($U)"],
+        }.get(kind[1], [])
+        return forms + self.rng.sample(rare, 3)
 
 
 # Short, and with most of the language in it, for `mutated` to work on.

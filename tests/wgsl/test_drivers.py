@@ -56,6 +56,11 @@ HAZARDS = {
         "var a = array(i); var b = i; let p = &a[0]; bump(&*p); dst[i] = *p;",
         ("&a[0]", "&b"),
     ),
+    "component": (
+        *("#4460", None, ""),
+        "var v = vec4(9u); v[i] = src[i]; dst[i] = v[3 - i] + v[i];",
+        ("vec4(9u)", "array(9u, 9u, 9u, 9u)"),
+    ),
     "pack": (
         *("drivers.md", "llvmpipe", ""),
         "dst[i] = 2 * pack4xU8(vec4(src[i]));",

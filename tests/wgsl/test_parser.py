@@ -51,7 +51,7 @@ def test_mutated_programs_are_refused_or_run():
             kinds.add("accepted")
         except Rejected as error:
             kinds.add(error.findings[0].kind)
-    assert kinds >= {"accepted", "syntax", "invalid", "float", "bounds"}
+    assert kinds >= {"accepted", "syntax", "invalid", "race", "bounds"}
 
 
 def test_mutated_copies_of_the_built_in_kernels_are_refused_or_checked():

@@ -216,11 +216,9 @@ def test_a_kernel_that_never_ends_meets_the_step_limit(body, size):
 @pytest.mark.parametrize(
     ("before", "body"),
     [
-        ("@fragment fn other() {}", ""),
         ("enable dual_source_blending;", ""),
         ("requires texel_buffers;", ""),
         ("@group(1) @binding(0) var t: texture_2d<u32>;", "_ = textureLoad(t, vec2(0), 0);"),
-        ("@group(1) @binding(0) var t: texture_2d<u32>;", ""),
         ("", "var v = vec4u(); v.xy = vec2(1u);"),
     ],
 )

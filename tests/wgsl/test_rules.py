@@ -88,6 +88,10 @@ def test_atomics_discard_and_subgroups_are_each_found():
         "_ = vec2(x) << (vec2(n) & vec2(31u));",
         "_ = vec2(x) << vec2(n % 32u);",
         "const bits = 32u; let k = n & (bits - 1u); var y = x; y <<= k;",
+        "for (var k = 0u; k < 8u; k++) { _ = 1u << k; _ = x >> (4u * k); }",
+        "for (var k = 0u; k <= 24u; k += 8u) { _ = x >> (24u - k); }",
+        "for (var k = 31; k >= 0; k--) { _ = x << u32(k); }",
+        "for (var k = 32u; k > 0u; k--) { _ = x << (k - 1u); }",
     ],
 )
 def test_a_shift_that_is_fixed_or_bounded_passes(statement):
@@ -110,6 +114,13 @@ def test_a_shift_that_is_fixed_or_bounded_passes(statement):
         "_ = x << max(n, 31u);",
         "var k = n & 31u; k += 9u; _ = x << k;",
         "let k = n & 31u; { let k = n; _ = x << k; }",
+        "for (var k = 0u; k <= 32u; k++) { _ = 1u << k; }",
+        "for (var k = 0u; k < n; k++) { _ = 1u << k; }",
+        "for (var k = 0u; k < 8u; k++) { k += n; _ = 1u << k; }",
+        "for (var k = 0u; k < 8u; k++) { let p = &k; *p = n; _ = 1u << k; }",
+        "for (var k = s; k < 8; k++) { _ = 1u << u32(k); }",
+        "for (var k = 7u; k >= 0u; k--) { _ = 1u << k; }",
+        "for (var k = 99u; k < (x << k) % 8u; k++) {}",
     ],
 )
 def test_a_shift_that_may_pass_31_is_found(statement):

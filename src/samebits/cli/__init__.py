@@ -23,6 +23,7 @@ COMMANDS = {
     "init": "Write a working suite for a kernel of your own, with a CI workflow.",
     "check": "Run your kernels by the WGSL specification, and compare their pins.",
     "pin": "Check your kernels, and record what they give.",
+    "harden": "Rewrite a float shader so that it gives the same bits everywhere.",
     "adapters": "List what this machine can run on.",
     "verify": "Check a bundle or a receipt, and replay it here.",
     "compare": "Verify many bundles, and show them in one grid.",

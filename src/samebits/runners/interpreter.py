@@ -1,9 +1,10 @@
-"""Runs plans of integer WGSL on the CPU, by the specification. It needs no driver.
+"""Runs plans of WGSL on the CPU, by the specification. It needs no driver.
 
-It gives bytes only where every conforming adapter must give the same ones. Anything else raises
-`Rejected`, with the file and line.
+It gives bytes only where every conforming adapter must give the same ones, or with `floats`, where
+it must once the shader is hardened. Anything else raises `Rejected`, with the file and line.
 """
 
+import math
 from collections.abc import Iterable
 from itertools import combinations
 
@@ -14,16 +15,23 @@ from samebits.wgsl.drivers import source_warnings
 from samebits.wgsl.findings import Finding, Place, invalid, rejection
 from samebits.wgsl.limits import DEFAULT_MAX_STEPS, deep_recursion
 from samebits.wgsl.machine.dispatch import Bound, Executable
-from samebits.wgsl.pipeline import CheckedModule, Pipeline
+from samebits.wgsl.machine.state import Budget
+from samebits.wgsl.pipeline import Pipeline, checked
 
 
 class InterpreterRunner:
-    """`warnings` gathers what the plans so far have done that known drivers get wrong."""
+    """`warnings` gathers what the plans so far have done that known drivers get wrong.
 
-    def __init__(self, max_steps: int = DEFAULT_MAX_STEPS) -> None:
+    `max_steps` is for each batch of workgroups, and `budget` for all of them together.
+    """
+
+    def __init__(
+        self, max_steps: int = DEFAULT_MAX_STEPS, *, floats: bool = False, budget: float = math.inf
+    ) -> None:
         self.warnings: set[Finding] = set()
         self._max_steps = max_steps
-        self._modules: dict[object, CheckedModule] = {}
+        self._floats = floats
+        self._budget = Budget(budget)
 
     def run(self, plan: Plan, read: Iterable[str]) -> dict[str, bytes]:
         modules = {module.name: module for module in plan.modules}
@@ -57,11 +65,10 @@ class InterpreterRunner:
         return {name: buffers[name].data.astype("<u4").tobytes() for name in read}
 
     def _compile(self, module: Module, dispatch: Dispatch) -> Executable:
-        if (key := (module, module.origins)) not in self._modules:
-            self._modules[key] = CheckedModule(module)
-        pipeline = self._modules[key].pipeline(dispatch.entry, dict(dispatch.constants))
-        self.warnings.update(self._modules[key].warnings, source_warnings(pipeline))
-        return Executable(pipeline, self._max_steps)
+        constants = dict(dispatch.constants)
+        pipeline = checked(module).pipeline(dispatch.entry, constants, floats=self._floats)
+        self.warnings.update(pipeline.shifts, source_warnings(pipeline))
+        return Executable(pipeline, self._max_steps, self._budget)
 
     def _dispatch(self, code: Executable, dispatch: Dispatch, buffers: dict[str, Bound]) -> None:
         _check_bindings(code.pipeline, dispatch)

@@ -1,4 +1,4 @@
-"""The WGSL language: its parser, the checks of its integer subset, and its interpreter.
+"""The WGSL language: its parser, its checks, its interpreter, and the hardening of shaders.
 
 The kernels that we write in it are elsewhere, in the `wgsl/` folder at the project's root.
 """

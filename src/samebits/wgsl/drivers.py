@@ -10,7 +10,7 @@ from samebits.wgsl import ir
 from samebits.wgsl.findings import Finding, Place
 from samebits.wgsl.operations import ONES, SIGN, Rule, signed
 from samebits.wgsl.pipeline import Pipeline
-from samebits.wgsl.types import I32, U32, Pointer, Struct, nested_types, round_up
+from samebits.wgsl.types import I32, U32, Pointer, Struct, Vector, nested_types, round_up
 
 MESA_LOOP_PASSES = 65535
 _WORKGROUP_BYTES = 16384
@@ -62,6 +62,12 @@ _HAZARDS = {
         "Give it a first value",
         "gfx-rs/wgpu#9489",
     ),
+    "component": (
+        "Direct3D's FXC compiler rejects an assignment to a local vector's component by an index "
+        "that is not a constant",
+        "Use an array, or assign the whole vector with `select`",
+        "gfx-rs/wgpu#4460",
+    ),
     "pack": (
         "wgpu's OpenGL back end writes this `pack4x` call with no brackets around it",
         "Name its result with `let`",
@@ -97,6 +103,19 @@ def warning(at: Place, hazard: str) -> Finding:
     return Finding(at, "driver", f"{fault} ({report}). {cure}.")
 
 
+def outlasts_hardening(finding: Finding) -> bool:
+    """Whether a warning of a shader holds of its hardened form too."""
+    return finding.kind not in ("driver", "shift") or finding == warning(finding.at, "long loop")
+
+
+def sets_component(node: ir.Assign) -> bool:
+    """Whether it is `v[i] = x`, on a vector that is the invocation's own."""
+    target = node.target
+    if not isinstance(target, ir.Indexed) or isinstance(target.index, ir.Constant):
+        return False
+    return isinstance(target.base.type, Vector) and target.space in ("function", "private")
+
+
 def trigger(node: ir.Operation) -> tuple[str, Rule] | None:
     """The hazard of an operation, and the test that a component of its operands meets it."""
     if node.name in ("/", "%"):
@@ -116,10 +135,7 @@ def fragile_loops(function: ir.Function) -> Iterator[ir.Loop]:
     for loop in function.nodes:
         if not isinstance(loop, ir.Loop):
             continue
-        before = [*loop.body.statements, *([loop.continuing] if loop.break_if else [])]
-        while before and not loop.break_if and not before[-1].behavior & {"break", "return"}:
-            before.pop()
-        nodes = [node for statement in before for node in statement.walk()]
+        nodes = before_exits(loop)
         kept = (n.value for n in nodes if isinstance(n, ir.Assign) and n.target.space == "function")
         inside = _buffer_reads(loop.walk())
         if any(_buffer_reads(value.walk()) for value in kept) or any(
@@ -128,6 +144,24 @@ def fragile_loops(function: ir.Function) -> Iterator[ir.Loop]:
             if not buffer.writable
         ):
             yield loop
+
+
+def before_exits(loop: ir.Loop) -> list[ir.Node]:
+    """All that an invocation may run in the pass in which it leaves the loop."""
+    if loop.break_if:
+        return list(loop.walk())
+    return [node for statement in _until_exit(loop.body) for node in statement.walk()]
+
+
+def _until_exit(block: ir.Block) -> list[ir.Statement]:
+    before = list(block.statements)
+    while before and not before[-1].behavior & {"break", "return"}:
+        before.pop()
+    return (
+        before[:-1] + _until_exit(before[-1])
+        if before and isinstance(before[-1], ir.Block)
+        else before
+    )
 
 
 def _buffer_reads(nodes: Iterable[ir.Node]) -> dict[ir.Variable, list[int]]:
@@ -173,6 +207,8 @@ def _in_function(function: ir.Function) -> Iterator[Finding]:
         elif isinstance(node, ir.Invoke):
             if any(_is_unrestricted(argument, values) for argument in node.arguments):
                 yield warning(node.at, "pointer")
+        elif isinstance(node, ir.Assign) and sets_component(node):
+            yield warning(node.at, "component")
         elif isinstance(node, ir.Declare) and not node.value and node in looped:
             yield warning(node.at, "loop variable")
         elif isinstance(node, ir.Loop):

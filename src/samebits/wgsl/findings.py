@@ -1,6 +1,7 @@
 """What the checks report, and where."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -22,6 +23,10 @@ Kind = Literal[
     "unsupported",
     "driver",
 ]
+
+# Findings of these kinds begin with the word that was found, and go on alike.
+_BY_WORD = ("float", "subgroup", "shift", "unsupported")
+_MOST_PLACES = 12
 
 
 class Place(NamedTuple):
@@ -54,7 +59,22 @@ class Rejected(Refused):
         super().__init__(self.findings)
 
     def __str__(self) -> str:
-        return "\n".join(map(str, self.findings))
+        return "\n".join(summarised(self.findings))
+
+
+def summarised(findings: Iterable[Finding]) -> Iterator[str]:
+    """A line for each thing that is said, which lists the other places where it holds."""
+    alike: dict[tuple[Kind, str], list[Finding]] = {}
+    for finding in findings:
+        said = finding.message
+        said = re.sub("`[^`]*`", "", said, count=1) if finding.kind in _BY_WORD else said
+        alike.setdefault((finding.kind, said), []).append(finding)
+    for first, *others in alike.values():
+        places = list(dict.fromkeys(each.at for each in others if each.at != first.at))
+        shown = [f"line {at.line}" if at.file == first.at.file else str(at) for at in places]
+        if len(shown) > _MOST_PLACES:
+            shown[_MOST_PLACES:] = [f"and {len(shown) - _MOST_PLACES} more"]
+        yield f"{first} Also at {', '.join(shown)}." if shown else str(first)
 
 
 def rejection(at: Place, kind: Kind, message: str) -> Rejected:

@@ -76,13 +76,10 @@ def interface(module: Module, entry: str, constants: Constants) -> Interface:
         return Interface(unit.declared[entry].node.at, size, _resources(unit, entry, declarations))
 
 
-def check_interfaces(module: Module, declarations: Declarations) -> None:
-    """What must hold of every override and entry point, whichever a pipeline then uses."""
-    unit = parse(module)
-    override_keys(module)
-    for entry in entry_points(module):
-        _workgroup_size(unit, entry, declarations)
-        _resources(unit, entry, declarations)
+def check_interface(unit: Unit, entry: str, declarations: Declarations) -> None:
+    """What must hold of an entry point, whether or not a pipeline then uses it."""
+    _workgroup_size(unit, entry, declarations)
+    _resources(unit, entry, declarations)
 
 
 def _workgroup_size(unit: Unit, entry: str, declarations: Declarations) -> Triple:

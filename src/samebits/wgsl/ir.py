@@ -115,8 +115,8 @@ class Indexed(View):
     index: Expression
 
 
-# Expressions. A scalar's value is a bool, or an int that holds its 32 bits or an abstract integer.
-# Any other value is a flat list of scalars.
+# Expressions. A scalar's value is a bool, or an int that holds its 32 bits or an abstract integer,
+# or a float that is an abstract one. Any other value is a flat list of scalars.
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,10 +126,16 @@ class Expression(Node):
 
 @dataclass(frozen=True, eq=False)
 class Constant(Expression):
-    """One that is `overridden` depends on an override, and has no value before a pipeline."""
+    """One that is `overridden` depends on an override, and has no value before a pipeline.
+
+    Until then it is an override's `name`, or has the expression that it stands for as its `origin`.
+    A `const` has its name too.
+    """
 
     value: Any
     overridden: bool = False
+    name: str | None = None
+    origin: Expression | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,6 +160,15 @@ class Operation(Expression):
     name: str
     scalar: Scalar
     operands: tuple[Expression, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class FloatOperation(Operation):
+    """One that floats/definitions.py has."""
+
+    @property
+    def kinds(self) -> tuple[Type, ...]:
+        return tuple(operand.type for operand in self.operands)
 
 
 @dataclass(frozen=True, eq=False)
@@ -202,6 +217,13 @@ class Barrier(Expression):
     name: str
     space: str
     view: View | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class AtomicCall(Expression):
+    name: str
+    view: View
+    operand: Expression | None
 
 
 # Statements.

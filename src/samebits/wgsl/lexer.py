@@ -1,7 +1,7 @@
 """WGSL text to tokens, after the specification's "Textual Structure"."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from lark import Token
 
@@ -51,13 +51,20 @@ TERMINALS = {
 
 def without_comments(source: str, locate: Callable[[int], Place]) -> str:
     """`source` with a space for each comment, and with every line where it was."""
+    kept, position = [], 0
+    for start, end in comment_spans(source, locate):
+        kept += [source[position:start], " ", "\n" * source.count("\n", start, end)]
+        position = end
+    return "".join(kept) + source[position:]
 
+
+def comment_spans(source: str, locate: Callable[[int], Place]) -> Iterator[tuple[int, int]]:
     def place(position: int) -> Place:
         return locate(source.count("\n", 0, position) + 1)
 
     if "\0" in source:
         raise rejection(place(source.index("\0")), "syntax", "WGSL cannot hold a NUL. Remove it.")
-    kept, position = [], 0
+    position = 0
     while start := _COMMENT_START.search(source, position):
         end, depth = start.end(), int(start[0] == "/*")
         while depth:
@@ -65,9 +72,7 @@ def without_comments(source: str, locate: Callable[[int], Place]) -> str:
                 message = "this comment never ends. Block comments nest: close each `/*` with `*/`."
                 raise rejection(place(start.start()), "syntax", message)
             end, depth = mark.end(), depth + (1 if mark[0] == "/*" else -1)
-        kept += [source[position : start.start()], " ", "\n" * source.count("\n", start.end(), end)]
-        position = end
-    return "".join(kept) + source[position:]
+        yield start.start(), (position := end)
 
 
 def tokenize(text: str, places: Sequence[Place]) -> list[Token]:
@@ -81,11 +86,22 @@ def tokenize(text: str, places: Sequence[Place]) -> list[Token]:
             at = next(lines)
         elif word in TERMINALS:
             found.add(word, at)
+        elif word == "#":
+            raise rejection(at, "syntax", _directive_fault(text, match.start()))
         elif kind is None or kind == "SIGN" or (kind == "NAME" and not word.isidentifier()):
             raise rejection(at, "syntax", f"{word!a} is not part of WGSL. Remove or retype it.")
         else:
             found.tokens.append(_token(kind, word, at))
     return found.tokens
+
+
+def _directive_fault(text: str, start: int) -> str:
+    directive = re.match(r"#[A-Za-z_]*", text[start : start + 40])
+    assert directive
+    cure = "Give samebits the text that your preprocessor makes."
+    if directive[0] in ("#import", "#include"):
+        cure = 'Write `// @include "FILE.wgsl"`, on a line of its own.'
+    return f"`{directive[0]}` is for a preprocessor, and is not part of WGSL. {cure}"
 
 
 def _token(kind: str, word: str, at: Place) -> Token:

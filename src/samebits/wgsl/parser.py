@@ -4,7 +4,7 @@ Assembled modules share most of their declarations, so each is parsed once for a
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
@@ -35,14 +35,17 @@ class Unit:
 
     def reachable(self, name: str) -> list[s.Node]:
         """The declarations that `name` uses, directly or not, and its own."""
-        seen = {name: self.declared[name]}
-        waiting = [seen[name]]
+        return [item.node for item in self.reached([name]).values()]
+
+    def reached(self, names: Iterable[str]) -> dict[str, Item]:
+        seen = {name: self.declared[name] for name in names}
+        waiting = list(seen.values())
         while waiting:
             for use in waiting.pop().free:
                 if use.text in self.declared and use.text not in seen:
                     seen[use.text] = self.declared[use.text]
                     waiting.append(seen[use.text])
-        return [item.node for item in seen.values()]
+        return seen
 
 
 def parse(module: Module) -> Unit:
@@ -109,7 +112,7 @@ def _parse_declaration(text: str, places: tuple[Place, ...]) -> tuple[Item, ...]
         hint = f"Is {' or '.join(expected)} missing?" if expected else "Correct the syntax."
         at = found.value if found else tokens[-1].value
         raise rejection(at, "syntax", f"did not expect {what}{after}. {hint}") from None
-    return tuple(map(resolve, nodes))
+    return tuple(resolve(node, text) for node in nodes)
 
 
 class _Fed(Lexer):

@@ -1,20 +1,30 @@
 """Checks a module as a compiler must, and makes a pipeline of one entry point and its constants."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from samebits.plan import Module
 from samebits.wgsl import ir
 from samebits.wgsl import syntax as s
-from samebits.wgsl.findings import Rejected
-from samebits.wgsl.interface import Interface, by_name, check_interfaces, interface, override_keys
+from samebits.wgsl.findings import Finding, Rejected
+from samebits.wgsl.interface import (
+    Interface,
+    by_name,
+    check_interface,
+    entry_points,
+    interface,
+    override_keys,
+)
 from samebits.wgsl.limits import deep_recursion
 from samebits.wgsl.parser import parse
-from samebits.wgsl.rules import require_subset
+from samebits.wgsl.rules import beyond_reach, float_finding
 from samebits.wgsl.semantics.aliasing import check_aliasing
 from samebits.wgsl.semantics.declarations import Constants, Declarations
-from samebits.wgsl.semantics.spelling import check_spelling
+from samebits.wgsl.semantics.spelling import check_spelling, render_stage
 from samebits.wgsl.semantics.uniformity import check_uniformity
+from samebits.wgsl.shifts import unmasked_shifts
 
 
 @dataclass(frozen=True)
@@ -23,6 +33,7 @@ class Pipeline:
 
     interface: Interface
     functions: list[ir.Function]
+    shifts: tuple[Finding, ...]
 
     @cached_property
     def variables(self) -> list[ir.Variable]:
@@ -33,35 +44,82 @@ class Pipeline:
 
 
 class CheckedModule:
-    """A module that is valid WGSL and inside the subset. Any other raises `Rejected`."""
+    """A module that is valid WGSL, as far as the interpreter can tell. Else it raises `Rejected`.
+
+    What the interpreter cannot run is refused only for an entry point that reaches it.
+    """
 
     def __init__(self, module: Module) -> None:
-        self._module = module
-        self.warnings = require_subset(module)
-        self._unit = parse(module)
-        self._declarations = Declarations(self._unit)
+        self.module = module
+        self.unit = parse(module)
+        self.declarations = Declarations(self.unit)
         with deep_recursion(module.name):
             self._validate()
 
-    def pipeline(self, entry: str, constants: Constants) -> Pipeline:
-        module, declarations = self._module, self._declarations
+    def entry(self, name: str, *, floats: bool) -> ir.Function:
+        """The entry point before its overrides have values. Without `floats`, it may reach none."""
+        reached = self.unit.reached([name])
+        if findings := beyond_reach(self.unit, reached.values()):
+            raise Rejected(findings)
+        with deep_recursion(self.module.name):
+            check_interface(self.unit, name, self.declarations)
+            meanings = [self.declarations.meaning(each) for each in reached]
+        function = meanings[0]
+        assert isinstance(function, ir.Function)
+        lines = {at for each in reached for at in self.declarations.floats[each]}
+        if lines and not floats:
+            raise Rejected(map(float_finding, sorted(lines)))
+        return function
+
+    def pipeline(self, entry: str, constants: Constants, *, floats: bool = False) -> Pipeline:
+        module = self.module
         shape = interface(module, entry, constants)
-        if override_keys(module):
-            declarations = Declarations(self._unit, by_name(module, constants))
+        function: object = self.entry(entry, floats=floats)
         with deep_recursion(module.name):
-            function = declarations.meaning(entry)
+            if override_keys(module):
+                function = Declarations(self.unit, by_name(module, constants)).meaning(entry)
             assert isinstance(function, ir.Function)
-            return Pipeline(shape, ir.call_order([function]))
+            shifts = tuple(unmasked_shifts(self.unit, self.unit.reached([entry]).values()))
+            return Pipeline(shape, ir.call_order([function]), shifts)
 
     def _validate(self) -> None:
-        check_spelling(self._unit)
-        meanings = [self._declarations.meaning(name) for name in self._unit.declared]
-        for item in self._unit.items:
-            if isinstance(item.node, s.ConstAssert):
-                self._declarations.expressions(item).assertion(item.node)
-        check_interfaces(self._module, self._declarations)
+        unit, declarations, entries = self.unit, self.declarations, entry_points(self.module)
+        check_spelling(unit)
+        stages = [name for name, item in unit.declared.items() if render_stage(item.node)]
+        drawing = unit.reached(stages).keys() - unit.reached(entries).keys()
+        meanings = []
+        for name in unit.declared:
+            with _if_it_can_be_run():
+                meanings += [] if name in drawing else [declarations.meaning(name)]
+        for item in unit.items:
+            with _if_it_can_be_run():
+                if isinstance(item.node, s.ConstAssert):
+                    declarations.expressions(item).assertion(item.node)
+        override_keys(self.module)
+        for entry in entries:
+            with _if_it_can_be_run():
+                check_interface(unit, entry, declarations)
         functions = ir.call_order(each for each in meanings if isinstance(each, ir.Function))
         check_aliasing(functions)
         barriers = any(isinstance(node, ir.Barrier) for f in functions for node in f.nodes)
         if barriers and (findings := check_uniformity(functions)):
             raise Rejected(sorted(set(findings)))
+
+
+@contextmanager
+def _if_it_can_be_run() -> Iterator[None]:
+    try:
+        yield
+    except Rejected as error:
+        if error.findings[0].kind not in ("unsupported", "atomic"):
+            raise
+
+
+def checked(module: Module) -> CheckedModule:
+    """Modules that are equal may differ in their origins, so those are part of the cache's key."""
+    return _checked(module, module.origins)
+
+
+@lru_cache(maxsize=16)
+def _checked(module: Module, _origins: object) -> CheckedModule:
+    return CheckedModule(module)

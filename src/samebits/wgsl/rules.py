@@ -1,50 +1,47 @@
-"""The subset check: what a module may not contain, whether or not any entry point reaches it.
-
-A float can enter a program only by a literal, or by a predeclared type or function, so finding
-those finds every float, however it is then named, inferred or converted.
-"""
+"""The words that put WGSL outside the subset, found without its types."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from samebits.plan import Module
 from samebits.wgsl import syntax as s
-from samebits.wgsl.findings import Finding, Kind, Rejected
+from samebits.wgsl.findings import Finding, Kind, Place, Rejected
 from samebits.wgsl.limits import deep_recursion
 from samebits.wgsl.parser import Unit, parse
+from samebits.wgsl.scopes import Item
+from samebits.wgsl.semantics.calls import FLOAT_BUILTINS
 from samebits.wgsl.shifts import unmasked_shifts
 
-_FLOAT_FUNCTIONS = (
-    "a?(cos|sin|tan)h? atan2 ceil cross degrees determinant distance dpd[xy](Coarse|Fine)? exp2? "
-    "faceForward floor fma fract frexp fwidth(Coarse|Fine)? inverseSqrt ldexp length log2? mix "
-    "modf normalize pow quantizeToF16 radians reflect refract round saturate smoothstep sqrt step "
-    "transpose trunc (un)?pack(4x8|2x16)[su]norm (un)?pack2x16float"
-)
+_HALF = re.compile(r"f16|(vec|mat[234]x)[234]h|[0-9.].*h")
 _PREDECLARED: dict[Kind, re.Pattern[str]] = {
     "float": re.compile(
-        "|".join(["f16|f32|f64|vec[234][fh]|mat[234]x[234][fh]?", *_FLOAT_FUNCTIONS.split()])
+        "f16|f32|f64|vec[234][fh]|mat[234]x[234][fh]?|(dpd[xy]|fwidth)(Coarse|Fine)?|"
+        + "|".join(FLOAT_BUILTINS)
     ),
     "atomic": re.compile(r"atomic([A-Z]\w+)?"),
     "subgroup": re.compile(r"subgroup[sA-Z_]\w*|num_subgroups|quad(Broadcast|Swap)\w*"),
 }
 
 _ADVICE: dict[Kind, str] = {
-    "float": "is floating point, which adapters may round, fuse and flush differently. Use "
-    'integers, or `// @include "arithmetic/soft.wgsl"`, or give the case `contract: pinned`.',
-    "atomic": "is atomic, and invocations reach an atomic in no fixed order. Give each invocation "
-    "its own slot, and combine the slots after a barrier or in another pass.",
+    "float": "is floating point, which adapters may round, fuse and flush differently. Give the "
+    'case `harden: soft`, or use integers, or `// @include "arithmetic/soft.wgsl"`.',
+    "atomic": "is atomic, and only a run can show that the order of its accesses does not matter.",
     "subgroup": "depends on subgroups, whose size and members each adapter chooses. Exchange "
     "values through workgroup memory instead.",
     "discard": "belongs to fragment shaders. Use `return`.",
 }
+_HALF_ADVICE = (
+    "is f16, which the interpreter cannot run and `harden` cannot rewrite. Use f32, with "
+    "`unpack2x16float`, or give the case `contract: pinned`."
+)
 
 
 def check_subset(module: Module) -> tuple[Finding, ...]:
-    """Everything that puts `module` outside the integer subset, by file and line.
+    """The stricter rule of samebits' own integer kernels: no float or atomic on any line.
 
-    A module that does not parse gives one finding. Those of the kind `shift` are for the caller
-    to weigh: the specification defines such a shift, but a driver has to take care over it.
+    A float can enter a program only by a literal, or by a predeclared type or function, so finding
+    those finds every float. A module that does not parse gives one finding.
     """
     try:
         unit = parse(module)
@@ -53,38 +50,59 @@ def check_subset(module: Module) -> tuple[Finding, ...]:
     return _findings(unit)
 
 
-def require_subset(module: Module) -> tuple[Finding, ...]:
-    """Raises `Rejected` for a module outside the subset, and else gives its unmasked shifts."""
-    findings = check_subset(module)
-    if errors := [finding for finding in findings if finding.kind != "shift"]:
-        raise Rejected(errors)
-    return findings
+@lru_cache(maxsize=256)
+def _findings(unit: Unit) -> tuple[Finding, ...]:
+    found = {_finding(*each) for each in _words(unit, unit.items)}
+    with deep_recursion(unit.name):
+        return tuple(sorted({*found, *unmasked_shifts(unit, unit.items)}))
+
+
+def float_finding(at: Place) -> Finding:
+    return Finding(at, "float", f"a value here {_ADVICE['float']}")
+
+
+def beyond_reach(unit: Unit, items: Iterable[Item]) -> list[Finding]:
+    """What these items hold that can be neither interpreted nor hardened, by its words alone."""
+    found = set()
+    for at, kind, text in _words(unit, items):
+        if kind == "float" and _HALF.fullmatch(text):
+            found.add(Finding(at, kind, f"`{text[:40]}` {_HALF_ADVICE}"))
+        elif kind in ("subgroup", "discard"):
+            found.add(_finding(at, kind, text))
+    return sorted(found)
 
 
 @lru_cache(maxsize=256)
-def _findings(unit: Unit) -> tuple[Finding, ...]:
-    with deep_recursion(unit.name):
-        return tuple(sorted({*_forbidden(unit), *unmasked_shifts(unit)}))
+def features_of(unit: Unit) -> frozenset[str]:
+    """What an adapter must have to compile the module, even if no entry point of a plan uses it."""
+    names = {"subgroup": "subgroups", "float": "shader-f16"}
+    return frozenset(names[f.kind] for f in beyond_reach(unit, unit.items) if f.kind in names)
 
 
-def _forbidden(unit: Unit) -> Iterator[Finding]:
-    for item in unit.items:
+def _words(unit: Unit, items: Iterable[Item]) -> Iterator[tuple[Place, Kind, str]]:
+    for item in items:
         words = [name for name in item.free if name.text not in unit.declared]
         for node in item.nodes:
             if isinstance(node, s.Literal):
                 if node.kind == "FLOAT":
-                    yield _finding(node, "float", node.text)
+                    yield node.at, "float", node.text
             elif isinstance(node, s.Jump) and node.keyword == "discard":
-                yield _finding(node, "discard", "discard")
+                yield node.at, "discard", "discard"
+            elif isinstance(node, s.Attribute) and node.name == "subgroup_size":
+                yield node.at, "subgroup", node.name
             elif (isinstance(node, s.Attribute) and node.name == "builtin") or (
                 isinstance(node, s.Directive) and node.keyword == "enable"
             ):
                 words += [word for word in node.arguments if isinstance(word, s.Name)]
         for word in words:
-            for kind, pattern in _PREDECLARED.items():
-                if pattern.fullmatch(word.text):
-                    yield _finding(word, kind, word.text)
+            if kind := _kind_of(word.text):
+                yield word.at, kind, word.text
 
 
-def _finding(node: s.Node, kind: Kind, text: str) -> Finding:
-    return Finding(node.at, kind, f"`{text[:40]}` {_ADVICE[kind]}")
+@lru_cache(maxsize=1024)
+def _kind_of(word: str) -> Kind | None:
+    return next((kind for kind, pattern in _PREDECLARED.items() if pattern.fullmatch(word)), None)
+
+
+def _finding(at: Place, kind: Kind, text: str) -> Finding:
+    return Finding(at, kind, f"`{text[:40]}` {_ADVICE[kind]}")

@@ -13,7 +13,7 @@ _WORD_ATTRIBUTES = ("builtin", "diagnostic", "interpolate")
 
 @dataclass(frozen=True, eq=False)
 class Item:
-    """A module-scope declaration, directive or assertion, and every node in it.
+    """A module-scope declaration, directive or assertion, its nodes, and its text without comments.
 
     A name in `local` refers to a declaration inside the item. A `free` one refers to another item,
     or else to something predeclared.
@@ -23,12 +23,13 @@ class Item:
     nodes: tuple[s.Node, ...]
     local: Mapping[s.Name, s.Declaration]
     free: tuple[s.Name, ...]
+    text: str
 
 
-def resolve(node: s.Node) -> Item:
+def resolve(node: s.Node, text: str) -> Item:
     walk = _Walk()
     walk.visit(node, 0)
-    return Item(node, tuple(walk.nodes), walk.local, tuple(walk.free))
+    return Item(node, tuple(walk.nodes), walk.local, tuple(walk.free), text)
 
 
 class _Walk:

@@ -2,11 +2,14 @@
 
 import operator
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from samebits.wgsl import syntax as s
 from samebits.wgsl.findings import Finding
 from samebits.wgsl.parser import Unit
+from samebits.wgsl.scopes import Item
 
 # The least and the most that a value can be. One that may be negative or huge has no range.
 Range = tuple[int, int] | None
@@ -17,9 +20,18 @@ _MONOTONIC = {"+": operator.add, "*": operator.mul, "<<": operator.lshift}
 _ANTITONIC = {"-": operator.sub, "/": operator.floordiv, ">>": operator.rshift}
 
 
-def unmasked_shifts(unit: Unit) -> Iterator[Finding]:
+class _Counted(NamedTuple):
+    """The head of a `for` loop. `signed` says that its counter is known to be an i32."""
+
+    first: s.Node
+    test: s.Binary
+    update: s.Assignment
+    signed: bool
+
+
+def unmasked_shifts(unit: Unit, items: Iterable[Item]) -> Iterator[Finding]:
     amounts = _Amounts(unit)
-    for item in unit.items:
+    for item in items:
         for node in item.nodes:
             if isinstance(node, s.Binary | s.Assignment) and node.operator in ("<<", ">>"):
                 amount = node.right if isinstance(node, s.Binary) else node.value
@@ -37,6 +49,8 @@ class _Amounts:
         self._unit = unit
         self._local = {name: node for item in unit.items for name, node in item.local.items()}
         self._ranges: dict[tuple[s.Node, bool], Range] = {}
+        self._owners = {node: item for item in unit.items for node in item.local.values()}
+        self._loops: dict[Item, dict[s.Name, _Counted]] = {}
 
     def is_safe(self, amount: s.Node) -> bool:
         """A compiler rejects a fixed amount past 31, so only the others need a bound."""
@@ -75,6 +89,10 @@ class _Amounts:
                 named = self._declaration(node)
                 if isinstance(named, s.Value) and named.keyword in ("const", "let"):
                     return self._range(named.initializer or node, unsigned, depth)
+                if isinstance(named, s.Value) and (item := self._owners.get(named)):
+                    if item not in self._loops:
+                        self._loops[item] = dict(_counters(item))
+                    return self._counted(self._loops[item].get(node), depth)
             case s.Member() | s.Index():
                 return self._range(node.base, False, depth)
             case s.Binary():
@@ -87,6 +105,63 @@ class _Amounts:
                 unsigned = unsigned and not _CONSTRUCTOR.fullmatch(name)
                 return _call(name, [self._range(n, unsigned, depth) for n in node.arguments])
         return None
+
+    def _counted(self, loop: _Counted | None, depth: int) -> Range:
+        if not loop:
+            return None
+        first, bound = (self._range(node, False, depth) for node in (loop.first, loop.test.right))
+        step = self._range(loop.update.value, False, depth) if loop.update.value else (1, 1)
+        if not first or not bound or not step:
+            return None
+        match loop.test.operator, loop.update.operator:
+            case "<" | "<=" as sign, "+" if bound[1] + step[1] < 2**31:
+                return first[0], bound[1] - (sign == "<")
+            case ">" | ">=" as sign, "-" if loop.signed or step[1] <= bound[0] + (sign == ">"):
+                return bound[0] + (sign == ">"), first[1]
+        return None
+
+
+def _counters(item: Item) -> Iterator[tuple[s.Name, _Counted]]:
+    """Each use, in a `for` loop's body, of a counter that only the loop's own update changes."""
+    changes: Counter[s.Node | None] = Counter()
+    for node in item.nodes:
+        if isinstance(node, s.Assignment) or (isinstance(node, s.Unary) and node.operator == "&"):
+            target = node.target if isinstance(node, s.Assignment) else node.operand
+            changes[item.local.get(target) if isinstance(target, s.Name) else None] += 1
+    loops: dict[s.Node, _Counted] = {}
+    headers: set[s.Node] = set()
+    for node in item.nodes:
+        match node:
+            case s.Block(
+                statements=[
+                    s.Value(keyword="var", initializer=s.Node() as first) as counter,
+                    s.Loop(
+                        statements=[
+                            s.If(
+                                condition=s.Binary(left=s.Name() as tested) as test,
+                                then=s.Block(statements=[]),
+                                otherwise=s.Block(statements=[s.Jump(keyword="break")]),
+                            ),
+                            _,
+                        ],
+                        continuing=s.Block(
+                            statements=[s.Assignment(target=s.Name() as set_) as up]
+                        ),
+                    ),
+                ]
+            ) if item.local.get(tested) is counter is item.local.get(set_):
+                plain = isinstance(first, s.Literal) and not first.text.endswith("u")
+                signed = counter.type.text == "i32" if counter.type else plain
+                loops |= (
+                    {counter: _Counted(first, test, up, signed)} if changes[counter] == 1 else {}
+                )
+                waiting = [test.right]
+                for part in waiting:
+                    waiting += part.children()
+                headers.update(waiting)
+    for name, declaration in item.local.items():
+        if declaration in loops and name not in headers:
+            yield name, loops[declaration]
 
 
 def _binary(sign: str, left: Range, right: Range) -> Range:

@@ -1,9 +1,10 @@
-"""The types of integer WGSL, laid out as the specification's "Memory Layout" says."""
+"""The types of WGSL, laid out as the specification's "Memory Layout" says."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 from samebits.wgsl.findings import Place
 
@@ -21,6 +22,9 @@ class Type:
 
     # Whether the module alone fixes its size: it has no run-time or override-sized array.
     fixed = True
+
+    # Whether it is or holds an atomic, and so can only be in memory.
+    atomic = False
 
     @cached_property
     def leaves(self) -> tuple[tuple[int, Scalar], ...]:
@@ -49,7 +53,8 @@ class Scalar(Type):
     name: str
 
     def __str__(self) -> str:
-        return "an integer literal" if self.name == "abstract" else self.name
+        literals = {"abstract": "an integer literal", "abstract float": "a float literal"}
+        return literals.get(self.name, self.name)
 
     @cached_property
     def leaves(self) -> tuple[tuple[int, Scalar], ...]:
@@ -64,7 +69,10 @@ class Scalar(Type):
 
 
 BOOL, I32, U32, ABSTRACT = map(Scalar, ("bool", "i32", "u32", "abstract"))
+F32, ABSTRACT_FLOAT = Scalar("f32"), Scalar("abstract float")
 INTEGERS = (I32, U32, ABSTRACT)
+FLOATS = (F32, ABSTRACT_FLOAT)
+ABSTRACTS = (ABSTRACT, ABSTRACT_FLOAT)
 
 # What a function with no result gives.
 NOTHING = Scalar("nothing")
@@ -96,15 +104,59 @@ class Vector(Type):
 
 
 @dataclass(frozen=True)
+class Matrix(Type):
+    """It has `count` columns, each an `element`."""
+
+    element: Vector
+    count: int
+
+    def __post_init__(self) -> None:
+        scalars = self.count * self.element.count
+        self._lay_out(size=self.count * self.stride, alignment=self.stride, scalars=scalars)
+
+    def __str__(self) -> str:
+        return f"mat{self.count}x{self.element.count}<{self.scalar.name}>"
+
+    @property
+    def stride(self) -> int:
+        return self.element.alignment
+
+    def parts(self) -> list[tuple[int, Type]]:
+        return [(k * self.stride // 4, self.element) for k in range(self.count)]
+
+    def holding(self, scalar: Scalar) -> Type:
+        return Matrix(Vector(scalar, self.element.count), self.count)
+
+    @property
+    def scalar(self) -> Scalar:
+        return self.element.element
+
+
+@dataclass(frozen=True)
+class Atomic(Type):
+    element: Scalar
+
+    atomic = True
+
+    def __str__(self) -> str:
+        return f"atomic<{self.element}>"
+
+    def parts(self) -> list[tuple[int, Type]]:
+        return [(0, self.element)]
+
+
+@dataclass(frozen=True)
 class Array(Type):
     """A run-time array has no `count`, and the size of one element: the least that it can have.
 
     Arrays that are `overridden` in length are of one type only if that is the same override's name.
+    Then `length` is the expression that gives it.
     """
 
     element: Type
     count: int | None
     overridden: object = None
+    length: Any = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         self._lay_out(
@@ -112,6 +164,7 @@ class Array(Type):
             alignment=self.element.alignment,
             scalars=self.element.scalars * (self.count or 1),
             fixed=self.count is not None and not self.overridden,
+            atomic=self.element.atomic,
         )
 
     def __str__(self) -> str:
@@ -157,6 +210,7 @@ class Struct(Type):
             alignment=alignment,
             scalars=sum(member.type.scalars for member in self.members),
             fixed=last.type.fixed,
+            atomic=any(member.type.atomic for member in self.members),
         )
 
     def __str__(self) -> str:
@@ -183,7 +237,7 @@ def nested_types(outermost: Type) -> list[Type]:
     """A type and every type inside it, each once."""
     found, seen = [outermost], {id(outermost)}
     for each in found:
-        inner: list[Type] = [each.element] if isinstance(each, Array | Vector) else []
+        inner: list[Type] = [each.element] if isinstance(each, Array | Vector | Matrix) else []
         inner += [member.type for member in each.members] if isinstance(each, Struct) else []
         for part in inner:
             if id(part) not in seen:

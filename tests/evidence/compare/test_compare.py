@@ -247,6 +247,14 @@ def test_two_hosts_are_not_a_change(result):
     assert result(fleet, replace(fleet, time=LATER))["changes"] == []
 
 
+def test_a_long_or_wide_name_moves_no_column():
+    row = [[record] for record in Run().bundle().manifest.cases["double"].values()]
+    head, *lines = grid_lines({"short": row, "long" * 20: row, "宽宽宽": row}, width=80)
+    assert lines[1] == "long" * 20
+    columns = [line.replace("宽", "xx").index("pass") for line in lines if "pass" in line]
+    assert columns == [head.index("1")] * 3
+
+
 def test_a_wide_grid_is_cut_into_blocks():
     records = Run().bundle().manifest.cases["double"].values()
     lines = list(grid_lines({"double": [[record] for record in records] * 40}, width=80))

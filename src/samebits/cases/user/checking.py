@@ -16,7 +16,8 @@ from samebits.pins import CasePin, OutputPin, SuitePins
 from samebits.plan import Result, written_words
 from samebits.runners.interpreter import InterpreterRunner
 from samebits.terminal import progress
-from samebits.wgsl import Rejected
+from samebits.wgsl import Finding, Rejected
+from samebits.wgsl.findings import summarised
 
 MOST_LINES = 20
 
@@ -75,19 +76,22 @@ def examine(suite: UserSuite, faults: list[str], *, strict: bool) -> Iterator[Ch
 
     With `strict`, a case that would make no evidence is refused rather than warned of.
     """
-    warned: set[str] = set()
+    warned: set[object] = set()
     for name, case in suite.cases.items():
         if isinstance(case, Rejected):
-            faults += _abridged(case.findings)
+            faults += _abridged(list(summarised(case.findings)))
             continue
         warnings: list[object] = []
         try:
             yield _examine(name, case, warnings, strict)
         except Refused as error:
-            faults += _abridged(error.findings if isinstance(error, Rejected) else [error])
-        fresh = [text for text in map(str, warnings) if text not in warned]
+            faults += _abridged(
+                list(summarised(error.findings)) if isinstance(error, Rejected) else [error]
+            )
+        fresh = [warning for warning in warnings if warning not in warned]
         warned.update(fresh)
-        for line in _abridged(fresh):
+        found = summarised(each for each in fresh if isinstance(each, Finding))
+        for line in _abridged([*(each for each in fresh if isinstance(each, str)), *found]):
             progress(f"warning: {line}")
 
 

@@ -12,7 +12,7 @@ from samebits.errors import InputError
 from samebits.kernels.assembly import assemble
 from samebits.plan import BINDING_ALIGNMENT, Binding, Buffer, Dispatch, Module, Triple
 from samebits.wgsl.interface import Interface, Slot, entry_points, interface, override_keys
-from samebits.wgsl.rules import require_subset
+from samebits.wgsl.pipeline import checked
 
 _SLOT = re.compile(r"(?:([0-9]{1,4})\.)?([0-9]{1,4})")
 # Assembly removes each include that it understands.
@@ -55,11 +55,11 @@ def dispatch(
     fields: Mapping[str, Node], module: Module, buffers: Mapping[str, Buffer], *, integer: bool
 ) -> Dispatch:
     """`fields` are a pass's. Raises `Rejected` for a fault in the WGSL."""
-    if integer:
-        require_subset(module)
     named = fields.get("entry") or Node(fields["wgsl"].file, fields["wgsl"].line, "main")
     entries = {unicodedata.normalize("NFC", entry): entry for entry in entry_points(module)}
     entry = entries[named.choice(f"an `entry` of {module.name}", entries)]
+    if integer:
+        checked(module).entry(entry, floats=False)
     constants = _constants(fields["constants"], module) if "constants" in fields else {}
     shape = interface(module, entry, constants)
     return Dispatch(

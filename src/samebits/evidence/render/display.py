@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import chain
+from unicodedata import combining, east_asian_width
 
 from samebits.evidence.format.manifest import Manifest
 from samebits.evidence.format.records import Probe, Record, Row, Shown
@@ -50,8 +51,7 @@ def grid_lines(
     """Rows by numbered columns, in as many blocks as `width` demands. It is safe to print."""
     width = width or shutil.get_terminal_size((100, 0)).columns
     labels = ["case", *map(printable, rows)]
-    indent = min(max(map(len, labels)), _LONGEST_LABEL)
-    starts = [f"{label:<{indent}}" for label in labels]
+    indent = max(cells for cells in map(_cells, labels) if cells <= _LONGEST_LABEL)
     records = [list(chain(*row)) for row in rows.values()]
     contracts = ["contract", *(own[0].contract for own in records)]
     remarks = ["", *(DISPUTED if label in disputed else remark(row) for label, row in rows.items())]
@@ -62,12 +62,21 @@ def grid_lines(
         if first:
             yield ""
         block = [(str(n), *c) for n, c in enumerate(columns[first : first + fit], first + 1)]
-        for line, start in enumerate(starts):
+        for line, label in enumerate(labels):
+            start = label + " " * (indent - _cells(label))
+            if _cells(label) > indent:  # On a line of its own, it moves no column.
+                yield label
+                start = " " * indent
             cells = "".join(f"{column[line]:<{step}}" for column in block)
             yield f"{start}  {contracts[line]:<8}  {cells}{remarks[line]}".rstrip()
     if any(hash_letters(row) for row in rows.values()):
         yield ""
         yield "In a row, equal letters are equal bytes."
+
+
+def _cells(text: str) -> int:
+    """How wide it is in a terminal."""
+    return sum((east_asian_width(c) in "WF") + (not combining(c)) for c in text)
 
 
 def cell_texts(row: Row) -> list[str]:

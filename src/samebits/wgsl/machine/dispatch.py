@@ -13,7 +13,7 @@ from samebits.wgsl.interface import Slot
 from samebits.wgsl.limits import MAX_INVOCATIONS, MAX_WORKGROUP_SIZE
 from samebits.wgsl.machine.memory import Array, Shared
 from samebits.wgsl.machine.races import Clock, History
-from samebits.wgsl.machine.state import State
+from samebits.wgsl.machine.state import Budget, State
 from samebits.wgsl.machine.statements import Statements
 from samebits.wgsl.operations import Value, flat
 from samebits.wgsl.pipeline import Pipeline
@@ -35,9 +35,9 @@ class Bound(NamedTuple):
 
 
 class Executable:
-    def __init__(self, pipeline: Pipeline, max_steps: int) -> None:
+    def __init__(self, pipeline: Pipeline, max_steps: int, budget: Budget) -> None:
         self.pipeline = pipeline
-        self._state = State(max_steps)
+        self._state = State(max_steps, budget)
         self._entry = pipeline.functions[-1]
         self._size = math.prod(pipeline.interface.workgroup_size)
         statements = Statements(self._state)
@@ -108,7 +108,9 @@ class Executable:
         )
         for declare in self._privates:
             declare()
-        self._call()
+        with np.errstate(all="ignore"):
+            self._call()
+        self._state.end(self._entry.at)
 
     def _pass_inputs(self, grid: Triple, group: Value, invocation: Value) -> None:
         shape = self.pipeline.interface.workgroup_size

@@ -8,6 +8,8 @@ from collections.abc import Callable
 import numpy as np
 
 from samebits.wgsl import drivers, ir
+from samebits.wgsl.floats.steps import rule_of
+from samebits.wgsl.machine.atomics import atomic_call
 from samebits.wgsl.machine.races import Clock
 from samebits.wgsl.machine.state import State
 from samebits.wgsl.machine.views import Stray, Thunk, Views, array_length, inside
@@ -24,6 +26,8 @@ class Expressions:
         self.views = Views(state, self.value)
         self.cells: dict[ir.Named, list[Value]] = {}
         self.clocks: dict[str, Clock] = {}
+        # The expressions whose values nothing reads.
+        self.discarded: set[ir.Expression] = set()
 
     def cell(self, named: ir.Named) -> list[Value]:
         return self.cells.setdefault(named, [None])
@@ -39,6 +43,15 @@ class Expressions:
                 return self._load(node.view)
             case ir.Address():
                 return self.views.locate(node.view)
+            case ir.FloatOperation():
+                rule, operands = (
+                    rule_of(node.name, node.kinds),
+                    list(map(self.value, node.operands)),
+                )
+                return lambda: rule(*[operand() for operand in operands])
+            case ir.AtomicCall():
+                given = self.value(node.operand) if node.operand else None
+                return atomic_call(self._state, self.views, node, given, node not in self.discarded)
             case ir.Operation():
                 return self._operation(node)
             case ir.Logical():

@@ -10,7 +10,7 @@ import numpy as np
 
 from samebits.wgsl.drivers import warning
 from samebits.wgsl.findings import Finding, Place
-from samebits.wgsl.machine.races import History
+from samebits.wgsl.machine.races import READS, WRITES, Access, History
 from samebits.wgsl.machine.state import State
 from samebits.wgsl.operations import Value, select
 
@@ -98,30 +98,48 @@ class Shared:
     def read(self, offset: Value, site: Site) -> Value:
         address = offset + self._starts if self._zeroed else offset
         if self._history:
-            self._history.read(self._active(address), self._state.active, site.number)
-        if self._watched and not self._written[self._state.active.of(address)].all():
-            self._state.warnings.add(
-                warning(site.at, "workgroup zero")
-                if self._zeroed
-                else Finding(site.at, "unwritten", _EARLY_READ)
-            )
-            self._watched = False
+            self._history.share(self._active(address), self._state.active, site.number, READS)
+        if self._watched:
+            self._watch(self._state.active.of(address), site)
         return self._data.item(address) if address.__class__ is int else self._data.take(address)
 
     def write(self, offset: Value, value: Value, site: Site) -> None:
         address, active = offset + self._starts if self._zeroed else offset, self._state.active
         if self._history:
             address, value = self._active(address), active.of(value)
-            self._history.write(address, active, site.number, "writes")
+            self._history.write(address, active, site.number, WRITES)
         self._data[address] = value
         self._written[address] = True
 
     def claim(self, offset: Value, site: Site) -> None:
         """Counts as a write for races alone: to write one component may be to write its vector."""
         if self._history:
-            verb = "writes part of the vector that holds"
+            access = Access("writes part of the vector that holds")
             address = self._active(offset + self._starts)
-            self._history.write(address, self._state.active, site.number, verb)
+            self._history.write(address, self._state.active, site.number, access)
+
+    def atomically(
+        self, offset: Value, site: Site, access: Access, *, reads: bool, writes: bool
+    ) -> tuple[Array, Array]:
+        """Records each active lane's access. Gives all the words, and where those lanes' are."""
+        addresses = self._active(offset + self._starts)
+        if self._history:
+            record = self._history.share if access.commutes else self._history.write
+            record(addresses, self._state.active, site.number, access)
+        if reads and self._watched:
+            self._watch(addresses, site)
+        if writes:
+            self._written[addresses] = True
+        return self._data, addresses
+
+    def _watch(self, addresses: Value, site: Site) -> None:
+        if not self._written[addresses].all():
+            self._state.warnings.add(
+                warning(site.at, "workgroup zero")
+                if self._zeroed
+                else Finding(site.at, "unwritten", _EARLY_READ)
+            )
+            self._watched = False
 
     def _active(self, address: Value) -> Value:
         active = self._state.active

@@ -6,10 +6,10 @@ workgroup, that workgroup's count of barriers, its invocation and its line.
 
 A word keeps its last write and two of its reads: the one with the highest tag, and the highest with
 workgroups and invocations ranked in reverse. If any read is unordered with a later write, so is one
-of those two.
+of those two. Atomic updates of one family commute as reads do, and are kept in the same way.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,18 @@ from samebits.wgsl.machine.state import Lanes
 from samebits.wgsl.operations import Value
 
 Tags = np.ndarray[Any, np.dtype[np.uint64]]
+
+
+class Access(NamedTuple):
+    """A kind of access. Two of a kind that `commutes` need no order."""
+
+    verb: str
+    commutes: bool = False
+    atomic: bool = False
+    only_reads: bool = False
+
+
+READS, WRITES = Access("reads", commutes=True, only_reads=True), Access("writes")
 
 
 class Clock:
@@ -51,8 +63,8 @@ class Clock:
         peers = (apart < 1 << self._barriers) & (apart >= 1 << self._invocation)
         return (peers | (apart >= 1 << self._workgroup)) & (earlier != 0)
 
-    def race(self, what: str, earlier: tuple[str, int], later: tuple[str, int]) -> Rejected:
-        """Each access is a verb and a tag."""
+    def race(self, what: str, earlier: tuple[Access, int], later: tuple[Access, int]) -> Rejected:
+        """Each access is given with its tag."""
 
         def parts(tag: int) -> tuple[Place, str]:
             invocation, site = divmod(tag % 2**self._barriers, 2**self._invocation)
@@ -64,12 +76,13 @@ class Clock:
             cure = "and nothing orders two workgroups. Move one access to another pass"
         else:
             cure = f"with no `{self.space}Barrier()` between them. Put one there"
-        return rejection(
-            here,
-            "race",
-            f"data race on {what}: {who} {later[0]} it at {here}, and {other} {earlier[0]} it at "
-            f"{there}, {cure}, or give each invocation memory of its own.",
-        )
+        both = f"{who} {later[0].verb} it at {here}, and {other} {earlier[0].verb} it at {there}"
+        if later[0].atomic or earlier[0].atomic:
+            other_cure = "use updates of one family, such as `atomicAdd`, and none of their results"
+            message = f"the order of two atomic accesses to {what} can show: {both}, {cure}"
+            return rejection(here, "atomic", f"{message}, or {other_cure}.")
+        message = f"data race on {what}: {both}, {cure}"
+        return rejection(here, "race", f"{message}, or give each invocation memory of its own.")
 
 
 class History:
@@ -79,34 +92,44 @@ class History:
         self._clock = clock
         self._name = name
         self._words = words
-        self._write, self._highest, self._lowest = np.zeros((3, words * copies), np.uint64)
-        self._was_written = self._was_read = False
+        self._write = np.zeros(words * copies, np.uint64)
+        self._was_written = False
+        # For each kind that commutes, the highest tags and the lowest.
+        self._shared: dict[Access, tuple[Tags, Tags]] = {}
 
-    def read(self, addresses: Value, lanes: Lanes, site: int) -> None:
-        """`addresses` has an element for each of `lanes`."""
-        tags = lanes.of(self._clock.tags) | site
-        if self._was_written:
-            self._check(addresses, "writes", self._write[addresses], "reads", tags)
-        np.maximum.at(self._highest, addresses, tags)
-        np.maximum.at(self._lowest, addresses, tags ^ self._clock.reversal)
-        self._was_read = True
+    def share(self, addresses: Value, lanes: Lanes, site: int, access: Access) -> None:
+        """An access that commutes with its own kind. `addresses` has an element for each lane."""
+        tags = self._check_all(addresses, lanes, site, access)
+        if access not in self._shared:
+            highest, lowest = np.zeros((2, len(self._write)), np.uint64)
+            self._shared[access] = highest, lowest
+        highest, lowest = self._shared[access]
+        np.maximum.at(highest, addresses, tags)
+        np.maximum.at(lowest, addresses, tags ^ self._clock.reversal)
 
-    def write(self, addresses: Value, lanes: Lanes, site: int, verb: str) -> None:
-        tags = lanes.of(self._clock.tags) | site
-        if self._was_written:
-            self._check(addresses, "writes", self._write[addresses], verb, tags)
-        if self._was_read:
-            highest, lowest = self._highest[addresses], self._lowest[addresses]
-            self._check(addresses, "reads", highest, verb, tags)
-            lowest ^= self._clock.reversal * (lowest != 0)
-            self._check(addresses, "reads", lowest, verb, tags)
-        self._write[addresses] = tags
+    def write(self, addresses: Value, lanes: Lanes, site: int, access: Access) -> None:
+        tags = self._write[addresses] = self._check_all(addresses, lanes, site, access)
         # Of several lanes that write one word now, all but one find another's tag there.
         if ((kept := self._write[addresses]) != tags).any():
-            self._check(addresses, verb, kept, verb, tags)
+            self._check(addresses, access, kept, access, tags)
         self._was_written = True
 
-    def _check(self, addresses: Value, did: str, earlier: Tags, does: str, later: Tags) -> None:
+    def _check_all(self, addresses: Value, lanes: Lanes, site: int, access: Access) -> Tags:
+        """Gives the tags of the new accesses."""
+        tags: Tags = lanes.of(self._clock.tags) | site
+        if self._was_written:
+            self._check(addresses, WRITES, self._write[addresses], access, tags)
+        for other, (highest, lowest) in self._shared.items():
+            if other != access and not (other.only_reads and access.only_reads):
+                self._check(addresses, other, highest[addresses], access, tags)
+                least = lowest[addresses]
+                least ^= self._clock.reversal * (least != 0)
+                self._check(addresses, other, least, access, tags)
+        return tags
+
+    def _check(
+        self, addresses: Value, did: Access, earlier: Tags, does: Access, later: Tags
+    ) -> None:
         if (unordered := self._clock.unordered(earlier, later)).any():
             k = unordered.argmax()
             what = f"word {addresses[k] % self._words} of `{self._name}`"

@@ -1,5 +1,6 @@
 """What the invocations that run together share: who is active, and how many steps are left."""
 
+import math
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -7,6 +8,8 @@ import numpy as np
 
 from samebits.wgsl.findings import Finding, Place, Rejected, rejection
 from samebits.wgsl.operations import Value, select
+
+_BATCH_COST = 1000
 
 
 class Lanes:
@@ -57,21 +60,36 @@ class Lanes:
         return select(old, new, self.mask)
 
 
+class Budget:
+    """The steps that are left for all the batches of a run together."""
+
+    def __init__(self, steps: float = math.inf) -> None:
+        self.steps = steps
+
+
 class State:
     """A step is one operation on one scalar. With several lanes it counts as more, in line with
     its time, so that a kernel that never ends is stopped about as soon at any size.
     """
 
-    def __init__(self, max_steps: int) -> None:
+    def __init__(self, max_steps: int, budget: Budget) -> None:
         self.max_steps = max_steps
+        self._budget = budget
         self.warnings: set[Finding] = set()
         self.begin(1)
 
     def begin(self, width: int) -> None:
         self.width = width
         self.active = Lanes(True, width)
-        self.steps_left = self.max_steps // (1 if width == 1 else 8 + width // 256)
+        self._weight = 1 if width == 1 else 8 + width // 256
+        self._allowed = int(min(self.max_steps, self._budget.steps)) // self._weight
+        self.steps_left = self._allowed
         self.passes = 0
+
+    def end(self, at: Place) -> None:
+        self._budget.steps -= (self._allowed - self.steps_left) * self._weight + _BATCH_COST
+        if self._budget.steps < 0:
+            raise self.exhausted(at)
 
     def exhausted(self, at: Place) -> Rejected:
         return rejection(

@@ -6,6 +6,8 @@ Each returns True if every lane jumped away. Otherwise it leaves active the lane
 from collections.abc import Callable
 
 from samebits.wgsl import drivers, ir
+from samebits.wgsl.floats.steps import traced
+from samebits.wgsl.machine.atomics import discarded
 from samebits.wgsl.machine.expressions import Expressions
 from samebits.wgsl.machine.memory import Own
 from samebits.wgsl.machine.state import Lanes, State
@@ -23,6 +25,9 @@ _PLAIN = frozenset(
     ("+", "-", "*", "&", "|", "^", "<<", ">>", "<", "<=", ">", ">=", "==", "!=", "to word")
 )
 _PLAIN_COST, _OPERATION_COST = 2, 16
+
+# For each step of a float's definition.
+_FLOAT_COST = 8
 
 
 class _Exit:
@@ -54,6 +59,7 @@ class Statements:
         """The functions that it calls must have been defined."""
         state, returned = self._state, _Exit()
         self._fragile = set(drivers.fragile_loops(function))
+        self.expressions.discarded = discarded(function)
         body = self._within({"return": returned}, function.body)
 
         def call() -> Value:
@@ -274,8 +280,10 @@ def _cost(node: ir.Node) -> int:
             total += view.type.scalars * _access_cost(view)
         elif isinstance(each, ir.Declare):
             total += _BLOCK_COST + each.variable.type.size // 4
-        elif isinstance(each, ir.Barrier):
+        elif isinstance(each, ir.Barrier | ir.AtomicCall):
             total += _SHARED_COST * each.type.scalars
+        elif isinstance(each, ir.FloatOperation):
+            total += _FLOAT_COST * len(traced(each.name, each.kinds).steps)
         elif isinstance(each, ir.Invoke):
             total += 2 * _BLOCK_COST + each.type.scalars
         elif isinstance(each, ir.Operation) and each.name not in _PLAIN:

@@ -10,7 +10,7 @@ from samebits.wgsl.findings import Place, Rejected, rejection
 from samebits.wgsl.machine.memory import Memory, Own, Shared, Site
 from samebits.wgsl.machine.state import State
 from samebits.wgsl.operations import Value, flat, signed, word
-from samebits.wgsl.types import BOOL, I32, Array, Scalar, Type, Vector
+from samebits.wgsl.types import BOOL, I32, Array, Atomic, Matrix, Scalar, Type, Vector
 
 Thunk = Callable[[], Value]
 
@@ -96,8 +96,8 @@ class Views:
         return shifted if shift else start
 
     def reader(self, view: ir.View) -> Callable[[Location], Value]:
-        state, site, leaves = self._state, self._site(view.at), view.type.leaves
-        single = isinstance(view.type, Scalar)
+        state, site, leaves = self._state, self.site(view.at), view.type.leaves
+        single = isinstance(view.type, Scalar | Atomic)
         truths = [k for k, (_, leaf) in enumerate(leaves) if leaf == BOOL]
 
         def read(location: Location) -> Value:
@@ -114,7 +114,7 @@ class Views:
         return read
 
     def writer(self, view: ir.View) -> Callable[[Location, Value], None]:
-        state, site = self._state, self._site(view.at)
+        state, site = self._state, self.site(view.at)
         leaves = [(at, leaf == BOOL) for at, leaf in view.type.leaves]
         neighbours = self._neighbours(view)
 
@@ -137,12 +137,12 @@ class Views:
             return None
         return lambda at: [(at & -(vector.alignment // 4)) + k for k in range(vector.count)]
 
-    def _site(self, at: Place) -> Site:
+    def site(self, at: Place) -> Site:
         return self.sites.setdefault(at, Site(at, len(self.sites) + 1))
 
     def _locate_element(self, view: ir.Indexed) -> Callable[[], Location]:
         base, index, kind = self.locate(view.base), self._value(view.index), view.base.type
-        assert isinstance(kind, Array | Vector)
+        assert isinstance(kind, Array | Vector | Matrix)
         count, stride = kind.count, kind.stride // 4
         what = f"`{view.base.variable.name}`" if isinstance(view.base, ir.Root) else str(kind)
 

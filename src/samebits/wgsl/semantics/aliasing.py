@@ -41,6 +41,8 @@ def _effects(function: ir.Function, known: dict[ir.Function, Effects]) -> Effect
             accesses.append((root(node.target), True))
         elif isinstance(node, ir.Load | ir.Barrier) and node.view:
             accesses.append((root(node.view), False))
+        elif isinstance(node, ir.AtomicCall):
+            accesses.append((root(node.view), node.name != "atomicLoad"))
         elif isinstance(node, ir.Invoke):
             pairs = zip(node.function.parameters, node.arguments, strict=True)
             passed: dict[Holder, Holder] = {

@@ -7,6 +7,7 @@ from dataclasses import replace
 from samebits.wgsl import ir
 from samebits.wgsl import syntax as s
 from samebits.wgsl.findings import Place, Rejected, invalid, rejection, unsupported
+from samebits.wgsl.floats import abstract
 from samebits.wgsl.scopes import Item
 from samebits.wgsl.semantics import calls
 from samebits.wgsl.semantics.constants import (
@@ -19,15 +20,20 @@ from samebits.wgsl.semantics.constants import (
     is_const,
     numbers,
 )
-from samebits.wgsl.semantics.operators import binary, operate
+from samebits.wgsl.semantics.operators import binary, unary
 from samebits.wgsl.types import (
     ABSTRACT,
+    ABSTRACT_FLOAT,
     BOOL,
+    F32,
+    FLOATS,
     I32,
     INTEGERS,
     NOTHING,
     U32,
     Array,
+    Atomic,
+    Matrix,
     Pointer,
     Scalar,
     Struct,
@@ -39,29 +45,41 @@ Meaning = Type | ir.Expression | ir.View | ir.Function
 
 SPACES = ("function", "private", "workgroup", "uniform", "storage")
 
-_TYPES: dict[str, Type] = {scalar.name: scalar for scalar in (BOOL, I32, U32)} | {
-    f"vec{count}{scalar.name[0]}": Vector(scalar, count)
-    for count in (2, 3, 4)
-    for scalar in (I32, U32)
-}
 _VECTORS = ("vec2", "vec3", "vec4")
+_MATRICES = {f"mat{c}x{r}": Matrix(Vector(F32, r), c) for c in (2, 3, 4) for r in (2, 3, 4)}
+_TYPES: dict[str, Type] = {
+    **{scalar.name: scalar for scalar in (BOOL, I32, U32, F32)},
+    **{f"vec{n}{each.name[0]}": Vector(each, n) for n in (2, 3, 4) for each in (I32, U32, F32)},
+    **{f"{name}f": kind for name, kind in _MATRICES.items()},
+}
+TYPE_NAMES = {*_TYPES, *_VECTORS, *_MATRICES, "array", "atomic", "ptr"}
 _BEYOND = re.compile(
-    r"texture(_|[A-Z])\w+|sampler(_comparison)?|binding_array|[iu](16|64)|f(16|32)"
+    r"texture(_|[A-Z])\w+|sampler(_comparison)?|binding_array|[iuf](16|64)|(vec|mat[234]x)[234]h"
+    r"|subgroup[A-Z]\w+|quad(Broadcast|Swap)\w*|(dpd[xy]|fwidth)(Coarse|Fine)?"
+    r"|acceleration_structure|ray_query|rayQuery\w+|Ray(Desc|Intersection)"
 )
 
 
 class Expressions:
-    """For one module-scope item. `module_scope` finds what another item declares."""
+    """For one module-scope item. `module_scope` finds what another item declares.
+
+    `floats` gathers the lines whose results may depend on how an adapter treats floats.
+    """
 
     def __init__(self, item: Item, module_scope: Callable[[s.Name], Meaning | None]) -> None:
         self.item = item
         self.locals: dict[s.Declaration, Meaning] = {}
+        self.floats: list[Place] = []
         self._module_scope = module_scope
 
     def value(self, node: s.Node) -> ir.Expression:
         """The expression, read from memory if it is a reference."""
         meant = self.expression(node)
+        if meant.type.scalar in FLOATS:
+            self.floats.append(node.at)
         if isinstance(meant, ir.View):
+            if meant.type.atomic:
+                raise invalid(node.at, f"{meant.type} cannot be read so. Use `atomicLoad`.")
             if not meant.type.fixed:
                 raise invalid(node.at, f"{meant.type} cannot be read whole. Index it.")
             return ir.Load(node.at, check_size(node.at, meant.type), meant)
@@ -88,7 +106,11 @@ class Expressions:
         if not node.initializer:
             return None
         if node.keyword == "const":
-            value: ir.Expression = self.constant(node.initializer, f"`{node.name}`")
+            before = len(self.floats)
+            constant = self.constant(node.initializer, f"`{node.name}`")
+            if constant.type.scalar in FLOATS:  # It counts where it is used.
+                del self.floats[before:]
+            value: ir.Expression = replace(constant, name=node.name)
         else:
             value = self.value(node.initializer)
         if node.type:
@@ -115,7 +137,7 @@ class Expressions:
             case s.Unary(operator="*"):
                 return calls.dereference(node.at, self.value(node.operand))
             case s.Unary():
-                return operate(node.at, f"unary {node.operator}", [self.value(node.operand)])
+                return unary(node.at, node.operator, self.value(node.operand))
             case s.Binary(operator="&&" | "||"):
                 return self._logical(node)
             case s.Binary():
@@ -137,6 +159,12 @@ class Expressions:
             if name in _VECTORS and len(template) == 1:
                 if isinstance(element := self.type(template[0]), Scalar):
                     return Vector(element, int(name[-1]))
+            elif name in _MATRICES and len(template) == 1:
+                if self.type(template[0]) == F32:
+                    return _MATRICES[name]
+            elif name == "atomic" and len(template) == 1:
+                if (element := self.type(template[0])) in (I32, U32):
+                    return Atomic(I32 if element == I32 else U32)
             elif name == "array" and 1 <= len(template) <= 2:
                 return self._array(*template)
             elif name == "ptr" and 2 <= len(template) <= 3:
@@ -154,9 +182,9 @@ class Expressions:
         if count is None:
             return Array(kind, None)
         length = self.natural(count, "an array's length", 1, overridable=True)
-        if is_const(self.value(count)):
+        if is_const(given := self.value(count)):
             return Array(kind, length)
-        return Array(kind, length, count.text if isinstance(count, s.Name) else count)
+        return Array(kind, length, count.text if isinstance(count, s.Name) else count, given)
 
     def _lookup(self, name: s.Name) -> Meaning | None:
         local = self.item.local.get(name)
@@ -166,8 +194,7 @@ class Expressions:
         return meant
 
     def _misused(self, name: s.Name, wanted: str) -> Rejected:
-        known = {*_TYPES, *_VECTORS, *calls.BUILTINS, "array", "ptr", "bitcast"}
-        if self._lookup(name) or name.text in known:
+        if self._lookup(name) or name.text in {*TYPE_NAMES, *calls.BUILTINS, "bitcast"}:
             return invalid(name.at, f"`{name.text}` is not {wanted}. Correct it.")
         if _BEYOND.fullmatch(name.text):
             return unsupported(name.at, f"`{name.text}`")
@@ -192,7 +219,9 @@ class Expressions:
 
     def _call(self, node: s.Call) -> ir.Expression:
         at, callee, name = node.at, node.callee, node.callee.text
-        meant = self._lookup(callee)
+        meant, before = self._lookup(callee), len(self.floats)
+        if meant is None and _BEYOND.fullmatch(name):
+            raise unsupported(at, f"`{name}`")
         arguments = [self.value(argument) for argument in node.arguments]
         if isinstance(meant, ir.Function):
             if meant.is_entry:
@@ -201,10 +230,14 @@ class Expressions:
             return ir.Invoke(at, meant.result, meant, passed)
         if meant is None and not callee.template:
             if name in calls.BUILTINS:
+                self.floats += [at] if name in calls.FLOAT_BUILTINS else []
                 return calls.call_builtin(at, name, arguments)
-            if name in (*_VECTORS, "array"):
+            if name in (*_VECTORS, *_MATRICES, "array"):
                 return calls.construct_inferred(at, name, arguments)
         if meant is None and name == "bitcast" and len(callee.template) == 1:
+            match node.arguments, arguments:
+                case [s.Name()], [ir.Constant(overridden=True)]:  # Its bits are the host's.
+                    del self.floats[before:]
             return calls.bitcast(at, self.type(callee.template[0]), arguments)
         return calls.construct(at, self.type(callee), arguments)
 
@@ -231,7 +264,7 @@ def _literal(node: s.Literal) -> ir.Constant:
     if node.kind == "BOOLEAN":
         return ir.Constant(node.at, BOOL, node.text == "true")
     if node.kind == "FLOAT":
-        raise unsupported(node.at, f"the float `{node.text[:40]}`")
+        return _float_literal(node)
     kind, digits = {"i": I32, "u": U32}.get(node.text[-1], ABSTRACT), node.text.rstrip("iu").lower()
     if re.match("0[0-9]", digits):
         raise rejection(node.at, "syntax", "a decimal number cannot begin with 0. Remove it.")
@@ -239,6 +272,20 @@ def _literal(node: s.Literal) -> ir.Constant:
     if number not in RANGES[kind]:
         raise invalid(node.at, f"`{node.text[:40]}` does not fit its type. Use a smaller number.")
     return ir.Constant(node.at, kind, number)
+
+
+def _float_literal(node: s.Literal) -> ir.Constant:
+    if len(node.text) > abstract.LONGEST_LITERAL:
+        message = f"this number is over {abstract.LONGEST_LITERAL} characters long. Round it."
+        raise rejection(node.at, "limit", message)
+    number, suffix = abstract.exact_value(node.text)
+    if suffix == "h":
+        raise unsupported(node.at, f"the f16 `{node.text[:40]}`")
+    if suffix and abstract.is_finite(bits := abstract.bits_of(number)):
+        return ir.Constant(node.at, F32, bits)
+    if not suffix and number < 2**1024 - 2**970:
+        return ir.Constant(node.at, ABSTRACT_FLOAT, float(number))
+    raise invalid(node.at, f"`{node.text[:40]}` does not fit its type. Use a smaller number.")
 
 
 def _address(at: Place, view: ir.Expression | ir.View) -> ir.Address:
@@ -258,7 +305,7 @@ def _index(
 ) -> ir.Expression | ir.View:
     if isinstance(base, ir.Expression) and not is_const(index):
         base = concrete(base)
-    if not isinstance(kind := base.type, Array | Vector) or index.type not in INTEGERS:
+    if not isinstance(kind := base.type, Array | Vector | Matrix) or index.type not in INTEGERS:
         raise invalid(
             at, f"{kind} cannot be indexed by {index.type}. Index an array by an integer."
         )
@@ -274,9 +321,9 @@ def _index(
             return ir.Part(at, element, base.space, base.writable, base, offset)
         index = convert(index, U32, "an index") if index.type == ABSTRACT else index
         return ir.Indexed(at, element, base.space, base.writable, base, index)
-    if not isinstance(index, ir.Constant):
-        return ir.Element(at, element, base, index)
-    first = (known or [0])[0] * element.scalars
+    if not known:
+        return fold(ir.Element(at, element, base, index), [base, index])
+    first = known[0] * element.scalars
     picked = ir.Pick(at, element, base, tuple(range(first, first + element.scalars)))
     return fold(picked, [base, index])
 

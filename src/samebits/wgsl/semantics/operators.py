@@ -3,19 +3,14 @@
 from collections.abc import Sequence
 
 from samebits.wgsl import ir
-from samebits.wgsl.findings import Place, Rejected, invalid
+from samebits.wgsl.findings import Place
 from samebits.wgsl.operations import RULES
-from samebits.wgsl.semantics.constants import concrete, convert, fold, is_const, unify
-from samebits.wgsl.types import ABSTRACT, BOOL, U32, Scalar, Type, Vector
+from samebits.wgsl.semantics.constants import concrete, convert, fold, is_const, mismatch, unify
+from samebits.wgsl.semantics.floats import has_floats, operate_on_floats
+from samebits.wgsl.types import ABSTRACTS, BOOL, U32, Scalar, Type, Vector
 
 _ARITHMETIC = ("+", "-", "*", "/", "%")
 _COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
-
-
-def mismatch(at: Place, name: str, operands: Sequence[ir.Expression]) -> Rejected:
-    given = ", ".join(str(operand.type) for operand in operands)
-    name = name.removeprefix("unary ")
-    return invalid(at, f"`{name}` cannot take ({given}). Give it operands of types that it takes.")
 
 
 def operate(
@@ -36,8 +31,8 @@ def operate(
     shapes = {operand.type.scalars for operand in alike}
     if (
         not all(isinstance(operand.type, Scalar | Vector) for operand in alike)
-        or len(scalars - {ABSTRACT}) > 1
-        or {ABSTRACT, BOOL} <= scalars
+        or len(scalars.difference(ABSTRACTS)) > 1
+        or (BOOL in scalars and len(scalars) > 1)
         or len(shapes - {1} if mixed else shapes) > 1
     ):
         raise mismatch(at, name, [*alike, *others])
@@ -52,7 +47,14 @@ def operate(
     return fold(ir.Operation(at, kind, name, scalar, operands), operands)
 
 
+def unary(at: Place, sign: str, operand: ir.Expression) -> ir.Expression:
+    rules = operate_on_floats if has_floats([operand]) else operate
+    return rules(at, f"unary {sign}", [operand])
+
+
 def binary(at: Place, sign: str, left: ir.Expression, right: ir.Expression) -> ir.Expression:
+    if has_floats([left, right]):
+        return operate_on_floats(at, sign, [left, right])
     if sign in ("<<", ">>"):
         amount = convert(right, left.type.holding(U32), f"the amount of `{sign}`")
         return operate(at, sign, [left], [amount])

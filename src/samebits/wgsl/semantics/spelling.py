@@ -34,12 +34,18 @@ _ON_MEMBERS = ("size", "align", "builtin", "location", "interpolate", "invariant
 _ON_VALUES = {"var": ("group", "binding"), "override": ("id",)}
 
 _SEVERITIES = ("error", "warning", "info", "off")
+_ENABLED = ("f16", "subgroups")
 _LANGUAGE_EXTENSIONS = (
     "packed_4x8_integer_dot_product",
     "pointer_composite_access",
     "readonly_and_readwrite_storage_textures",
     "unrestricted_pointer_parameters",
 )
+
+
+def render_stage(node: s.Node) -> str | None:
+    marks = node.attributes if isinstance(node, s.Function) else ()
+    return next((mark.name for mark in marks if mark.name in ("vertex", "fragment")), None)
 
 
 def check_attributes(node: s.Declaration) -> None:
@@ -62,10 +68,7 @@ def check_spelling(unit: Unit) -> None:
     for item in unit.items:
         if isinstance(top := item.node, s.Directive):
             _check_directive(top)
-        elif isinstance(top, s.Declaration):
-            for stage in ("vertex", "fragment", "subgroup_size"):
-                if top.attribute(stage):
-                    raise unsupported(top.at, f"a module with a `@{stage}` function")
+        elif isinstance(top, s.Declaration) and not render_stage(top):
             check_attributes(top)
         for node in item.nodes:
             _check_words(node, item, unit)
@@ -90,7 +93,7 @@ def _check_directive(node: s.Directive) -> None:
     if node.keyword == "diagnostic":
         return _check_diagnostic(node)
     for word in words(node.arguments):
-        if node.keyword == "enable" or word not in _LANGUAGE_EXTENSIONS:
+        if word not in (_ENABLED if node.keyword == "enable" else _LANGUAGE_EXTENSIONS):
             raise unsupported(node.at, f"`{node.keyword} {word}`")
 
 

@@ -7,10 +7,11 @@ from samebits.wgsl import ir
 from samebits.wgsl import syntax as s
 from samebits.wgsl.findings import Place, invalid, unsupported
 from samebits.wgsl.ir import NEXT
+from samebits.wgsl.semantics.calls import is_value
 from samebits.wgsl.semantics.constants import check_size, concrete, convert, unify
 from samebits.wgsl.semantics.expressions import Expressions, words
 from samebits.wgsl.semantics.operators import binary
-from samebits.wgsl.types import ABSTRACT, BOOL, I32, NOTHING, U32, Type, Vector
+from samebits.wgsl.types import ABSTRACT, BOOL, F32, I32, NOTHING, U32, Type, nested_types
 
 
 def _union(behaviors: Iterable[frozenset[str]]) -> frozenset[str]:
@@ -84,7 +85,7 @@ class Statements:
         if words(node.template) not in ([], ["function"]):
             raise invalid(at, "a variable in that address space belongs outside the function.")
         kind = value.type if value else node.type and self._expressions.type(node.type)
-        if not kind or not kind.fixed:
+        if not kind or not is_value(kind):
             raise invalid(at, f"`{node.name}` needs a value or a type, of fixed size. Give it one.")
         variable = ir.Variable(at, node.name, check_size(at, kind), "function")
         meanings[node] = ir.Root(at, kind, "function", True, variable)
@@ -97,8 +98,14 @@ class Statements:
         if not isinstance(target, ir.View) or not target.writable or not target.type.fixed:
             message = "this cannot be assigned to. Use a `var`, or a buffer that is `read_write`."
             raise invalid(at, message)
-        if not node.value and isinstance(target.type, Vector):
-            raise invalid(at, "`++` and `--` take a scalar. Use `+=` or `-=`.")
+        if target.type.atomic:
+            raise invalid(at, f"{target.type} cannot be assigned to. Use `atomicStore`.")
+        if not node.value and target.type not in (I32, U32):
+            raise invalid(at, "`++` and `--` take one integer. Use `+=` or `-=`.")
+        if target.type.scalar == F32 or (
+            target.space == "storage" and F32 in nested_types(target.type)
+        ):
+            self._expressions.floats.append(at)
         value = self._expressions.value(node.value) if node.value else ir.Constant(at, ABSTRACT, 1)
         previous = ir.Named(at, "", target.type) if node.operator else None
         if previous:
@@ -110,13 +117,17 @@ class Statements:
             return ir.Evaluate(node.at, NEXT, self._expressions.value(node.value))
         call = self._expressions.expression(node.value)
         if isinstance(call, ir.Expression) and (
-            call.type == NOTHING or (isinstance(call, ir.Invoke) and not call.function.must_use)
+            call.type == NOTHING
+            or isinstance(call, ir.AtomicCall)
+            or (isinstance(call, ir.Invoke) and not call.function.must_use)
         ):
             return ir.Evaluate(node.at, NEXT, call)
         raise invalid(node.at, "the result of this call must be used. Assign it, if only to `_`.")
 
     def _jump(self, node: s.Jump) -> ir.Statement:
         keyword, enclosing, value = node.keyword, self._enclosing, None
+        if keyword == "discard":
+            raise unsupported(node.at, "`discard`")
         allowed = {
             "break": enclosing[-1:] in (["loop"], ["switch"]),
             "continue": [each for each in enclosing if each != "switch"][-1:] == ["loop"],

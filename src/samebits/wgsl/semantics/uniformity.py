@@ -19,9 +19,10 @@ _UNIFORM_INPUTS = ("workgroup_id", "num_workgroups")
 class _Node:
     """A node with a `cause` may differ between the invocations of a workgroup."""
 
-    def __init__(self, *edges: _Node, cause: str | None = None) -> None:
+    def __init__(self, *edges: _Node, cause: str | None = None, of: ir.Node | None = None) -> None:
         self.edges = list(edges)
         self.cause = cause
+        self.of = of
 
 
 Holder = ir.Variable | ir.Named
@@ -47,6 +48,7 @@ class _Summary:
     required: dict[_Node, ir.Barrier] = field(default_factory=dict)
     result: list[_Node] = field(default_factory=list)
     stored: dict[Holder, list[_Node]] = field(default_factory=dict)
+    steering: list[ir.Node] = field(default_factory=list)
 
 
 def check_uniformity(functions: Iterable[ir.Function]) -> list[Finding]:
@@ -56,6 +58,16 @@ def check_uniformity(functions: Iterable[ir.Function]) -> list[Finding]:
     for function in functions:
         summaries[function] = _Analysis(function, summaries).summarise(findings)
     return findings
+
+
+def steering(functions: Iterable[ir.Function]) -> set[ir.Node]:
+    """The expressions that must stay uniform. All of a function does, if a call of it must."""
+    summaries: dict[ir.Function, _Summary] = {}
+    for function in functions:
+        summaries[function] = _Analysis(function, summaries).summarise([])
+    nodes = {node for summary in summaries.values() for node in summary.steering}
+    called = ir.call_order(node.function for node in nodes if isinstance(node, ir.Invoke))
+    return nodes.union(*(function.nodes for function in called))
 
 
 def _ends(roots: Iterable[_Node], seen: set[_Node]) -> list[_Node]:
@@ -106,6 +118,7 @@ class _Analysis:
             summary.required |= {end: barrier for end in ends if not end.cause}
             if causes := [end.cause for end in ends if end.cause]:
                 findings.append(_finding(barrier, call, causes[0]))
+        summary.steering = [node.of for node in seen if node.of]
         summary.result = _ends(self._results, set())
         final = _join(self._jumps["return"] + ([self._held] if "next" in body.behavior else []))
         summary.stored = {holder: _ends([final[holder]], set()) for holder in summary.contents}
@@ -191,7 +204,7 @@ class _Analysis:
             case ir.Use():
                 return _Node(flow, self._values[node.named])
             case ir.Load():
-                return self._load(self._view(node.view, flow), node.view, flow)
+                return _Node(self._load(self._view(node.view, flow), node.view, flow), of=node)
             case ir.Logical():
                 return self._logical(node, flow)
             case ir.Invoke():
@@ -199,6 +212,11 @@ class _Analysis:
             case ir.Barrier():
                 where = self._view(node.view, flow).where if node.view else flow
                 self._required.append((_Node(flow, where), node, node.at))
+            case ir.AtomicCall():
+                holder = self._view(node.view, flow).holder
+                if node.operand:
+                    self._value(node.operand, flow)
+                return _Node(cause=f"`{holder.name}`, an atomic that {node.at} reads")
             case ir.Operation():
                 operands = node.operands
             case ir.Construct():
@@ -207,7 +225,7 @@ class _Analysis:
                 operands = [node.base]
             case ir.Element():
                 operands = [node.base, node.index]
-        return _Node(flow, *[self._value(operand, flow) for operand in operands])
+        return _Node(flow, *[self._value(operand, flow) for operand in operands], of=node)
 
     def _logical(self, node: ir.Logical, flow: _Node) -> _Node:
         left = self._value(node.left, flow)
@@ -233,8 +251,8 @@ class _Analysis:
 
         self._required += [(given[end], what, node.at) for end, what in summary.required.items()]
         for parameter, target in targets.items():
-            self._store(target, _Node(flow, *here(summary.stored[parameter])))
-        return _Node(flow, *here(summary.result))
+            self._store(target, _Node(flow, *here(summary.stored[parameter]), of=node))
+        return _Node(flow, *here(summary.result), of=node)
 
     def _pointer(self, node: ir.Expression, flow: _Node) -> _Target:
         if isinstance(node, ir.Use):

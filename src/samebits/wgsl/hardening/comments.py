@@ -1,0 +1,75 @@
+"""Carries a shader's comments and blank lines over to the lines that they stood by."""
+
+import re
+
+from samebits.plan import Module
+from samebits.wgsl.findings import Place
+from samebits.wgsl.lexer import comment_spans, without_comments
+
+_ATTRIBUTES = re.compile(r"(\s*@\w+\s*+(\([^()]*\))?)*\s*")
+_WIDTH = 100
+
+
+class Comments:
+    """`opening` is what stands above the first declaration and apart from it, such as a licence."""
+
+    def __init__(self, module: Module) -> None:
+        def locate(line: int) -> Place:
+            return Place(*module.locate(line))
+
+        source, written, line, position = module.source, dict[int, list[str]](), 0, 0
+        for start, end in comment_spans(source, locate):
+            line, position = line + source.count("\n", position, start), start
+            text = source[start:end]
+            for offset, part in enumerate(text.split("\n")):
+                said = [part] if text.startswith("//") else [f"// {x}" for x in _prose(part)]
+                # Once it is out of its block comment, an include would be followed.
+                written.setdefault(line + offset, []).extend(x for x in said if "@include" not in x)
+        self._above: dict[Place, list[str]] = {}
+        self._beside: dict[Place, str] = {}
+        self.opening: list[str] = []
+        waiting: list[str] = []
+        for line, code in enumerate(without_comments(source, locate).split("\n")):
+            said = written.get(line, [])
+            if not _ATTRIBUTES.fullmatch(code):
+                self._above[locate(line + 1)], waiting = waiting, []
+                self._beside[locate(line + 1)] = " ".join(said)
+            elif line in written or code.strip():
+                waiting += said
+            elif not self._above:
+                self.opening, waiting = [*self.opening, *waiting], []
+            elif waiting[-1:] != [""]:
+                waiting.append("")
+
+    def around(self, at: Place, lines: list[str]) -> list[str]:
+        """The lines that stand for that place, with what was written above it and beside it."""
+        if lines and (beside := self._beside.get(at)):
+            lines = [f"{lines[0]}  {beside}", *lines[1:]]
+        return [*self._above.get(at, ()), *lines]
+
+
+def _prose(line: str) -> list[str]:
+    bare = re.sub(r"/\*+|\*+/|^\s*\*+", "", line)
+    return [part.strip() for part in bare.splitlines() if part.strip()]
+
+
+def wrapped(line: str) -> list[str]:
+    """A line of code, broken after commas where it is long."""
+    if len(line) <= _WIDTH - 8:
+        return [line]
+    first, *rest = line.split(", ")
+    lines = [first]
+    for piece in rest:
+        if len(lines[-1]) + len(piece) + 2 <= _WIDTH - 8:
+            lines[-1] += f", {piece}"
+        else:
+            lines[-1:] = [f"{lines[-1]},", f"    {piece}"]
+    return lines
+
+
+def indented(lines: list[str]) -> list[str]:
+    return [f"  {line}" if line else line for line in lines]
+
+
+def braced(head: str, body: list[str]) -> list[str]:
+    return [*wrapped(f"{head} {{".lstrip()), *indented(body[body[:1] == [""] :]), "}"]

@@ -1,0 +1,87 @@
+"""Functions that stand for what docs/drivers.md says that some driver gets wrong."""
+
+from collections.abc import Iterator
+
+from samebits.wgsl import ir
+from samebits.wgsl.drivers import before_exits
+from samebits.wgsl.hardening.comments import braced
+from samebits.wgsl.hardening.output import Output
+from samebits.wgsl.hardening.spelling import Spelling
+from samebits.wgsl.types import I32, Type, Vector
+
+_BITWISE = {"unary ~": "not", "&": "and", "|": "or", "^": "xor"}
+
+
+def exposed_reads(functions: list[ir.Function]) -> set[ir.Node]:
+    """The reads of buffers that an invocation can make in its last pass through a loop."""
+
+    def nodes() -> Iterator[ir.Node]:
+        loops = (n for function in functions for n in function.nodes if isinstance(n, ir.Loop))
+        inside = [node for loop in loops for node in before_exits(loop)]
+        yield from inside
+        for called in ir.call_order(n.function for n in inside if isinstance(n, ir.Invoke)):
+            yield from called.nodes
+
+    return {n for n in nodes() if isinstance(n, ir.Load) and n.view.space == "storage"}
+
+
+class Cures:
+    """Each method gives the name of a function, and makes it if it is new."""
+
+    def __init__(self, output: Output, spelling: Spelling) -> None:
+        self._output = output
+        self._type = spelling.type
+        self._reads: dict[object, str] = {}
+
+    def division(self, sign: str, kind: Type) -> str:
+        spelt = self._type(kind)
+        if sign == "%":
+            quotient = f"{self.division('/', kind)}(a, b)"
+            body = f"return select(a - b * {quotient}, {spelt}(), b == {spelt}());"
+            return self._add(f"sb_rem_{spelt}", [kind, kind], kind, [body])
+        unsafe = f"b == {spelt}()"
+        if kind.scalar == I32:
+            unsafe = f"({unsafe}) | ((a == {spelt}(-0x80000000)) & (b == {spelt}(-1)))"
+        body = f"return a / select(b, {spelt}(1), {unsafe});"
+        return self._add(f"sb_div_{spelt}", [kind, kind], kind, [body])
+
+    def bitwise(self, name: str, kind: Vector) -> str:
+        """A component at a time."""
+        form = "~a.{0}" if name == "unary ~" else f"a.{{0}} {name} b.{{0}}"
+        body = f"return {self._type(kind)}({', '.join(map(form.format, 'xyzw'[: kind.count]))});"
+        kinds: list[Type] = [kind] if name == "unary ~" else [kind, kind]
+        return self._add(f"sb_{_BITWISE[name]}_{self._type(kind)}", kinds, kind, [body])
+
+    def pack(self, node: ir.Operation) -> str:
+        body = f"return {node.name}(a);"
+        return self._add(f"sb_{node.name}", [node.operands[0].type], node.type, [body])
+
+    def with_component(self, kind: Vector, index: Type) -> str:
+        """It takes an index, a component and a vector, in the order in which they are evaluated."""
+        spelt, places = self._type(kind), self._type(Vector(index.scalar or I32, kind.count))
+        numbers = ", ".join(map(str, range(kind.count)))
+        body = f"return select(c, {spelt}(b), {places}({numbers}) == {places}(a));"
+        name = f"sb_set_{spelt.replace('<bool>', 'b')}_{index}"
+        return self._add(name, [index, kind.element, kind], kind, [body])
+
+    def read(self, place: str, indices: list[Type], kind: Type) -> str:
+        """`place` has `{}` for each index. A value that leaves a branch is kept for each lane."""
+        key = (place, *indices)
+        name = self._reads.setdefault(key, f"sb_read{len(self._reads)}")
+        load = f"sb_value = {place.format(*_parameters(indices, 'sb_'))};"
+        body = [f"var sb_value = {self._type(kind)}();", *braced("if sb_always", [load])]
+        return self._add(name, indices, kind, [*body, "return sb_value;"], "sb_")
+
+    def _add(
+        self, name: str, kinds: list[Type], result: Type, body: list[str], prefix: str = ""
+    ) -> str:
+        if name not in self._output:
+            pairs = zip(_parameters(kinds, prefix), kinds, strict=True)
+            parameters = ", ".join(f"{x}: {self._type(kind)}" for x, kind in pairs)
+            head = f"fn {name}({parameters}) -> {self._type(result)}"
+            self._output.add(name, "\n".join(braced(head, body)))
+        return name
+
+
+def _parameters(kinds: list[Type], prefix: str) -> list[str]:
+    return [f"{prefix}i{k}" if prefix else "abc"[k] for k in range(len(kinds))]
