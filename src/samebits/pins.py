@@ -167,6 +167,11 @@ class Pins:
         """The SHA-256 of each published bundle and key, by its path under results/published/."""
         return dict(self._read("published.json")["files"])
 
+    @cached_property
+    def logs(self) -> dict[str, dict[str, str]]:
+        """The `signer` and the chain's `head` of each log in results/published/logs/."""
+        return dict(self._read("logs.json")["logs"]) if (self.folder / "logs.json").exists() else {}
+
     @property
     def promised(self) -> dict[str, str]:
         """The editions that are kept for good, each with one release or bundle that has it."""

@@ -8,10 +8,12 @@ from typer import Argument, Exit, Option
 
 from samebits.atomic import write_output
 from samebits.cli import trust
+from samebits.errors import InputError
 from samebits.evidence.compare.comparison import compare_bundles, in_grid
 from samebits.evidence.render.hardware import write_table
 from samebits.evidence.render.overview import overview_document, overview_lines
 from samebits.terminal import progress
+from samebits.training.format.files import is_log
 from samebits.verdicts.request import Request
 
 _FLAGS = ("--allow-exceptions", "--json")
@@ -19,7 +21,7 @@ _FLAGS = ("--allow-exceptions", "--json")
 
 def command(
     bundles: Annotated[
-        list[Path], Argument(metavar="BUNDLE...", help="Zips, or their unzipped folders.")
+        list[Path], Argument(metavar="BUNDLE...", help="Zips, their folders, or two training logs.")
     ],
     key: trust.Keys = None,
     pins: trust.PinsFiles = None,
@@ -36,7 +38,7 @@ def command(
     """Verify each bundle, and show one grid of cases by adapters, with who signed what.
 
     After the bundles, one --key takes any number of keys. It exits 0 only if every bundle
-    verifies and no two of them disagree.
+    verifies and no two of them disagree. Of two training logs, it says where the runs part.
     """
     paths = list(map(Path, trust.expanded(bundles)))
     request = Request(
@@ -46,6 +48,14 @@ def command(
         tsa_root=tsa_root,
         report=report,
     )
+    if any(map(is_log, paths)):
+        from samebits.verdicts.logs import compare
+
+        if readme:
+            raise InputError("--readme does not apply to a log")
+        verdict = compare(paths, request)
+        print(json.dumps(verdict.document, indent=2) if as_json else verdict)
+        raise Exit(verdict.exit_code)
     policy = request.policy()
     request.check_report([*paths, readme])
     comparison = compare_bundles(paths, policy)

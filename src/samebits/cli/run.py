@@ -14,7 +14,10 @@ Texts = list[str] | None
 def command(
     suites: Annotated[
         Texts,
-        Argument(metavar="[SUITE]...", help="Your suites' YAML files, or `builtin` (the default)."),
+        Argument(
+            metavar="[SUITE]...",
+            help="Your suites' YAML files, `builtin` (the default), or one training log to replay.",
+        ),
     ] = None,
     key: Annotated[
         str | None,

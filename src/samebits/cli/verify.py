@@ -14,7 +14,7 @@ from samebits.verdicts.verdict import NotVerified
 
 def command(
     path: Annotated[
-        Path, Argument(metavar="BUNDLE", help="A bundle's zip, its unzipped folder, or a receipt.")
+        Path, Argument(metavar="BUNDLE", help="A bundle's zip or folder, a receipt, or a log.")
     ],
     key: trust.Keys = None,
     require: Annotated[
@@ -38,6 +38,15 @@ def command(
     ] = None,
     model: Annotated[
         str | None, Option(metavar="NAME", help="Replay with this copy of its model.")
+    ] = None,
+    steps: Annotated[
+        str | None, Option(metavar="A:B", help="Replay a log's steps from A to B, both included.")
+    ] = None,
+    sample: Annotated[
+        int | None, Option(metavar="N", help="Replay N of a log's stretches, picked at random.")
+    ] = None,
+    timeout: Annotated[
+        float | None, Option(metavar="SECONDS", help="For one step of a log. Default: 600.")
     ] = None,
     report: Annotated[Path | None, Option(metavar="FILE", help="Write an HTML report.")] = None,
     grid: Annotated[bool, Option("--grid", help="Print every case on every adapter.")] = False,
@@ -63,6 +72,9 @@ def command(
         inputs=inputs,
         outputs=outputs,
         model=model,
+        steps=steps,
+        sample=sample,
+        timeout=timeout,
         report=report,
         grid=grid,
         check=False,

@@ -14,6 +14,7 @@ from samebits.cases.case import Case, Suite
 from samebits.cases.execution import run_plan
 from samebits.errors import Refused, SamebitsError
 from samebits.evidence.format.bundle import MANIFEST, PINS
+from samebits.gate.logs import check_logs
 from samebits.gate.pinning import REPIN, check_promises, source_hashes
 from samebits.pins import KnownAnswer, OutputPin, Pins, Published, SuitePins
 from samebits.plan import sha256_hex
@@ -57,6 +58,7 @@ def run_gate(say: Callable[[str], None]) -> Suite:
     }
     if not INSTALLED:  # A wheel carries the pins of the published bundles, but not the bundles.
         steps["published bundles and keys"] = lambda: check_published(pins)
+        steps["published training logs"] = lambda: check_logs(pins)
     faults = []
     for name, step in steps.items():
         try:
@@ -176,7 +178,8 @@ def check_published(pins: Pins) -> Checks:
     """Each bundle and key is, byte for byte, what was verified when it was published."""
     folder = pins.root / "results" / "published"
     due = {f"{name}/{file}" for name in pins.published for file in ("evidence.zip", "key.pub")}
-    found = (*folder.rglob("*.zip"), *folder.glob("*/*.pub"))
+    keys = (path for path in folder.glob("*/*.pub") if path.parent.name != "logs")
+    found = (*folder.rglob("*.zip"), *keys)
     for file in sorted(due | pins.published_files.keys() | {_under(folder, p) for p in found}):
         path, where = folder / file, f"results/published/{file}"
         if file not in due or file not in pins.published_files:

@@ -13,6 +13,7 @@ from samebits.errors import InputError, Refused
 from samebits.evidence.format.bundle import PUBLIC_KEY
 from samebits.evidence.signing.keys import trusted_fingerprint
 from samebits.evidence.verify.verification import Policy, Verification, verify_bundle
+from samebits.gate.logs import log_pins
 from samebits.pins import PINS_VERSION, CasePin, OutputPin, Pins, SuitePins
 from samebits.plan import sha256_hex
 
@@ -88,17 +89,20 @@ def repin(root: Path, cases: Sequence[Case]) -> list[str]:
     today = {name: pin.output for name, pin in edition.cases.items()}
     if broken := list(filter(None, check_promises(pins, today))):
         raise Refused("\n".join(["nothing was pinned:", *broken]))
-    sources = source_hashes(root)
+    sources, logs = source_hashes(root), log_pins(root)
     before = pins.editions.get(index["current"], SuitePins(None, {}))
     changes = [
         *_changes("source", pins.sources, sources),
         *_changes("row", {name: row.output for name, row in pins.rows.items()}, rows),
         *_changes("plan", dict(before.cases), dict(edition.cases)),
+        *_changes("log", pins.logs, logs),
     ]
     kept = {edition.id, *pins.promised}
     _write(pins, f"editions/{edition.id}.json", edition.document())
     _write(pins, "outputs.json", outputs)
     _write(pins, "sources.json", {"pinsVersion": PINS_VERSION, "sources": sources})
+    if logs != pins.logs:
+        _write(pins, "logs.json", {"pinsVersion": PINS_VERSION, "logs": logs})
     _write(pins, "index.json", index | {"current": edition.id})
     for name in pins.editions.keys() - kept:
         (pins.folder / "editions" / f"{name}.json").unlink()

@@ -12,13 +12,13 @@ import rfc8785
 
 from samebits import dtypes
 from samebits.errors import InputError
+from samebits.graph import MOST_NODES
 from samebits.graph.layout import Layout
 from samebits.graph.nodes import CONSTANT, INPUT, Graph, Node, Primitive, Ref, node_of
 from samebits.reference import shapes
 
 GRAPH_VERSION = 1
 MOST_BYTES = 256 << 20
-MOST_NODES = 200_000
 MOST_ELEMENTS = 2**40
 
 
@@ -56,7 +56,7 @@ def decode(data: bytes, primitives: Mapping[str, Primitive]) -> Graph:
         where = "the graph"
         if encode(graph) != data:
             raise InputError("it is not in its canonical form")
-    except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
+    except Exception as error:  # A rule that is handed a stranger's options may raise anything.
         raise InputError(
             f"{where}: {error if isinstance(error, ValueError) else repr(error)}"
         ) from None

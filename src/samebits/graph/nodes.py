@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from samebits.dtypes import NAMES, DType
+from samebits.dtypes import BOOL, NAMES, DType
 from samebits.errors import InputError
 from samebits.graph.layout import Layout, dense
 from samebits.reference.shapes import Shape, sizes
@@ -69,6 +69,8 @@ def _constant_rule(*, shape: Shape, dtype: DType, data: bytes) -> Spec:
     spec = _input_rule(shape=shape, dtype=dtype)
     if not isinstance(data, bytes) or len(data) != math.prod(spec.shape) * dtype.itemsize:
         raise InputError(f"a constant's data are not those of {NAMES[dtype]} {shape}")
+    if dtype == BOOL and data.translate(None, b"\0\1"):
+        raise InputError("a constant's bools must be stored as 0 or 1")
     return spec
 
 

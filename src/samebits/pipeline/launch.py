@@ -29,6 +29,7 @@ def launch(config: Mapping[str, Any], profile: str | None = None) -> None:
     if profile == "slurm" and not find_spec(_SLURM_PLUGIN):
         cure = "install samebits with its `slurm` extra"
         raise InputError(f"--profile slurm needs the package {_SLURM_PLUGIN}; {cure}")
+    snakefile = ROOT / "workflow" / "log.smk" if settings.log else ROOT / "Snakefile"
     signing_key(settings.key)
     settings.results.mkdir(parents=True, exist_ok=True)
     require_room(settings.results)
@@ -38,7 +39,7 @@ def launch(config: Mapping[str, Any], profile: str | None = None) -> None:
     # Beside the runs, since that is the one place that every host of a fleet is known to share.
     scratch = Path(tempfile.mkdtemp(prefix=".snakemake-", dir=settings.results.absolute()))
     (scratch / "config.json").write_text(json.dumps(config))
-    arguments = ["--snakefile", str(ROOT / "Snakefile"), "--directory", str(scratch)]
+    arguments = ["--snakefile", str(snakefile), "--directory", str(scratch)]
     arguments += ["--configfile", str(scratch / "config.json")]
     arguments += ["--scheduler", "greedy", "--keep-going"]
     # Left to itself, Snakemake takes profiles from `profiles/default` and SNAKEMAKE_PROFILE.

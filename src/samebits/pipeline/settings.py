@@ -13,6 +13,7 @@ import yaml
 
 from samebits.errors import InputError
 from samebits.resources import ROOT
+from samebits.training.format.files import folder_of, is_log
 
 DEFAULTS = ROOT / "config" / "config.yaml"
 BUILTIN = "builtin"
@@ -48,6 +49,14 @@ class Settings:
     oracles: tuple[Path, ...]
     hosts: tuple[Host, ...]
     host_timeout: int
+
+    @property
+    def log(self) -> Path | None:
+        """The folder of the training log that stands in place of the suites, if one does."""
+        logs = [path for path in map(_path, self.suites) if is_log(path)]
+        if logs and len(self.suites) > 1:
+            raise InputError(f"{logs[0]}: a training log is run by itself, with no suite")
+        return folder_of(logs[0]) if logs else None
 
     @property
     def is_fleet(self) -> bool:

@@ -50,6 +50,7 @@ class Run:
     folder: RunFolder
     _interrupted: bool = field(default=False, init=False)
     _out_of_time: bool = field(default=False, init=False)
+    _is_of_a_log: bool = field(default=False, init=False)
 
     @classmethod
     def start(cls, config: Mapping[str, Any], *, is_main: bool) -> "Run":
@@ -86,6 +87,8 @@ class Run:
 
         signal.signal(signal.SIGINT, interrupt)
         signal.signal(signal.SIGTERM, interrupt)
+        with _at_origin(self.settings, self.folder):
+            self._is_of_a_log = bool(self.settings.log)
         if self.settings.is_fleet:
             threading.Thread(target=self._limit_wait, args=(workflow,), daemon=True).start()
 
@@ -107,7 +110,7 @@ class Run:
         while not folder.plans.exists():
             time.sleep(1)
         time.sleep(self.settings.host_timeout)
-        if folder.plans.exists() and _unanswered(self.settings, folder):
+        if folder.plans.exists() and _unanswered(self.settings, folder, self._is_of_a_log):
             progress(f"the hosts have had {self.settings.host_timeout} s (host_timeout)")
             self._out_of_time = True
             interrupt_scheduler(workflow)
@@ -205,8 +208,13 @@ def _keep(error: SamebitsError, folder: RunFolder) -> None:
         report_error(error)
 
 
-def _unanswered(settings: Settings, folder: RunFolder) -> list[str]:
-    return [host.name for host in settings.hosts if not folder.journal(host.name).exists()]
+def _unanswered(settings: Settings, folder: RunFolder, is_of_a_log: bool) -> list[str]:
+    names = [host.name for host in settings.hosts]
+    if is_of_a_log and folder.plans.exists():
+        from samebits.pipeline.stretches import jobs
+
+        names = jobs(settings, folder)
+    return [name for name in names if not folder.journal(name).exists()]
 
 
 def _interrupted(settings: Settings, folder: RunFolder) -> int:
@@ -216,6 +224,7 @@ def _interrupted(settings: Settings, folder: RunFolder) -> int:
 
 def _recover(settings: Settings, folder: RunFolder) -> int:
     """The second pass: if a host's job died, signs the rest, with a `fail` for what it lacks."""
+    from samebits.pipeline import stretches
     from samebits.pipeline.sign import salvage
 
     if folder.bundle.exists():  # Only Snakemake's own book-keeping failed.
@@ -224,20 +233,22 @@ def _recover(settings: Settings, folder: RunFolder) -> int:
         refused, message = json.loads(kept)
         raise Refused(message) if refused else InputError(message)
     require_room(folder.path)
-    lost = _unanswered(settings, folder)
+    lost = _unanswered(settings, folder, bool(settings.log))
     if not folder.plans.exists() or not lost:
         raise SamebitsError(f"a job was killed or crashed; see {folder.logs}")
     progress(f"no answer from {', '.join(lost)}; signing what the run has")
-    salvage(settings, folder)
+    (stretches.sign if settings.log else salvage)(settings, folder)
     return _conclude(settings, folder)
 
 
 def _conclude(settings: Settings, folder: RunFolder) -> int:
     """Whatever goes wrong now, the user is told of the bundle."""
+    from samebits.pipeline import stretches
+
     shutil.rmtree(folder.work, ignore_errors=True)
     try:
         with explained(), flushed():
-            return _show(settings, folder)
+            return (stretches.show if settings.log else _show)(settings, folder)
     except SamebitsError as error:
         raise type(error)(f"{error}\nthe bundle is signed: {folder.bundle}") from error
 

@@ -32,14 +32,16 @@ class View:
 class Given:
     """Elements that no graph of this step made: `values` on the host, or else in a `view`.
 
-    With neither they are lost, which happens only while no log is open.
+    With neither they are lost, which happens only while no log is open. The log that they
+    were `seen_by` has their `digest`.
     """
 
     shape: tuple[int, ...]
     dtype: DType
     values: NDArray[Any] | None = None
     view: View | None = None
-    digest: str | None = None
+    digest: str = ""
+    seen_by: object = None
 
 
 @dataclass(eq=False)
@@ -144,7 +146,7 @@ class Journal(Device):
             noted = self._noted(graph, inputs, donated)
             made = ready([x.data for x in inputs])
             return [
-                Tracked(data, shape, dtype, noted and Made(noted, at))
+                Tracked(data, shape, dtype, Made(noted, at) if noted else None)
                 for at, (data, (shape, dtype)) in enumerate(zip(made, specs, strict=True))
             ]
 

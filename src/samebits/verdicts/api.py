@@ -28,11 +28,14 @@ def verify(
     inputs: _Name | None = None,
     outputs: _Name | None = None,
     model: _Name | None = None,
+    steps: str | None = None,
+    sample: int | None = None,
+    timeout: float | None = None,
     report: _Name | None = None,
     grid: bool = False,
     check: bool = True,
 ) -> Verdict:
-    """Checks a bundle or a receipt, and raises `NotVerified` unless it passes.
+    """Checks a bundle, a receipt or a training log, and raises `NotVerified` unless it passes.
 
     `key` is all that is trusted: a public key's file or its SHA256: fingerprint, or several. The
     other keywords are the command's options. With `check=False`, a verdict that is no pass is
@@ -44,7 +47,10 @@ def verify(
         pins=tuple(map(Path, _each(pins))),
         allow_exceptions=allow_exceptions,
         tsa_root=None if tsa_root is None else Path(tsa_root),
-        replay=replay,
+        replay=replay or steps is not None or sample is not None,
+        steps=steps,
+        sample=sample,
+        timeout=timeout,
         adapter=adapter,
         inputs=None if inputs is None else Path(inputs),
         outputs=None if outputs is None else Path(outputs),

@@ -9,6 +9,8 @@ from samebits.errors import InputError
 from samebits.evidence.format.bundle import ENVELOPE, MANIFEST, PINS
 from samebits.evidence.format.claims import CLAIMS
 from samebits.evidence.signing.receipts import claimed_type, receipt_bytes
+from samebits.training.format.files import is_log
+from samebits.training.format.replays import holds_replays
 from samebits.verdicts.request import Request
 from samebits.verdicts.verdict import Verdict
 
@@ -37,6 +39,9 @@ INFERENCE = Kind(
     ("replay", "adapter", "model", "inputs", "outputs", "report"),
     "receipt of an ONNX model",
 )
+_CHOICES = ("steps", "sample", "timeout")
+LOG = Kind("log", ("replay", "adapter", "inputs", *_CHOICES, "report"), "training log")
+REPLAYS = Kind("replays", ("tsa_root", "report"), "bundle of a log's replays")
 
 _CLAIMED = {kind.name: kind for kind in (RECEIPT, INFERENCE)}
 # A file that is no known claim is refused, and that must not be taken for a wrong option.
@@ -47,13 +52,19 @@ def kind_of(path: Path) -> Kind:
     """A receipt is a JSON object. One that was put in a zip's place must not pass for a bundle."""
     if path.name in _MEMBERS and all(path.with_name(name).is_file() for name in _MEMBERS):
         raise InputError(f"{path}: this is one member of a bundle; give the folder that it is in")
+    if is_log(path):
+        return LOG
     if not path.is_file() or path.suffix.lower() == ".zip":
-        return BUNDLE
+        return _kind_of_bundle(path)
     with path.open("rb") as file:
         start = file.read(256)
     text = start.decode(json.detect_encoding(start), "replace").lstrip()
     named_so = path.suffix.lower() == ".json" and not text.startswith("PK")
     if not (named_so or text.startswith("{")):
-        return BUNDLE
+        return _kind_of_bundle(path)
     claim = CLAIMS.get(claimed_type(receipt_bytes(path)))
     return _CLAIMED[claim.kind] if claim else _UNKNOWN
+
+
+def _kind_of_bundle(path: Path) -> Kind:
+    return REPLAYS if holds_replays(path) else BUNDLE

@@ -10,7 +10,7 @@ from samebits.evidence.signing.keys import trusted_key
 from samebits.evidence.verify.verification import Policy
 from samebits.pins import SuitePins
 
-_FOR_A_REPLAY = ("adapter", "inputs", "outputs", "model")
+_FOR_A_REPLAY = ("adapter", "inputs", "outputs", "model", "timeout")
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,9 @@ class Request:
     """Each field is the option of that name."""
 
     key: tuple[str, ...]
+    steps: str | None = None
+    sample: int | None = None
+    timeout: float | None = None
     require: tuple[str, ...] = ()
     pins: tuple[Path, ...] = ()
     allow_exceptions: bool = False

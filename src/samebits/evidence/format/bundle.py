@@ -28,7 +28,9 @@ PINS = "pins.json"
 EXCEPTIONS = "exceptions.json"
 TIMESTAMP = "timestamp.tsr"
 MODELS = "models.json"
-LATER_MEMBERS = (MODELS,)
+# A bundle of a training log's replays has this in place of a manifest.
+REPLAYS = "replays.json"
+LATER_MEMBERS = (MODELS, REPLAYS)
 
 _HASHED = re.compile(r"plans/([0-9a-f]{64})\.json|wgsl/([0-9a-f]{64})\.wgsl|blobs/([0-9a-f]{64})")
 

@@ -1,0 +1,59 @@
+"""A `state_dict` as JSON, with no pickle. A tensor on the device is only named."""
+
+import base64
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import torch
+
+from samebits.errors import InputError
+from samebits.torch.storage import Tensor, is_ours
+
+_SEQUENCES = {"list": list, "tuple": tuple}
+
+
+def tensors_in(x: Any, path: str) -> Iterator[tuple[str, Tensor]]:
+    """Each tensor, named by the keys that lead to it."""
+    if isinstance(x, torch.Tensor):
+        yield path, x
+    elif isinstance(x, Mapping | list | tuple):
+        for key, each in x.items() if isinstance(x, Mapping) else enumerate(x):
+            yield from tensors_in(each, f"{path}.{key}")
+
+
+def plain(x: Any, names: Mapping[int, str], path: str = "") -> Any:
+    """A tensor on the device has its name in `names`, by its id, or else as in `tensors_in`."""
+    if x is None or isinstance(x, int | float | str):
+        return x
+    if isinstance(x, torch.Tensor):
+        if is_ours(x):
+            return {"state": names.get(id(x), path)}
+        data = bytes(x.detach().reshape(-1).contiguous().view(torch.uint8).tolist())
+        kind = str(x.dtype).removeprefix("torch.")
+        return {"tensor": [kind, list(x.shape), base64.b64encode(data).decode()]}
+    if isinstance(x, Mapping):
+        items = [[plain(k, names), plain(v, names, f"{path}.{k}")] for k, v in x.items()]
+        return {"counter" if isinstance(x, Counter) else "dict": items}
+    if isinstance(x, list | tuple):
+        items = [plain(each, names, f"{path}.{at}") for at, each in enumerate(x)]
+        return {"list" if isinstance(x, list) else "tuple": items}
+    raise InputError(
+        f"a log holds no pickle, so it cannot keep the {type(x).__name__} at {path.strip('.')} "
+        "in a state_dict: keep to numbers, text, tensors, lists, tuples and dicts"
+    )
+
+
+def restored(document: Any, tensors: Mapping[str, Tensor]) -> Any:
+    if not isinstance(document, dict):
+        return document
+    ((kind, x),) = document.items()
+    if kind == "state":
+        return tensors[x]
+    if kind == "tensor":
+        data = torch.tensor(list(base64.b64decode(x[2])), dtype=torch.uint8, device="cpu")
+        return data.view(getattr(torch, x[0])).reshape(x[1])
+    if kind in _SEQUENCES:
+        return _SEQUENCES[kind](restored(each, tensors) for each in x)
+    items = {restored(key, tensors): restored(value, tensors) for key, value in x}
+    return Counter(items) if kind == "counter" else items

@@ -1,0 +1,94 @@
+"""Has a subprocess run stretches of a log again, and compares each step with what was signed."""
+
+import time
+from collections.abc import Iterator, Sequence
+
+from samebits.errors import SamebitsError
+from samebits.runners.worker import Worker
+from samebits.terminal import progress
+from samebits.training import stepping
+from samebits.training.format.chain import float_of
+from samebits.training.format.files import BATCHES
+from samebits.training.format.log import Log
+from samebits.training.format.replays import LONGEST_TEXT, Replayed
+
+# For one step, with any compiling; and for the subprocess to start.
+STEP_SECONDS = 600.0
+
+_SECONDS_BETWEEN_REPORTS = 10
+
+
+def replay(
+    log: Log, stretches: Sequence[range], device: str = "auto", seconds: float = STEP_SECONDS
+) -> Iterator[Replayed]:
+    """A stretch ends at its first fault, and the next starts afresh in a new subprocess."""
+    replayer, total = None, sum(map(len, stretches))
+    done, reported = 0, time.monotonic()
+    try:
+        for stretch in stretches:
+            agreed, fault = 0, None
+            try:
+                replayer = replayer or _Replayer(log, device, seconds)
+                replayer.start(stretch.start)
+                for step in stretch:
+                    replayer.confirm(step)
+                    agreed += 1
+                    if time.monotonic() > reported + _SECONDS_BETWEEN_REPORTS:
+                        progress(f"replayed {done + agreed} of {total} steps")
+                        reported = time.monotonic()
+            except SamebitsError as error:
+                verb = "" if isinstance(error, _Differs) else "it cannot be replayed: "
+                fault = f"step {stretch.start + agreed}: {verb}{error}"[:LONGEST_TEXT]
+            name = replayer.name if replayer else None
+            if fault and replayer:
+                replayer.close()
+                replayer = None
+            done += len(stretch)
+            yield Replayed(stretch[0], stretch[-1], agreed, name, fault)
+    finally:
+        if replayer:
+            replayer.close()
+
+
+class _Differs(SamebitsError):
+    pass
+
+
+class _Replayer:
+    def __init__(self, log: Log, device: str, seconds: float) -> None:
+        self._log, self._seconds, self._next = log, seconds, -1
+        self._where = log.folder.absolute(), device
+        self._worker = Worker()
+        try:
+            self.name = self._worker.call(STEP_SECONDS, stepping.device_name, *self._where)
+        except BaseException:
+            self.close()
+            raise
+
+    def start(self, step: int) -> None:
+        """After the step before, the state is there already."""
+        if step != self._next:
+            checkpoint = self._log.checkpoint(step - 1) if step else None
+            root = self._worker.call(STEP_SECONDS, stepping.restore, *self._where, checkpoint)
+            if checkpoint and root != self._log.chain.steps[step - 1].root:
+                raise _Differs(f"{checkpoint.name} is not the state that was signed")
+
+    def confirm(self, step: int) -> None:
+        signed, host = self._log.chain.steps[step], []
+        for number, place in enumerate(self._log.places(step)):
+            if (value := self._log.value(place, number)) is None:
+                cure = f"--inputs names a folder that has its {BATCHES}"
+                raise SamebitsError(f"its values from the host are withheld; {cure}")
+            host.append(value)
+        call = self._worker.call
+        root, loss = call(self._seconds, stepping.advance, *self._where, signed.graph, host)
+        if loss and signed.loss and loss != signed.loss:
+            here, there = (f"{float_of(bits):.9g}" for bits in (loss, signed.loss))
+            raise _Differs(f"its loss is {here} ({loss}) here, not {there} ({signed.loss})")
+        if (root, loss) != (signed.root, signed.loss):
+            cause = f"its graph gives the root {root[:16]}, not {signed.root[:16]}"
+            raise _Differs(f"the state that was signed is not the one that it leads to: {cause}")
+        self._next = step + 1
+
+    def close(self) -> None:
+        self._worker.close()
