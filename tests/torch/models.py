@@ -3,13 +3,14 @@
 As a script it prints a digest for each: `python -m tests.torch.models DEVICE NAME...`.
 """
 
-import json
 import sys
 
 import torch
 from torch import nn
 
-VOCABULARY, TOKENS, BATCH = 50, 8, 4
+import samebits.torch as sbt
+
+VOCABULARY, TOKENS, BATCH, STEPS = 50, 8, 4, 4
 _SMALL = {
     "hidden_size": 16,
     "num_hidden_layers": 2,
@@ -89,16 +90,13 @@ class Run:
         return [self.step() for _ in range(steps)]
 
 
-def digests(device, names, steps=4):
-    from samebits.torch import digest
-
-    found = {}
-    for name in names:
-        run = Run(*name.split("-"), device)
-        run.train(steps)
-        found[name] = digest(run.model)
-    return found
+def trained(name, device="samebits"):
+    """The digest after `STEPS` steps of, for example, "gpt2-adamw"."""
+    run = Run(*name.split("-"), device)
+    run.train(STEPS)
+    return sbt.digest(run.model)
 
 
 if __name__ == "__main__":
-    print(json.dumps(digests(sys.argv[1], sys.argv[2:])))
+    for name in sys.argv[2:]:
+        print(name, trained(name, sys.argv[1]), flush=True)

@@ -79,6 +79,7 @@ class _Call:
         self.places: dict[tuple[int, Any], int] = {}
         self.storages: list[Storage] = []
         self.values: list[Value] = []
+        self.sliced: set[int] = set()
 
     def describe(self, items: Any) -> None:
         key = self.key
@@ -96,7 +97,10 @@ class _Call:
                             value = stored.value_of(storage, stored.type_of(dtype))
                         self.storages.append(storage)
                         self.values.append(value)
-                    key += x.storage_offset(), at, self.values[at].size
+                    key += (offset := x.storage_offset()), at, self.values[at].size
+                    if offset and not self.values[at].waits:
+                        self.sliced.add(at)
+                        key.append("sliced")
             elif isinstance(x, list | tuple):
                 key += list, len(x)
                 self.describe(x)
@@ -144,6 +148,7 @@ def _trace(run: Kernel, call: _Call, args: Any, kwargs: Any, in_place: bool) -> 
     with CallTrace().open() as trace:
         for value in call.values:
             trace.stand_in(value.size, value.dtype)
+        trace.sliced = {trace.storages[at].value for at in call.sliced}
 
         def stand_in(x: Tensor) -> Tensor:
             if not stored.is_ours(x):

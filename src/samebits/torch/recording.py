@@ -48,6 +48,10 @@ class Value:
         """It keeps the array, which must be row-major."""
         return cls(values.size, values.dtype, values.reshape(-1))
 
+    @property
+    def waits(self) -> bool:
+        return self.home is None and self.host is None
+
     def on(self, device: Device) -> Data:
         if self.home is not device:
             if self.drawn:
@@ -60,7 +64,7 @@ class Value:
     def read(self, layout: Layout) -> NDArray[Any]:
         if self.host is not None:
             return layout.read(self.host).copy()
-        if self.home is None:
+        if self.waits:
             recorder.flush()
         assert self.home
         return self.home._load(Array(self.home, self.data, layout, self.dtype))

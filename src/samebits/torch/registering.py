@@ -63,8 +63,7 @@ def _kernels() -> Iterator[tuple[Any, Kernel]]:
     for name, overloads in families.items():
         for overload in overloads:
             if overload._opname == name and not _outs(overload):
-                alike = [x for x in overloads if _inputs(x) == _inputs(overload)]
-                yield from _forms(overload, [x for x in alike if x is not overload])
+                yield from _forms(overload, [x for x in overloads if _is_form(x, overload)])
             elif overload._opname in DEFINITIONS and not _outs(overload):
                 run = DEFINITIONS[overload._opname](overload)
                 yield overload, _seeded(overload, recorded(run, in_place=True))
@@ -74,7 +73,7 @@ def _forms(overload: Any, others: Sequence[Any]) -> Iterator[tuple[Any, Kernel]]
     if overload._opname in DEFINITIONS:
         run = DEFINITIONS[overload._opname](overload)
     elif overload not in decomposition_table or all(
-        _has(x, "CompositeExplicitAutograd") for x in (overload, *filter(_outs, others))
+        _has(x, "CompositeExplicitAutograd") for x in (overload, *others)
     ):
         return  # If torch has a kernel for every device, that only calls other operators.
     else:
@@ -93,10 +92,16 @@ def _outs(overload: Any) -> list[str]:
 
 
 def _inputs(overload: Any) -> list[str]:
-    """The types of its arguments, but for those that an `out` tensor would settle."""
-    settled = ("dtype", "layout", "device", "pin_memory")
-    arguments = overload._schema.arguments
-    return [str(x.type) for x in arguments if not x.is_out and x.name not in settled]
+    """The types of its arguments, but for those of a factory that an `out` tensor would settle."""
+    given = {x.name: str(x.type) for x in overload._schema.arguments if not x.is_out}
+    settled = ("dtype", "layout", "device", "pin_memory") if "device" in given else ()
+    return [kind for name, kind in given.items() if name not in settled]
+
+
+def _is_form(other: Any, overload: Any) -> bool:
+    """Whether it does the same, but in place or into an `out` tensor."""
+    writes = bool(_outs(other)) or other._opname != overload._opname
+    return writes and _inputs(other) == _inputs(overload)
 
 
 def _decomposition(overload: Any) -> Kernel:

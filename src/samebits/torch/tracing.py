@@ -7,10 +7,10 @@ import numpy as np
 import torch
 
 from samebits.arrays.array import Array, apply, cast, store
-from samebits.arrays.creation import zeros
-from samebits.arrays.gathering import pasted
+from samebits.arrays.creation import arange, zeros
+from samebits.arrays.gathering import pasted, take
 from samebits.arrays.views import broadcast_to, permute_dims
-from samebits.dtypes import FLOAT32, HALVES, DType
+from samebits.dtypes import FLOAT32, HALVES, UINT32, DType
 from samebits.graph.layout import dense
 from samebits.graph.tracing import COPY
 from samebits.runtime.tracing import TracingDevice, tracing
@@ -23,11 +23,15 @@ class NeedsValues(Exception):
 
 
 class CallTrace(TracingDevice):
-    """`storages` stand for those of the arguments, and then for the `borrowed` tensors'."""
+    """`storages` stand for those of the arguments, and then for the `borrowed` tensors'.
+
+    `sliced` has the inputs that were made before this stretch, and are read from some way in.
+    """
 
     def __init__(self) -> None:
         super().__init__()
         self.storages: list[Storage] = []
+        self.sliced: set[int] = set()
         self.borrowed: dict[int, tuple[Tensor, Tensor]] = {}
 
     def stand_in(self, size: int, dtype: DType) -> Storage:
@@ -67,7 +71,15 @@ def read(x: Tensor) -> Array:
     node = x.untyped_storage().value if x.numel() else None
     if node is not None and trace.tracer.nodes[node].dtype != dtype:
         raise NeedsValues
-    return Array(trace, node, stored.layout_of(x), dtype)
+    layout = stored.layout_of(x)
+    if node in trace.sliced:
+        (first, end), size = layout.reach, trace.tracer.nodes[node].size
+        if first and 4 * (end - first) <= size < 2**32:
+            # Where it starts is then a number, so each batch of a data set has the same graph.
+            places = arange(end - first, dtype=UINT32) + number(first, UINT32)
+            part = take(Array(trace, node, dense((size,)), dtype), places)
+            return part._viewed(layout._replace(offset=0))
+    return Array(trace, node, layout, dtype)
 
 
 def write(x: Tensor, values: Array) -> Tensor:

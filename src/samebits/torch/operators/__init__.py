@@ -2,13 +2,20 @@
 
 from samebits.torch.operators import (  # noqa: F401
     creation,
+    distances,
+    embeddings,
+    gradients,
     indexing,
     losses,
     norms,
+    optimizers,
     pointwise,
     products,
     random,
+    recurrent,
     reductions,
+    sorting,
+    special,
     windows,
 )
 from samebits.torch.operators.declaring import DEFINITIONS

@@ -9,7 +9,7 @@ from samebits.arrays import namespace as sb
 from samebits.arrays.array import Array, cast
 from samebits.dtypes import FLOAT32, INT64
 from samebits.torch.operators.declaring import composite, made, operator, ruled
-from samebits.torch.storage import Tensor, is_ours, type_of
+from samebits.torch.storage import DEVICE, Tensor, is_ours, tensor_on, type_of
 from samebits.torch.tracing import blank, number, read, write
 
 aten = torch.ops.aten
@@ -57,6 +57,20 @@ def _arange(like: Tensor, *numbers: float, **options: Any) -> Array:
     whole = not like.is_floating_point() or all(isinstance(x, int) for x in (start, step))
     dtype = INT64 if whole else FLOAT32
     return number(start, dtype) + sb.arange(len(like), dtype=dtype) * number(step, dtype)
+
+
+@composite("logspace")
+def _logspace(start: Any, end: Any, count: int, base: float, **options: Any) -> Tensor:
+    powers = base ** torch.linspace(start, end, count, device=DEVICE, dtype=torch.float32)
+    return powers.to(options.get("dtype") or torch.get_default_dtype())
+
+
+@composite("as_strided_scatter")
+def _as_strided_scatter(x: Tensor, values: Tensor, *view: Any) -> Tensor:
+    storage = x.untyped_storage().clone()
+    result = tensor_on(storage, x.dtype, x.shape, x.stride(), x.storage_offset())
+    result.as_strided(*view).copy_(values)
+    return result
 
 
 @operator("cat", shaped=True)

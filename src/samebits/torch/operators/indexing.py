@@ -35,23 +35,6 @@ def inside(index: Array, length: int, *, wraps: bool = False) -> Array:
     return index
 
 
-@operator("embedding")
-def _embedding(weight: Array, index: Array, *options: Any) -> Array:
-    return sb.take(weight, inside(index, len(weight)), axis=0)
-
-
-@operator("embedding_dense_backward")
-def _embedding_backward(
-    grad: Array, index: Array, count: int, padding: int, by_frequency: bool
-) -> Array:
-    index, grad = index.reshape(index.size), grad.reshape(index.size, grad.shape[-1])
-    if by_frequency:
-        times = sb.scatter_add(sb.zeros(count), index, 1.0)
-        grad = grad / sb.take(times, index)[:, None]
-    index = index if padding < 0 else sb.where(sb.equal(index, padding), count, index)
-    return sb.scatter_add(sb.zeros((count, grad.shape[1])), index, grad)
-
-
 @operator("index_select")
 def _index_select(x: Array, dim: int, index: Array) -> Array:
     return sb.take(lifted(x), inside(lifted(index), lifted(x).shape[dim]), axis=dim)

@@ -1,7 +1,8 @@
 """Softmax and the norms, with their gradients."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -14,8 +15,17 @@ from samebits.torch.operators.reductions import axes_of, lifted, summed
 from samebits.torch.storage import Tensor
 from samebits.torch.tracing import tensor, write
 
-operator("_softmax _safe_softmax")(lambda x, dim, _: nn.softmax(lifted(x), dim))
-operator("_log_softmax")(lambda x, dim, _: nn.log_softmax(lifted(x), dim))
+
+def _unsafe(function: Callable[[Array, int], Array], x: Array, dim: int, _: bool) -> Array:
+    """In torch, a row that is all -inf gives NaNs."""
+    if not (x := lifted(x)).size:
+        return x
+    return sb.where(sb.max(x, dim, keepdims=True) > -math.inf, function(x, dim), math.nan)
+
+
+operator("_softmax")(partial(_unsafe, nn.softmax))
+operator("_log_softmax")(partial(_unsafe, nn.log_softmax))
+operator("_safe_softmax")(lambda x, dim, _: nn.softmax(lifted(x), dim))
 
 
 @operator("_softmax_backward_data")
@@ -31,7 +41,9 @@ def _log_softmax_backward(grad: Array, y: Array, dim: int, _: Any) -> Array:
 @operator("native_layer_norm")
 def _layer_norm(
     x: Array, shape: Sequence[int], weight: Array | None, bias: Array | None, eps: float
-) -> tuple[Array, Array, Array]:
+) -> Any:
+    if eps < 0:
+        return NotImplemented
     axes = range(-len(shape), 0)
     mean, variance = nn.moments(x, axes)
     return nn.layer_norm(x, weight, bias, eps, axis=axes), mean, 1 / sb.sqrt(variance + eps)
@@ -82,7 +94,7 @@ def _batch_norm(
     training: bool,
     momentum: float,
     eps: float,
-) -> tuple[Tensor, Tensor, Tensor]:
+) -> tuple[Tensor, ...]:
     for vector in (weight, bias, running_mean, running_variance):
         if vector is not None and vector.numel() != images.shape[1]:
             raise RuntimeError(f"batch_norm has {images.shape[1]} channels, not {vector.numel()}")
@@ -101,7 +113,8 @@ def _batch_norm(
     scale = 1 / sb.sqrt(variance + eps)
     y = (x - _column(mean)) * _column(scale if weight is None else scale * operand(weight))
     y = y if bias is None else y + _column(operand(bias))
-    return made(ruled(torch.ops.aten.clone.default, [images], {}), y), tensor(mean), tensor(scale)
+    saved = (tensor(each if training else each[:0]) for each in (mean, scale))
+    return made(ruled(torch.ops.aten.clone.default, [images], {}), y), *saved
 
 
 @composite("_native_batch_norm_legit")

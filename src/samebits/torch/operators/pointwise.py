@@ -167,6 +167,10 @@ pointwise("fmax")(lambda a, b: sb.where(sb.isnan(b) | (a > b), a, b))
 pointwise("fmin")(lambda a, b: sb.where(sb.isnan(b) | (a < b), a, b))
 pointwise("relu")(lambda x: sb.maximum(x, 0))
 pointwise("threshold_backward")(lambda grad, x, edge: sb.where(x <= edge, 0, grad))
+pointwise("hardshrink_backward softshrink_backward")(
+    lambda grad, x, edge: sb.where(abs(x) <= edge, 0, grad)
+)
+pointwise("angle")(lambda x: sb.where(sb.isnan(x), x, sb.where(x < 0, math.pi, 0.0)))
 pointwise("tanh_backward")(lambda grad, y: grad * (1 - y * y))
 pointwise("sigmoid_backward")(lambda grad, y: grad * (1 - y) * y)
 

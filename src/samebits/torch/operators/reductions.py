@@ -1,7 +1,8 @@
-"""Sums and their kin, scans and sorting."""
+"""Sums and their kin, and scans."""
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -36,6 +37,10 @@ def summed(x: Array, axes: Sequence[int]) -> Array:
 
 def lifted(x: Array) -> Array:
     return x if x.ndim else x.reshape(1)
+
+
+def ordered(x: Array) -> Array:
+    return lifted(cast(x, UINT8) if x.dtype == BOOL else x)
 
 
 def _as(like: Tensor, x: Array) -> Array:
@@ -104,21 +109,36 @@ def _cumprod(like: Tensor, x: Array, dim: int, **_: Any) -> Array:
     return sb.cumulative_prod(_as(like, x), dim)
 
 
-def _ordered(x: Array) -> Array:
-    return lifted(cast(x, UINT8) if x.dtype == BOOL else x)
-
-
-@operator("sort")
-def _sort(x: Array, dim: int = -1, descending: bool = False, **_: Any) -> tuple[Array, Array]:
-    order = sb.argsort(_ordered(x), dim, descending=descending)
-    return sb.take_along_axis(lifted(x), order, axis=dim), order
-
-
-@operator("topk")
-def _topk(x: Array, k: int, dim: int, largest: bool, is_sorted: bool) -> Any:
-    return sb.top_k(_ordered(x), k, axis=dim, mode="largest" if largest else "smallest")
-
-
 @composite("equal")
 def _equal(a: Tensor, b: Tensor) -> bool:
     return a.shape == b.shape and bool(torch.eq(a, b).all())
+
+
+def _doubling(x: Array, dim: int, join: Callable[..., list[Array]], *more: Array) -> list[Array]:
+    """A scan in which each element is joined to the one 1, 2, 4... places before it."""
+    parts = [sb.moveaxis(each, dim, 0) for each in sb.broadcast_arrays(x, *more)]
+    for reach in (2**power for power in range((len(parts[0]) - 1).bit_length() if x.size else 0)):
+        joined = join([each[:-reach] for each in parts], [each[reach:] for each in parts])
+        parts = [sb.concat([old[:reach], new]) for old, new in zip(parts, joined, strict=True)]
+    return [sb.moveaxis(each, 0, dim) for each in parts]
+
+
+@operator("logcumsumexp")
+def _logcumsumexp(x: Array, dim: int) -> Array:
+    return _doubling(lifted(x), dim, lambda a, b: [sb.logaddexp(a[0], b[0])])[0]
+
+
+def _running(wins: Callable[[Array, Array], Array], x: Array, dim: int) -> list[Array]:
+    """A tie goes to the later index, as in torch."""
+
+    def join(earlier: list[Array], later: list[Array]) -> list[Array]:
+        is_later = wins(later[0], earlier[0]) | sb.isnan(later[0])
+        return [sb.where(is_later, *pair) for pair in zip(later, earlier, strict=True)]
+
+    x = ordered(x)
+    places = sb.arange(x.shape[dim]).reshape(x.shape[dim], *[1] * (x.ndim - 1 - dim % x.ndim))
+    return _doubling(x, dim, join, places)
+
+
+operator("cummax")(partial(_running, sb.greater_equal))
+operator("cummin")(partial(_running, sb.less_equal))

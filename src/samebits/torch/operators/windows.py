@@ -1,4 +1,4 @@
-"""Convolution and pooling, with their gradients."""
+"""Convolution, pooling and resizing, with their gradients."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -6,12 +6,14 @@ from functools import partial, reduce
 from typing import Any
 
 import numpy as np
+import torch
 
 from samebits import nn
 from samebits.arrays import namespace as sb
 from samebits.arrays.array import Array
-from samebits.torch.operators.declaring import operator
+from samebits.torch.operators.declaring import composite, operator
 from samebits.torch.operators.reductions import summed
+from samebits.torch.storage import DEVICE, Tensor
 
 Sizes = Sequence[int]
 
@@ -169,3 +171,33 @@ _POOLS: dict[str, Callable[..., Any]] = {
 for _names, _function in _POOLS.items():
     for _rank in (2, 3):
         operator(_names.format(_rank, _rank))(partial(_function, _rank))
+
+
+def _resized_backward(forward: Any, grad: Tensor, size: Sizes, shape: Sizes, *rest: Any) -> Tensor:
+    """Resizing is linear along each axis, so what it makes of the identity is its matrix."""
+    rank, dtype = len(size), grad.dtype
+    options, scales, grad = rest[:-rank], rest[-rank:], grad.float()
+    for axis, (new, old, scale) in enumerate(zip(size, shape[2:], scales, strict=True), 2):
+        ones, unscaled = [1] * (rank - 1), [None] * (rank - 1)
+        identity = torch.eye(old, device=DEVICE, dtype=torch.float32).view(old, 1, *ones, old)
+        matrix = forward(identity, [*ones, new], *options, *unscaled, scale).reshape(old, new)
+        grad = (grad.movedim(axis, -1) @ matrix.T).movedim(-1, axis)
+    return grad.to(dtype).contiguous()
+
+
+_RESIZINGS = """upsample_nearest1d upsample_nearest2d upsample_nearest3d _upsample_nearest_exact1d
+_upsample_nearest_exact2d _upsample_nearest_exact3d upsample_linear1d upsample_bilinear2d
+upsample_trilinear3d upsample_bicubic2d"""
+for _name in _RESIZINGS.split():
+    _forward = getattr(torch.ops.aten, _name).default
+    composite(f"{_name}_backward")(partial(_resized_backward, _forward))
+
+
+@composite("replication_pad1d_backward replication_pad2d_backward replication_pad3d_backward")
+def _replicated_backward(grad: Tensor, x: Tensor, padding: Sizes) -> Tensor:
+    for axis, before in zip(range(-1, -4, -1), padding[::2], strict=False):
+        places = (torch.arange(grad.shape[axis], device=DEVICE) - before).clamp(
+            0, x.shape[axis] - 1
+        )
+        grad = grad.new_zeros(*grad.shape[:axis], *x.shape[axis:]).index_add(axis, places, grad)
+    return grad

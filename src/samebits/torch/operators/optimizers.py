@@ -1,0 +1,46 @@
+"""Adam and AdamW with `fused=True`, which transformers' `Trainer` asks for."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from samebits.torch.operators.declaring import composite
+from samebits.torch.storage import Tensor
+
+
+def _adam(
+    decoupled: bool,
+    *lists: Sequence[Tensor],
+    lr: Any,
+    beta1: float,
+    beta2: float,
+    weight_decay: float,
+    eps: float,
+    amsgrad: bool,
+    maximize: bool,
+    grad_scale: Tensor = None,
+    found_inf: Tensor = None,
+) -> Any:
+    if grad_scale is not None or found_inf is not None:
+        return NotImplemented
+    *state, peaks, steps = lists
+    for at, (weight, grad, mean, square) in enumerate(zip(*state, strict=True)):
+        grad = -grad if maximize else grad
+        if decoupled:
+            weight.mul_(1 - lr * weight_decay)
+        elif weight_decay:
+            grad = grad + weight_decay * weight
+        mean.lerp_(grad, 1 - beta1)
+        square.mul_(beta2).addcmul_(grad, grad, value=1 - beta2)
+        used = peaks[at].clamp_min_(square) if amsgrad else square
+        # 1 - beta^step, without the cancellation that float32 would suffer.
+        first, second = (
+            -(steps[at] * steps[at].new_full((), beta - 1).log1p()).expm1()
+            for beta in (beta1, beta2)
+        )
+        weight.sub_(lr / first * mean / (used.sqrt() / second.sqrt() + eps))
+    return None
+
+
+composite("_fused_adam_")(partial(_adam, False))
+composite("_fused_adamw_")(partial(_adam, True))
