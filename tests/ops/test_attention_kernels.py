@@ -80,8 +80,10 @@ def seeded(seed, flavour, variant):
             return x._replace(layout=layout.sliced(axis, slice(-1, None)).broadcast(values.shape))
         return x._replace(layout=layout.sliced(axis, slice(None, None, -1)))
 
-    rows = (batch, groups * share, queries)
-    shapes = (*rows, width), (batch, groups, keys, width), (batch, groups, keys, columns)
+    rows, pool, paged = (batch, groups * share, queries), (batch, groups, keys), seed % 3 == 2
+    if paged:
+        pool, keys, width, columns = (1, groups, 192), keys + -keys % 64, width % 20 + 1, columns % 20 + 1
+    shapes = (*rows, width), (*pool, width), (*pool, columns)
     hard = int(rng.integers(4))
     q, k, v, bias = (
         floats(seed + 99 * at, shape, flavour if at == hard else "ordinary")
@@ -92,6 +94,8 @@ def seeded(seed, flavour, variant):
         operands.append(viewed(bias if hard == 3 else bias > 0, broadcast=rng.random() < 0.5))
     if rng.random() < 0.5:
         operands.append(viewed(rng.integers(-9, keys + 9, (batch, queries), np.int32)))
+    if paged:
+        operands.append(viewed(rng.integers(4, size=(batch, 1, keys // 64), dtype=np.uint32)))
     before, after = ([None, None, 0, 70][at] for at in rng.integers(4, size=2))
     options = {"before": before, "after": after, "statistics": bool(seed % 3), "variant": variant}
     return trace.graph([trace(ATTEND, *operands, scale=0.4, **options)])

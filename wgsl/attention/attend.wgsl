@@ -22,6 +22,8 @@ struct Params {
   starts: vec4u,
   key_steps: vec4u,
   column_steps: vec4u,
+  // Of the pages: the first, the steps to the next batch and block, and the pool's count, or 0.
+  paging: vec4u,
   positions_start: u32,
   out_at: u32,
   aside_at: u32,

@@ -53,7 +53,7 @@ fn weighted_sum(at: u32, keys: vec2u) -> u32 {
 }
 
 fn attend(index: vec4u, span: vec2u, row: u32, thread: u32) {
-  let at = places_of(index);
+  let places = places_of(index);
   var top = f_height(LOWEST);
   var mass = 0u;
   var begun = params.resumed != 0u;
@@ -65,6 +65,7 @@ fn attend(index: vec4u, span: vec2u, row: u32, thread: u32) {
   var first = span.x;
   while first < span.y {
     let keys = vec2u(first, min(first | (BLOCK - 1u), span.y - 1u));
+    let at = paged(places, index, first - first % BLOCK);
     first = keys.y + 1u;
     let height = score(at, keys, thread);
     heights[thread] = height;

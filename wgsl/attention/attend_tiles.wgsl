@@ -224,7 +224,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
   let mine = vec2u(thread % 2u + 2u * (thread / 16u), (thread / 2u) % 8u);
   let own = four(first_query + 4u * mine.x, 1u);
   let real = own <= vec4u(queries.y);
-  let at = places_of(corner);
+  let places = places_of(corner);
   let rows = params.out_at + moved(corner, params.out_strides)
     + min(own, vec4u(queries.y)) * params.out_strides.w;
   var top = vec4u(LOWEST);
@@ -238,6 +238,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
 
   let first_block = keys.x - keys.x % BLOCK;
   for (var block = first_block; block <= keys.y; block += BLOCK) {
+    let at = paged(places, corner, block);
     dot_products(at, queries, block, keys, mine, thread);
     var weights = Cells();
     // @unroll

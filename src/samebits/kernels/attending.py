@@ -26,7 +26,7 @@ from samebits.kernels.program import (
     Tensor,
     Window,
 )
-from samebits.reference.attending import BLOCK, mask_and_positions
+from samebits.reference.attending import BLOCK, named
 
 Variant = Literal["rows", "blocks", "tiles"]
 
@@ -56,16 +56,19 @@ def attend(
     variant: Variant | None = None,
 ) -> Tensor:
     (batch, heads, queries, width), (_, groups, keys, columns) = q.shape, v.shape
-    mask, positions = mask_and_positions(extras)
+    mask, positions, pages = named(extras)
+    slots, keys = keys, pages.shape[2] * BLOCK if pages else keys
     shape = (batch, groups, heads // groups, queries, keys)
+    keyed = "bgsc" if pages else "bgkc"
     operands = {
         "q": _spread(program, q, shape, "bhqc"),
-        "k": _spread(program, k, shape, "bgkc"),
-        "v": _spread(program, v, shape, "bgkc"),
+        "k": _spread(program, k, shape, keyed),
+        "v": _spread(program, v, shape, keyed),
         "mask": mask and _spread(program, mask, shape, "bhqk"),
         "positions": positions and _spread(program, positions, shape, "bq"),
+        "pages": pages and _spread(program, pages, shape, "b_c"),
     }
-    call = _Call(program, weight, shape, operands, width, columns, scale, before, after)
+    call = _Call(program, weight, shape, operands, width, columns, scale, before, after, slots)
     blocks, pitch = ceil_div(keys, BLOCK), columns + 2 * statistics
     if variant is None:
         variant = "tiles" if queries >= _LEAST_TILED else "blocks" if blocks > 1 else "rows"
@@ -76,11 +79,14 @@ def attend(
 
 
 def _spread(program: Program, x: Strided, shape: Sequence[int], axes: str) -> Strided:
-    """With the axes (batch, group, head within the group, query, key, column)."""
+    """With the axes (batch, group, head within the group, query, key, column, slot).
+
+    A pool has slots in place of keys. Any key may be in any of them.
+    """
     of = dict(zip(axes, x.layout.strides, strict=True))
     head = of.get("h", 0)
-    strides = [of["b"], of.get("g", head * shape[2]), head, *(of.get(axis, 0) for axis in "qkc")]
-    extents = (*shape, x.shape[-1] if "c" in axes else 1)
+    strides = [of["b"], of.get("g", head * shape[2]), head, *(of.get(axis, 0) for axis in "qkcs")]
+    extents = (*shape, *(x.shape[axes.index(axis)] if axis in axes else 1 for axis in "cs"))
     spread = Strided(x.tensor, Layout.of(extents, strides, x.layout.offset))
     if _view(spread).run > program.binding_words - ALIGNMENT_WORDS and not x.layout.is_dense:
         return _spread(program, copied(program, x).whole, shape, axes)
@@ -89,8 +95,9 @@ def _spread(program: Program, x: Strided, shape: Sequence[int], axes: str) -> St
 
 def _view(x: Strided) -> View:
     """What a box needs of an operand, by blocks. An element of any type is given a word."""
-    *rows, key, column = map(abs, x.layout.strides)
-    run = 1 + (min(x.shape[4], BLOCK) - 1) * key + (x.shape[5] - 1) * column
+    *rows, key, column, slot = map(abs, x.layout.strides)
+    *_, keys, columns, slots = x.shape
+    run = 1 + (min(keys, BLOCK) - 1) * key + (columns - 1) * column + (slots - 1) * slot
     first, end = x.layout.reach
     span = Tensor("", (end - first,), start=_window(x.tensor, first, end).skipped)
     return View(span, (*rows, BLOCK * key), run)
@@ -118,6 +125,7 @@ class _Call:
     scale: float
     before: int | None
     after: int | None
+    slots: int
 
     @property
     def blocks(self) -> int:
@@ -203,29 +211,32 @@ class _Call:
         *_, queries, keys = self.shape
         first_key = box.starts[4] * BLOCK
         count = min(box.extents[4] * BLOCK, keys - first_key)
-        starts, extents = (*box.starts[:4], first_key, 0), (*box.extents[:4], count)
+        starts, extents = (*box.starts[:4], first_key, 0, 0), (*box.extents[:4], count)
         arguments: dict[str, Argument] = {}
-        layouts = dict.fromkeys(("q", "k", "v", "mask"), Layout((), (0,) * 6))
+        layouts = dict.fromkeys(("q", "k", "v", "mask", "pages"), Layout((), (0,) * 7))
         layouts["positions"] = Layout((), (0, 0, 0, 1), keys - queries + box.starts[3])
         for name in layouts:
             arguments[name] = None
             if x := self.operands.get(name):
                 strides = x.layout.strides
                 offset = x.layout.offset + sum(a * b for a, b in zip(starts, strides, strict=True))
-                window = _window(x.tensor, *Layout((*extents, x.shape[5]), strides, offset).reach)
+                window = _window(x.tensor, *Layout((*extents, *x.shape[5:]), strides, offset).reach)
                 offset -= 4 * (window.start - window.skipped) // x.tensor.dtype.itemsize
                 arguments[name], layouts[name] = window, Layout((), strides, offset)
             arguments[f"{name}_strides"] = _words(layouts[name].strides[:4])
-        *inputs, positions = layouts.values()
-        mask = self.operands.get("mask")
+        *inputs, pages, positions = layouts.values()
+        mask, paged = self.operands.get("mask"), bool(self.operands.get("pages"))
         arguments |= {
             "out": box.window(out),
             "aside": box.window(aside),
             "out_strides": _words(out.strides[:4]),
             "aside_strides": _words(aside.strides[:4]) if aside else [0] * 4,
             "starts": [x.offset for x in inputs],
-            "key_steps": _words([x.strides[4] for x in inputs]),
+            "key_steps": _words([x.strides[4] + x.strides[6] for x in inputs]),
             "column_steps": _words([x.strides[5] for x in inputs]),
+            "paging": _words(
+                [pages.offset, pages.strides[0], pages.strides[5], paged * self.slots // BLOCK]
+            ),
             "positions_start": positions.offset % 2**32,
             "shared_by": box.extents[2],
             "queries": box.extents[3],

@@ -12,10 +12,11 @@ from samebits.arrays import elementwise
 from samebits.arrays.array import Array, Operand, apply, cast, place
 from samebits.arrays.host import kind_of
 from samebits.arrays.manipulation import broadcast_to, concat, flip, permute_dims
-from samebits.dtypes import BOOL, FLOAT32, HALVES, INT32, INT64, NAMES, DType
+from samebits.dtypes import BOOL, FLOAT32, HALVES, INT32, INT64, NAMES, UINT32, DType
 from samebits.errors import InputError
 from samebits.ops.attending import ATTEND, LONGEST, WIDEST_HEAD
 from samebits.reference import shapes
+from samebits.reference.attending import BLOCK
 from samebits.reference.shapes import Shape
 
 __all__ = ["attention", "rotary", "rotary_frequencies", "rotary_tables"]
@@ -41,6 +42,7 @@ def attention(  # type: ignore[misc]
     window: int | None = None,
     scale: float | None = None,
     positions: Operand | None = None,
+    pages: Operand | None = None,
     return_lse: bool = False,
 ) -> Array | tuple[Array, Array]:
     """Attention of q (..., H, T, D) over k (..., G, S, D) and v (..., G, S, E), where G divides H.
@@ -49,8 +51,12 @@ def attention(  # type: ignore[misc]
     scores. Key j is at position j, and the queries are at the last T unless `positions` (..., T)
     says where. A `causal` query sees no later key, and with a `window` it sees only those less
     than that far away. `scale` is 1/√D by default. `return_lse` adds each query's log-sum-exp.
+
+    With `pages` (..., W), k and v are one pool for the whole batch, and keys 64i to 64i + 63 are
+    those of its page `pages[..., i]`.
     """
-    q, k, v, *_ = place([q, k, v, *(x for x in (mask, positions) if isinstance(x, Array))], FLOAT32)
+    given = [x for x in (mask, positions, pages) if isinstance(x, Array)]
+    q, k, v, *_ = place([q, k, v, *given], FLOAT32)
     if min(q.ndim, k.ndim, v.ndim) < 3:
         raise InputError(
             f"attention's q, k and v end in the axes (head, token, column), "
@@ -60,16 +66,23 @@ def attention(  # type: ignore[misc]
     (heads, queries, width), (keys, columns) = q.shape[-3:], v.shape[-2:]
     if not width or not columns:
         raise InputError("attention needs at least one column in q, k and v")
-    operands = [
-        _stacked(name, x, batch, x.shape[-3:]) for name, x in zip("qkv", (q, k, v), strict=True)
-    ]
+    operands = [_stacked("q", q, batch, q.shape[-3:])]
+    for name, x in zip("kv", (k, v), strict=True):
+        operands.append(_stacked(name, x, batch if pages is None else (1,), x.shape[-3:]))
+    if pages is not None:
+        table = _integers("pages", place([q, pages])[1], UINT32)
+        if not table.ndim:
+            raise InputError("attention's pages are a list for each sequence, not one number")
+        keys = table.shape[-1] * BLOCK
     if mask is not None:
         truths = not isinstance(mask, Array) and kind_of(mask) is bool
-        given = place([q, mask], BOOL if truths else None)[1]
-        operands.append(_stacked("mask", _mask(given), batch, (heads, queries, keys)))
+        placed = place([q, mask], BOOL if truths else None)[1]
+        operands.append(_stacked("mask", _mask(placed), batch, (heads, queries, keys)))
     if positions is not None:
-        at = _integers(place([q, positions])[1], INT32)
+        at = _integers("positions", place([q, positions])[1], INT32)
         operands.append(_stacked("positions", at, batch, (queries,)))
+    if pages is not None:
+        operands.append(_stacked("pages", table, batch, table.shape[-1:])[:, None])
     scale = 1 / math.sqrt(width) if scale is None else scale
     side = None if window is None else min(shapes.whole("window", window, 1) - 1, 2 * LONGEST)
     out = apply(
@@ -114,9 +127,9 @@ def _mask(x: Array) -> Array:
     return x if x.dtype == BOOL else cast(x, FLOAT32)
 
 
-def _integers(x: Array, dtype: DType) -> Array:
+def _integers(name: str, x: Array, dtype: DType) -> Array:
     if x.dtype.kind not in "iu":
-        raise InputError(f"positions are integers, not {NAMES[x.dtype]}")
+        raise InputError(f"{name} are integers, not {NAMES[x.dtype]}")
     return cast(x, dtype)
 
 
@@ -170,6 +183,6 @@ def rotary_tables(positions: Operand, frequencies: Iterable[float]) -> tuple[Arr
         shapes.finite("a frequency", frequency, -np.inf)
         steps.append(round(Fraction(float(frequency)) / _TURN * 2**64) % 2**64)
     (at,) = place([positions])
-    phases = _integers(at, INT64)[..., None] * np.array(steps, np.uint64).view(np.int64)
+    phases = _integers("positions", at, INT64)[..., None] * np.array(steps, np.uint64).view(np.int64)
     angles = cast(cast(phases >> 32, INT32), FLOAT32) * float(_TURN / 2**32)
     return elementwise.cos(angles), elementwise.sin(angles)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from samebits.cpu.kernels import attending as cpu
-from samebits.dtypes import BOOL, FLOAT32, INT32, NAMES
+from samebits.dtypes import BOOL, FLOAT32, INT32, NAMES, UINT32
 from samebits.errors import InputError
 from samebits.graph.nodes import Primitive, Ref, Spec
 from samebits.graph.tracing import Example, Tracer, variants
@@ -20,6 +20,9 @@ from samebits.scalar.evaluation import evaluate
 from samebits.scalar.values import Float, horner, select, unguarded
 
 WIDEST_HEAD, LONGEST = 4096, 2**28
+
+# The values of one head of a pool of pages, which a dispatch must be able to reach all of.
+LARGEST_POOL = 2**25 - 2**12
 
 _LOG2_E = 1.4426950408889634
 # Adding this rounds to an integer, which is left in the low bits.
@@ -63,11 +66,16 @@ def _rule(
     if {len(x.shape) for x in (q, k, v)} != {4}:
         raise InputError("attention's q, k and v have the axes (batch, head, token, column)")
     (batch, heads, queries, width), (_, groups, keys, columns) = q.shape, v.shape
-    if k.shape != (batch, groups, keys, width) or v.shape[0] != batch or heads % max(groups, 1):
+    paged = bool(extras) and len(extras[-1].shape) == 3
+    lead = 1 if paged else batch
+    if k.shape != (lead, groups, keys, width) or v.shape[0] != lead or heads % max(groups, 1):
         raise InputError(
             f"attention takes q (B, H, T, D), k (B, G, S, D) and v (B, G, S, E), where G divides "
             f"H, not {q.shape}, {k.shape} and {v.shape}"
         )
+    if paged:
+        keys = _paged_keys(extras[-1], batch, keys, max(width, columns))
+        extras = extras[:-1]
     if max(width, columns) > WIDEST_HEAD or max(queries, keys) > LONGEST:
         raise InputError(f"attention takes heads of up to {WIDEST_HEAD} values, and 2^28 tokens")
     masks = [Spec((batch, heads, queries, keys), dtype) for dtype in (BOOL, FLOAT32)]
@@ -84,6 +92,28 @@ def _rule(
     if not isinstance(statistics, bool):
         raise InputError(f"statistics must be True or False, not {statistics!r}")
     return Spec((batch, queries, heads, columns + 2 * statistics), FLOAT32)
+
+
+def _paged_keys(pages: Spec, batch: int, slots: int, width: int) -> int:
+    count = pages.shape[2]
+    if pages != Spec((batch, 1, count), UINT32):
+        raise InputError(
+            f"attention's pages are uint32 {(batch, 1, count)}, "
+            f"not {NAMES[pages.dtype]} {pages.shape}"
+        )
+    if not slots or slots % reference.BLOCK or slots * width > LARGEST_POOL:
+        raise InputError(
+            f"a pool of keys is whole pages of {reference.BLOCK}, with at most {LARGEST_POOL} "
+            f"values for each head, not {slots} keys of {width}"
+        )
+    return count * reference.BLOCK
+
+
+def _paged(trace: Tracer, variant: str) -> Ref:
+    """Pages that are out of order, shared, and past the pool's end."""
+    q, k, v = spread(1, (2, 4, 2, 8)), spread(2, (1, 2, 192, 8)), spread(3, (1, 2, 192, 4))
+    pages, at = np.array([[[2, 0, 1]], [[2, 9, 0]]], UINT32), np.array([[150, 3], [70, 71]], INT32)
+    return trace(ATTEND, q, k, v, at, pages, scale=0.3, before=100, after=0, variant=variant)
 
 
 def _shapes(trace: Tracer, variant: str) -> list[Ref]:
@@ -138,8 +168,9 @@ def _small(trace: Tracer) -> Ref:
 
 
 # The result is (batch, query, head, column), as the next layer reads it. With `statistics` a row
-# ends with its greatest score and the sum of its weights. A mask may follow q, k and v, and then
-# the positions. A query sees so many keys `before` and `after` its position, or all for None.
+# ends with its greatest score and the sum of its weights. A mask may follow q, k and v, then the
+# positions, and then the pages: for each block of keys, its place in a k and v that the batch
+# shares. A query sees so many keys `before` and `after` its position, or all for None.
 ATTEND = Primitive(
     "attend",
     _rule,
@@ -150,6 +181,7 @@ ATTEND = Primitive(
     examples=[
         *variants("attend-shapes", _shapes, "blocks", "tiles"),
         *variants("attend-edges", _edges, "blocks", "tiles"),
+        *variants("attend-paged", _paged, "blocks", "tiles"),
         Example("attend-small", _small, ("soft",), small=True),
     ],
 )

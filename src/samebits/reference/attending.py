@@ -18,10 +18,16 @@ LEAST_TOP = 2.0**-100
 Weight = Callable[[Floats], Floats]
 
 
-def mask_and_positions(extras: Any) -> tuple[Any, Any]:
-    """Each is optional, so they are told apart by their axes."""
+def named(extras: Any) -> tuple[Any, Any, Any]:
+    """The mask, the positions and the pages. Each is optional, so their axes tell them apart."""
     by_rank = {len(x.shape): x for x in extras}
-    return by_rank.get(4), by_rank.get(2)
+    return by_rank.get(4), by_rank.get(2), by_rank.get(3)
+
+
+def _unpaged(pool: Floats, pages: NDArray[Any]) -> Floats:
+    _, groups, slots, width = pool.shape
+    blocks = pool.reshape(groups, -1, BLOCK, width)[:, np.minimum(pages, slots // BLOCK - 1)]
+    return blocks.reshape(groups, len(pages), -1, width).swapaxes(0, 1)
 
 
 def spans(
@@ -47,8 +53,10 @@ def attend(
     statistics: bool = False,
 ) -> Floats:
     require_ieee()
+    mask, positions, pages = named(extras)
+    if pages is not None:
+        k, v = _unpaged(k, pages), _unpaged(v, pages)
     (batch, heads, queries, _), (_, groups, keys, columns) = q.shape, v.shape
-    mask, positions = mask_and_positions(extras)
     first, stop = np.moveaxis(spans(positions, queries, keys, before, after), -1, 0)[:, :, None]
     group_of = np.arange(heads) // (heads // groups)
     top = np.full((batch, heads, queries, 1), LOWEST)

@@ -25,7 +25,7 @@ from samebits.reference.words import Floats, to_f32
 
 Attend = Callable[..., Floats]
 
-_NO_MASK = np.ones((1, 1, 1, 1), np.bool_)
+_NO_MASK, _NO_PAGES = np.ones((1, 1, 1, 1), np.bool_), np.zeros((1, 1, 0), np.uint32)
 
 
 def attend(
@@ -52,7 +52,8 @@ def _compiled(target: Target, vectors: int, weight: Definition, weights: Weight)
         statistics: bool = False,
     ) -> Floats:
         (batch, heads, queries, width), (_, groups, keys, columns) = q.shape, v.shape
-        mask, positions = reference.mask_and_positions(extras)
+        mask, positions, pages = reference.named(extras)
+        keys = keys if pages is None else pages.shape[2] * BLOCK
         spans = reference.spans(positions, queries, keys, before, after)
         out = memory.empty((batch, queries, heads, columns + 2 * statistics), FLOAT32)
         seen = int(spans[0, 0, 1] - spans[0, 0, 0]) if spans.size == 2 else keys
@@ -60,6 +61,7 @@ def _compiled(target: Target, vectors: int, weight: Definition, weights: Weight)
             batch * groups * parts(heads // groups * queries, height),
             (seen + 16) * (width + columns + 32) * vectors // 4,
             *(q, k, v, _NO_MASK if mask is None else mask, spans, out),
+            _NO_PAGES if pages is None else pages,
             0 if mask is None else mask.itemsize,
             int(to_f32(scale).view(np.uint32)),
             scratch=4 * height * (width + 2 * BLOCK + 2 * columns + 64),
@@ -71,6 +73,8 @@ def _compiled(target: Target, vectors: int, weight: Definition, weights: Weight)
         v[0, 1] = trials.hard(3, 5, BLOCK + 6).T
         mask = trials.hard(5, 1, 6, 3, BLOCK + 6)
         yield trials.hard(4, 1, 6, 3, 5), k, v, mask, np.array([[69, 3, 64]], np.int32)
+        pool = trials.hard(6, 1, 1, 2 * BLOCK, 3, edges=False)
+        yield trials.hard(7, 1, 2, 1, 3), pool, pool, np.array([[[0, 5, 0]]], np.uint32)
 
     fixed: dict[str, Any] = {"scale": 3.0, "before": 9, "after": 0, "statistics": True}
     wanted = partial(reference.attend, weights, **fixed)
@@ -99,9 +103,12 @@ class _Writer:
         self.step = min(code.target.registers // (2 * vectors), 8)
         q, k, v = code.array(), code.array(), code.array()
         self.mask, spans, out = code.array("i8"), code.array(INDEX), code.array()
+        pages = code.array(WORD)
         self.mask_size, self.scale = code.number(), code.number().to(WORD).view(FLOAT)
         (_, heads, self.queries, width), (_, groups, keys, self.columns) = q.shape(4), v.shape(4)
         self.share = heads // groups
+        listed, (between, _, along) = pages.shape(3)[2], pages.strides(3)
+        last_page, keys = keys // BLOCK - 1, (listed > 0).select(listed * BLOCK, keys)
         self.starts, self.stops = (code.stack(WORD, self.height) for _ in range(2))
         self.top, self.mass, *self.fades = (code.stack(FLOAT, self.height) for _ in range(4))
         self.scores, self.biases = code.scratch, self.line(code.scratch, BLOCK)
@@ -115,13 +122,18 @@ class _Writer:
             self.batch, self.group = item // tiles // groups, item // tiles % groups
             clear(lefts, width * self.height)
             first, stop = self.begin(q, lefts, width, spans, keys)
-            k_of, v_of = (_matrix(x, self.batch, self.group) for x in (k, v))
+            own = (listed > 0).select(0, self.batch)
+            k_of, v_of = (_matrix(x, own, self.group) for x in (k, v))
             for block in code.loop(first & -BLOCK, stop, BLOCK):
                 count = (stop - block).min(BLOCK)
-                self.product(self.scores, lefts, k_of.at(block, 0), count, width)
+                place = Variable(block)
+                with code.when(listed > 0):
+                    page = pages[self.batch * between + block // BLOCK * along].to(INDEX)
+                    place.value = page.min(last_page) * BLOCK
+                self.product(self.scores, lefts, k_of.at(place.value, 0), count, width)
                 self.hide(block, count)
                 self.weigh()
-                self.accumulate(v_of.at(block, 0).T, count)
+                self.accumulate(v_of.at(place.value, 0).T, count)
             self.finish(out)
 
     def line(self, lines: Pointer, number: Value | int) -> Pointer:
