@@ -1,61 +1,77 @@
 """Shows where a seeded model's time goes on an adapter, kernel by kernel. It needs no torch.
 
-    python -m benchmarks.model_profile [--device NAME] [--shape small|smollm2] [--tokens N]
+    python -m benchmarks.model_profile [--device NAME] [--shape NAME] [--tokens N] [--batch N]
 
-A kernel's time is what a pass gains when each dispatch of that kernel is repeated in place. So it
-sees the pass's real data and includes the gap between dispatches, but finds its operands cached.
+A kernel's time is what a step gains when each dispatch of that kernel is repeated in place. So it
+sees the step's real data and includes the gap between dispatches, but may find its operands cached.
 """
 
 import argparse
 import tempfile
 from collections import Counter
-from functools import partial
+
+import numpy as np
 
 import samebits as sb
 from benchmarks.seeded_model import SHAPES, prompt_of, write_model
-from samebits.model.cache import Rows
+from samebits.model.request import Request, Sampling
+from samebits.model.v2.choosing import Chooser, Rows
+from samebits.model.v2.network import Cache, padded_runs, pages_for
 
-EXTRA_RUNS = 3
 
-
-def profile_pass(title, timed):
+def profile_pass(title, timed, extra_runs=1, tries=3):
     kinds = [(d.module, d.workgroups) for d in timed.dispatches]
 
     def with_more(kind):
-        counts = (1 + EXTRA_RUNS * (other == kind) for other in kinds)
+        counts = (1 + extra_runs * (other == kind) for other in kinds)
         places = [at for at, count in enumerate(counts) for _ in range(count)]
-        return 1000 * min(timed.seconds_of(places) for _ in range(3))
+        return 1000 * min(timed.seconds_of(places) for _ in range(tries))
 
-    whole = with_more(None)
+    whole = min(with_more(None), with_more(None))
     print(f"\n{title}: {len(kinds)} dispatches, {whole:.2f} ms from submit to done")
     print(f"{'ms':>8} {'count':>6} {'µs each':>9}  kernel, workgroups")
     counts = Counter(kinds)
-    costs = {kind: (with_more(kind) - whole) / EXTRA_RUNS for kind in counts}
+    costs = {kind: (with_more(kind) - whole) / extra_runs for kind in counts}
     for kind in sorted(costs, key=costs.get, reverse=True):
         ms, count = costs[kind], counts[kind]
-        print(f"{ms:8.3f} {count:6} {1000 * ms / count:9.1f}  {kind[0]} {kind[1]}", flush=True)
+        print(f"{ms:8.3f} {count:6} {1000 * ms / count:9.1f}  {kind[0][:70]} {kind[1]}", flush=True)
 
 
-def profile(model, device, prompt):
-    """The pass that takes the prompt, and the step that follows it."""
-    rows = Rows.of(prompt, start=0, position=0, wanted=1)
-    step = Rows.of(prompt[-1:], start=0, position=len(prompt), wanted=1)
-    with model._predictor.passes.cache([len(prompt) + 1]) as (cache, _):
-        for title, work in ((f"a prompt of {len(prompt)} tokens", rows), ("the next token", step)):
-            profile_pass(title, device.stopwatch(partial(cache.run, work)))
+def stopwatch(model, batch, start, stop, **settings):
+    """Of the pass that takes each sequence from `start` to `stop`, and the choice after it."""
+    network, each = model._generator._network, pages_for(stop)
+    prompt = prompt_of(stop, network.shape.vocabulary)
+    cache = Cache(network, batch * each)
+    table = network.table(np.arange(batch * each).reshape(batch, each), batch)
+    choosers = [Chooser(Request((), Sampling(**settings)), 0)] * batch
+    rows, count = Rows(choosers, batch, network.shape.vocabulary), stop - start
+    wanted = np.arange(count - 1, batch * count, count, np.uint32) if count > 1 else None
+    rng = np.random.default_rng(0)
+    cache.layers = [
+        sb.asarray(rng.standard_normal(cache.layers[0].shape, np.float32), device=network.device)
+    ] * len(cache.layers)
+    cache.layers = [x * 1.0 for x in cache.layers]
+
+    def work():
+        runs = padded_runs([(prompt, start, stop)] * batch, batch, count)
+        network.choose(network.states(cache, *runs, table, wanted), rows, [0] * batch, None)
+
+    return network.device.stopwatch(work)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--device", default="auto")
-    parser.add_argument("--shape", choices=SHAPES, default="smollm2")
+    parser.add_argument("--shape", choices=SHAPES, default="llama-1b")
     parser.add_argument("--tokens", type=int, default=1024, help="the length of the prompt")
+    parser.add_argument("--batch", type=int, default=1, help="the sequences that are decoded")
     given = parser.parse_args()
-    device = sb.device(given.device)
     with tempfile.TemporaryDirectory() as scratch:
-        model = sb.Model(write_model(scratch, given.shape), device=device)
+        model = sb.Model(write_model(scratch, given.shape), device=given.device, numerics=2)
     print(model.device)
-    profile(model, device, prompt_of(given.tokens, SHAPES[given.shape]["vocab_size"]))
+    profile_pass(f"a prompt of {given.tokens} tokens", stopwatch(model, 1, 0, given.tokens))
+    step = stopwatch(model, given.batch, given.tokens, given.tokens + 1, temperature=1, top_p=0.9)
+    profile_pass("the next token, sampled", step, extra_runs=3)
 
 
 if __name__ == "__main__":

@@ -1,20 +1,24 @@
-"""Writes a Llama model with made-up weights and tokenizer, the same bytes on every machine.
+"""Writes a model with made-up weights and tokenizer, the same bytes on every machine.
 
-    python -m benchmarks.seeded_model FOLDER [--shape small|smollm2] [--seed N]
+    python -m benchmarks.seeded_model FOLDER [--shape NAME] [--seed N]
 
 Stored receipts name these files by hash, so what a shape and seed give must never change.
 """
 
 import argparse
 import hashlib
+import itertools
 import json
 import math
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 
-from samebits.model.config import Architecture
-from samebits.model.weights import tensor_shapes
+from samebits.model.v1.architecture import Architecture
+from samebits.model.v1.weights import tensor_shapes
+from samebits.model.v2.families import read_architecture
+from samebits.model.v2.tensors import sources
 
 _LLAMA = {
     "architectures": ["LlamaForCausalLM"],
@@ -48,6 +52,25 @@ SHAPES = {
     },
 }
 
+# These need `numerics` 2, and are written in shards.
+_LLAMA3 = {"vocab_size": 128256, "num_attention_heads": 32, "num_key_value_heads": 8}
+_LLAMA3 |= {"max_position_embeddings": 131072, "rope_theta": 500000}
+_SCALING = {"rope_type": "llama3", "low_freq_factor": 1, "high_freq_factor": 4}
+_SCALING |= {"original_max_position_embeddings": 8192}
+LARGE = {
+    "llama-1b": _LLAMA3
+    | {"hidden_size": 2048, "intermediate_size": 8192, "num_hidden_layers": 16}
+    | {"rope_scaling": _SCALING | {"factor": 32}},
+    "llama-8b": _LLAMA3
+    | {"hidden_size": 4096, "intermediate_size": 14336, "num_hidden_layers": 32}
+    | {"rope_scaling": _SCALING | {"factor": 8}, "tie_word_embeddings": False},
+}
+SHAPES |= LARGE
+
+# A large tensor repeats after this many values, a prime, since SHAKE would take minutes.
+_PERIOD = 1_000_003
+_SHARDS = 8
+
 _SPECIAL = ("<|pad|>", "<|turn|>", "<|end|>")
 _TEMPLATE = (
     "{% for m in messages %}{{ bos_token + m.role + ': ' + m.content + eos_token }}{% endfor %}"
@@ -57,15 +80,40 @@ _TEMPLATE = (
 
 def seeded_tensors(config, seed=0):
     """Each tensor as bf16 bits. SHAKE-128 of its name picks values from a triangular spread."""
+    shapes = tensor_shapes(Architecture.from_config(config, "config"))
+    return {name: _tensor(name, shape, seed, math.prod(shape)) for name, shape in shapes}
+
+
+def _tensor(name, shape, seed, period):
     draws = np.arange(2**16)
     spread = ((draws >> 8) + (draws & 0xFF) / 255 * 254 - 254.5) / 104  # Standard deviation 1.
-    tensors = {}
-    for name, shape in tensor_shapes(Architecture.from_config(config, "config")):
-        values = 1 + spread / 8 if len(shape) == 1 else spread / math.sqrt(shape[1])
-        table = (values.astype(np.float32).view(np.uint32) >> 16).astype("<u2")
-        stream = hashlib.shake_128(f"{seed} {name}".encode()).digest(2 * math.prod(shape))
-        tensors[name] = table[np.frombuffer(stream, "<u2")].reshape(shape)
-    return tensors
+    values = 1 + spread / 8 if len(shape) == 1 else spread / math.sqrt(shape[1])
+    table = (values.astype(np.float32).view(np.uint32) >> 16).astype("<u2")
+    stream = hashlib.shake_128(f"{seed} {name}".encode()).digest(2 * min(math.prod(shape), period))
+    return np.resize(table[np.frombuffer(stream, "<u2")], shape)
+
+
+def _write_shards(folder, config, seed):
+    wanted = sources(read_architecture(config, "config")).values()
+    shapes = {
+        name if name.startswith("lm_head") else f"model.{name}": shape
+        for source in wanted
+        for name, shape in source.parts.items()
+    }
+    ends = list(itertools.accumulate(map(math.prod, shapes.values())))
+    places = {
+        name: f"model-{(end - 1) * _SHARDS // ends[-1]}.safetensors"
+        for name, end in zip(shapes, ends, strict=True)
+    }
+
+    def write(file):
+        names = [name for name in shapes if places[name] == file]
+        write_safetensors(folder / file, {n: _tensor(n, shapes[n], seed, _PERIOD) for n in names})
+
+    with ThreadPoolExecutor(_SHARDS) as pool:
+        list(pool.map(write, set(places.values())))
+    index = {"metadata": {}, "weight_map": places}
+    (folder / "model.safetensors.index.json").write_bytes(json.dumps(index).encode())
 
 
 def prompt_of(length, vocabulary):
@@ -84,15 +132,16 @@ def write_safetensors(path, tensors):
     with Path(path).open("wb") as file:
         file.write(len(text).to_bytes(8, "little") + text)
         for values in tensors.values():
-            file.write(values.tobytes())
+            file.write(np.ascontiguousarray(values).data)
 
 
 def _tokenizer(size):
-    """Byte-level BPE: the special tokens, every byte, then pairs of bytes."""
+    """Byte-level BPE: the special tokens, every byte, then pairs and threes of bytes."""
     visible = [*range(33, 127), *range(161, 173), *range(174, 256)]
     letters = [*map(chr, visible), *map(chr, range(256, 512 - len(visible)))]
     letters = letters[64:] + letters[:64]  # So that the first pairs begin with "a".
-    pairs = [(a, b) for a in letters for b in letters][: size - len(_SPECIAL) - len(letters)]
+    starts = [*letters, *(a + b for a in letters[:2] for b in letters)]
+    pairs = [(a, b) for a in starts for b in letters][: size - len(_SPECIAL) - len(letters)]
     vocabulary = [*_SPECIAL, *letters, *(a + b for a, b in pairs)]
     level = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True}
     plain = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
@@ -128,7 +177,10 @@ def write_model(folder, shape="small", seed=0, **settings):
     }
     for name, document in documents.items():
         (folder / name).write_bytes(json.dumps(document).encode())
-    write_safetensors(folder / "model.safetensors", seeded_tensors(config, seed))
+    if shape in LARGE:
+        _write_shards(folder, config, seed)
+    else:
+        write_safetensors(folder / "model.safetensors", seeded_tensors(config, seed))
     return folder
 
 

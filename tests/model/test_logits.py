@@ -7,7 +7,7 @@ import pytest
 
 import samebits as sb
 from benchmarks.seeded_model import prompt_of, seeded_tensors, write_model, write_safetensors
-from samebits.model import passes
+from samebits.model.v1 import passes
 from samebits.runtime.executable import Executable
 from samebits.runtime.gpu import GpuDevice
 

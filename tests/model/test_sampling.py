@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import samebits as sb
-from samebits.model.sampling import Sampling
+from samebits.model.v1.sampling import Sampling
 
 
 def by_the_docs(logits, step, temperature, top_k, top_p, seed):

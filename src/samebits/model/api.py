@@ -3,96 +3,84 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any, TypedDict, Unpack, cast
+from collections.abc import Generator, Iterable, Mapping, Sequence
+from typing import Any, TypedDict, Unpack
 
 from samebits.errors import InputError
-from samebits.evidence.signing.keys import signing_key
 from samebits.hub import is_hub_name
-from samebits.model.cache import Engine, Logits
-from samebits.model.config import Architecture
-from samebits.model.files import CONFIG, GENERATION_CONFIG, ModelFiles
-from samebits.model.passes import DEFAULT_CHUNK, Passes
-from samebits.model.predictor import Predictor, Step, Stop
-from samebits.model.receipt import Receipt, write_receipt
-from samebits.model.sampling import Sampling, model_defaults
-from samebits.model.text import Messages, Tokenizer
+from samebits.model.files import ModelFiles
+from samebits.model.prompts import Prompt
+from samebits.model.receipt import Receipt, SignedResponse
+from samebits.model.request import Response
+from samebits.model.text import Messages
 from samebits.model.transcript import Difference, Transcript, file_difference
-from samebits.model.weights import load_weights
+from samebits.model.v1 import generator as v1
+from samebits.model.v1.cache import Logits
+from samebits.model.v1.passes import DEFAULT_CHUNK
+from samebits.model.v2 import generator as v2
+from samebits.model.v2.engine import DEFAULT_BATCH, DEFAULT_QUEUE, Engine
+from samebits.model.v2.requests import given_settings
 from samebits.runtime.choosing import quickest
 from samebits.runtime.device import Device
 
-Prompt = str | Messages | Sequence[int]
+Generation = v1.Generation | v2.Generation
 
 
 class Settings(TypedDict, total=False):
-    """The fields of `Sampling`. One left out, or None, takes the model's own default."""
+    """One left out, or None, takes the model's own default. From `min_p` on they need numerics 2."""
 
     max_tokens: int | None
     temperature: float | None
     top_k: int | None
     top_p: float | None
-    seed: int | None
+    seed: int | Sequence[int] | None
+    min_p: float | None
+    n: int | None
+    stop: str | Sequence[str] | None
+    presence_penalty: float | None
+    frequency_penalty: float | None
+    repetition_penalty: float | None
+    logit_bias: Mapping[int, float] | None
+    logprobs: int | None
 
 
-def check_settings(settings: Settings) -> dict[str, Any]:
-    """Those that are given, if each is implemented and in its range."""
-    if unknown := sorted(settings.keys() - Settings.__optional_keys__):
-        raise InputError(f"samebits does not implement the setting {', '.join(unknown)}")
-    given: dict[str, Any] = {name: value for name, value in settings.items() if value is not None}
-    Sampling(**given)
-    return given
-
-
-@dataclass(frozen=True)
-class Generation(Transcript):
-    """A transcript with its text, and why it stopped."""
-
-    text: str
-    stop: Stop
-
-    def write_receipt(
-        self, path: str | os.PathLike[str], *, key: str | os.PathLike[str] | None = None
-    ) -> None:
-        """Signs it with the private key in the file `key`, or else with the user's own."""
-        write_receipt(Path(path), self, signing_key(Path(key) if key else None))
+def numerics_of(files: ModelFiles, asked: int | None) -> int:
+    """Without one that is `asked` for, it is 1 for the models that release 0.1.0 loads."""
+    if asked is None:
+        return 1 if v1.loads(files) else 2
+    if type(asked) is not int or asked not in (1, 2):
+        raise InputError(f"numerics is {asked!r}; it must be 1 or 2")
+    return asked
 
 
 class Stream:
     """Iterates over a generation's text as it is produced."""
 
-    def __init__(self, model: Model, prompt: Sequence[int], sampling: Sampling) -> None:
-        self._model, self._prompt, self._sampling = model, prompt, sampling
-        self._steps: list[Step] = []
-        self._pieces = model._tokenizer.pieces(prompt, self._tokens())
+    def __init__(self, pieces: Generator[str, None, Generation]) -> None:
+        self._pieces = pieces
+        self._result: Generation | None = None
 
     def __iter__(self) -> Stream:
         return self
 
     def __next__(self) -> str:
-        return next(self._pieces)
+        try:
+            return next(self._pieces)
+        except StopIteration as end:
+            self._result = self._result or end.value
+            raise StopIteration from None
 
     def result(self) -> Generation:
         """The whole generation. Whatever is left of it is produced first."""
         for _ in self:
             pass
-        if not (self._steps and self._steps[-1].stop):
+        if not self._result:
             raise InputError("this stream was interrupted, so it has no result; start another")
-        return self._model._generation(self._prompt, self._sampling, self._steps)
-
-    def _tokens(self) -> Iterator[int]:
-        with closing(self._model._predictor.produce([self._prompt], self._sampling)) as steps:
-            for step in steps:
-                self._steps.append(step)
-                if step.stop != "end_token":
-                    yield step.token
+        return self._result
 
 
 class Model:
-    """A Llama-architecture model on a device. Its results do not depend on which device."""
+    """A language model on a device. Its results do not depend on which device."""
 
     def __init__(
         self,
@@ -100,8 +88,12 @@ class Model:
         *,
         device: str | Device = "auto",
         chunk: int = DEFAULT_CHUNK,
+        numerics: int | None = None,
     ) -> None:
-        """Loads a folder or a Hugging Face name. A pass takes at most `chunk` tokens."""
+        """Loads a folder or a Hugging Face name. A pass takes at most `chunk` tokens.
+
+        `numerics` is by default 1 for the models that release 0.1.0 loads, and otherwise 2.
+        """
         if type(chunk) is not int or chunk < 1:
             raise InputError(f"chunk is {chunk!r}; it must be a whole number, 1 or more")
         chosen = quickest(device)
@@ -111,15 +103,9 @@ class Model:
                 "run a model in auto or soft"
             )
         files = ModelFiles.locate(name)
-        shape = Architecture.from_config(files.document(CONFIG), str(files.path(CONFIG)))
-        self._defaults, end_tokens = model_defaults(
-            files.document(GENERATION_CONFIG, optional=True), str(files.path(GENERATION_CONFIG))
-        )
-        self._tokenizer = Tokenizer(files)
-        engine = Engine(chosen, shape, load_weights(files, shape))
-        self._predictor = Predictor(
-            shape, Passes(engine, shape, chunk), end_tokens or shape.end_tokens
-        )
+        self.numerics = numerics_of(files, numerics)
+        self._generator = (v1.Generator, v2.Generator)[self.numerics - 1](files, chosen, chunk)
+        self._prompter = self._generator.prompter
         self._hides_hub = isinstance(name, str) and is_hub_name(name) and not files.hub
         self.name = files.name
         self.files: Mapping[str, str] = dict(sorted(files.sha256.items()))
@@ -127,27 +113,21 @@ class Model:
 
     def encode(self, prompt: str | Messages, *, raw: bool = False) -> list[int]:
         """A prompt's tokens. Text is a user's turn, unless `raw` or there is no chat template."""
-        if not isinstance(prompt, str):
-            if raw:
-                raise InputError("a raw prompt is a string, not a list of messages")
-            return self._tokenizer.encode_chat(prompt)
-        if raw or not self._tokenizer.has_template:
-            return self._tokenizer.encode(prompt)
-        return self._tokenizer.encode_chat([{"role": "user", "content": prompt}])
+        return self._prompter.encode(prompt, raw)
 
     def decode(self, tokens: Sequence[int]) -> str:
         """The text of these tokens, special ones included."""
-        return self._tokenizer.decode(self._predictor.known(tokens), special=True)
+        return self._prompter.tokenizer.decode(self._prompter.known(tokens), special=True)
 
     def logits(self, tokens: Sequence[int]) -> Logits:
         """The logits after each token: float32, (tokens, vocabulary)."""
         return self.logits_batch([tokens])[0]
 
     def logits_batch(self, sequences: Sequence[Sequence[int]]) -> list[Logits]:
-        return self._predictor.logits([self._predictor.checked(s, room=0) for s in sequences])
+        return self._generator.logits([self._prompter.checked(s, room=0) for s in sequences])
 
     def stream(self, prompt: Prompt, *, raw: bool = False, **settings: Unpack[Settings]) -> Stream:
-        return Stream(self, self._prompt(prompt, raw), self._sampling(settings))
+        return Stream(self._generator.stream(prompt, raw, *_for_each(1, settings)))
 
     def generate(
         self, prompt: Prompt, *, raw: bool = False, **settings: Unpack[Settings]
@@ -157,51 +137,45 @@ class Model:
     def generate_batch(
         self, prompts: Sequence[Prompt], *, raw: bool = False, **settings: Unpack[Settings]
     ) -> list[Generation]:
-        """What `generate` gives for each prompt, worked out together."""
+        """What `generate` gives for each prompt, worked out together. Each may have its `seed`."""
         if isinstance(prompts, str):
             raise InputError("generate_batch takes a list of prompts; for one, use generate")
-        sampling, encoded = self._sampling(settings), [self._prompt(p, raw) for p in prompts]
-        steps: list[list[Step]] = [[] for _ in encoded]
-        for step in self._predictor.produce(encoded, sampling) if encoded else ():
-            steps[step.sequence].append(step)
-        return [self._generation(p, sampling, s) for p, s in zip(encoded, steps, strict=True)]
+        each = _for_each(len(prompts := list(prompts)), settings)
+        return list(self._generator.generate(prompts, raw, each)) if prompts else []
 
-    def replay(self, transcript: Transcript) -> Difference | None:
+    def engine(
+        self,
+        *,
+        cache_tokens: int | None = None,
+        batch: int = DEFAULT_BATCH,
+        queue: int = DEFAULT_QUEUE,
+    ) -> Engine:
+        """An engine with a cache of its own, which takes requests while it works on others."""
+        if not isinstance(self._generator, v2.Generator):
+            raise InputError("an engine needs a model that was loaded with numerics=2")
+        return self._generator.engine(cache_tokens, batch, queue)
+
+    def replay(self, transcript: Transcript | Response) -> Difference | None:
         """The first token at which this model parts from a generation or receipt, if any does."""
-        if not isinstance(transcript, Transcript):
+        if not isinstance(transcript, Transcript | Response):
             raise InputError("replay takes a generation, or a receipt from read_receipt")
         # Whoever sent the receipt may have sent the folder too.
-        if self._hides_hub and isinstance(transcript, Receipt):
+        if self._hides_hub and isinstance(transcript, Receipt | SignedResponse):
             raise InputError(
                 f"a folder here has the name of a Hugging Face model: say {self.name} for the "
                 "folder, or OWNER/NAME@COMMIT for the published model"
             )
-        return file_difference(transcript.files, self.files) or self._predictor.replay(transcript)
+        if (needed := 1 if isinstance(transcript, Transcript) else 2) != self.numerics:
+            raise InputError(f"it was made with numerics {needed}: load the model with that")
+        claim: Any = transcript
+        return file_difference(claim.files, self.files) or self._generator.replay(claim)
 
-    def _prompt(self, prompt: Prompt, raw: bool) -> tuple[int, ...]:
-        if isinstance(prompt, bytes):
-            raise InputError("a prompt is text, messages or tokens, not bytes; decode it first")
-        if not isinstance(prompt, Iterable):
-            raise InputError(f"a prompt is text, messages or tokens, not {prompt!r}")
-        if isinstance(prompt, str) or any(isinstance(item, Mapping) for item in prompt):
-            prompt = self.encode(cast(str | Messages, prompt), raw=raw)
-        return self._predictor.checked(prompt, room=1)
 
-    def _sampling(self, settings: Settings) -> Sampling:
-        return replace(self._defaults, **check_settings(settings))
-
-    def _generation(
-        self, prompt: Sequence[int], sampling: Sampling, steps: Sequence[Step]
-    ) -> Generation:
-        spoken = (step.token for step in steps if step.stop != "end_token")
-        return Generation(
-            prompt_tokens=tuple(prompt),
-            sampling=sampling,
-            tokens=tuple(step.token for step in steps),
-            logits_sha256=tuple(step.logits_sha256 for step in steps),
-            text="".join(self._tokenizer.pieces(prompt, spoken)),
-            stop=cast(Stop, steps[-1].stop),
-            model=self.name,
-            files=self.files,
-            device=self.device,
-        )
+def _for_each(count: int, settings: Settings) -> list[dict[str, Any]]:
+    """The settings that are given, for each of so many sequences."""
+    given = given_settings(settings)
+    if not isinstance(seeds := given.get("seed"), Iterable) or isinstance(seeds, str | bytes):
+        return [given] * count
+    if len(seeds := list(seeds)) != count:
+        raise InputError(f"seed has {len(seeds)} numbers; give one, or {count}: one for each prompt")
+    return [given | {"seed": seed} for seed in seeds]

@@ -1,52 +1,14 @@
-"""What `config.json` says of a model's shape. A setting that is not implemented is refused."""
+"""Takes the settings of a model's JSON files, and names any that is wrong or not implemented."""
 
 import json
 import math
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from samebits.errors import InputError
 
 LONGEST_CONTEXT = 2**17  # The domain of `rope`.
 LARGEST_SIZE = 2**24
-
-# Settings with the values for which this forward pass is the model's. Null means the default.
-_FIXED: Mapping[str, tuple[object, ...]] = {
-    "architectures": (["LlamaForCausalLM"],),
-    "hidden_act": ("silu", "swish"),
-    "attention_bias": (False,),
-    "mlp_bias": (False,),
-    "rope_interleaved": (False,),
-    "partial_rotary_factor": (1,),
-    "use_sliding_window": (False,),
-    "is_encoder_decoder": (False,),
-    "add_cross_attention": (False,),
-    "is_causal": (True,),
-}
-
-# Settings that matter only to training, storage or another program.
-_INERT = frozenset(
-    {
-        "attention_dropout",
-        "attn_implementation",
-        "bos_token_id",
-        "dtype",
-        "gradient_checkpointing",
-        "initializer_range",
-        "is_llama_config",
-        "name_or_path",
-        "output_attentions",
-        "output_hidden_states",
-        "pad_token_id",
-        "pretraining_tp",
-        "return_dict",
-        "torch_dtype",
-        "transformers.js_config",
-        "unsloth_fixed",
-        "use_cache",
-    }
-)
 
 
 class Settings:
@@ -55,24 +17,38 @@ class Settings:
     def __init__(self, document: Mapping[str, Any], source: str) -> None:
         self.source = source
         self._left = {key: value for key, value in document.items() if value is not None}
+        self._nulls = document.keys() - self._left.keys()
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._left
+
+    def is_null(self, key: str) -> bool:
+        """Null stands for the default, except where a reader asks this."""
+        return key in self._nulls
+
+    def inner(self, key: str) -> "Settings":
+        document = self.take(key, {})
+        if not isinstance(document, dict):
+            raise self.wrong(key, document, "an object or null")
+        return Settings(document, f"{self.source}: {key}")
 
     def take(self, key: str, default: Any = None) -> Any:
         return self._left.pop(key, default)
 
-    def size(self, key: str, default: int | None = None) -> int:
+    def size(self, key: str, default: int | None = None, most: int = LARGEST_SIZE) -> int:
         value = self.take(key, default)
-        if type(value) is not int or not 0 < value <= LARGEST_SIZE:
-            raise self.wrong(key, value, f"a whole number from 1 to {LARGEST_SIZE}")
+        if type(value) is not int or not 0 < value <= most:
+            raise self.wrong(key, value, f"a whole number from 1 to {most}")
         return value
 
-    def number(self, key: str, default: float, least: float) -> float:
+    def number(self, key: str, default: float | None, least: float) -> float:
         value = self.take(key, default)
         if type(value) not in (int, float) or not least <= value < math.ldexp(1, 127):
             raise self.wrong(key, value, f"a finite number, {least} or more")
         return float(value)
 
-    def flag(self, key: str) -> bool:
-        value = self.take(key, False)
+    def flag(self, key: str, default: bool = False) -> bool:
+        value = self.take(key, default)
         if not isinstance(value, bool):
             raise self.wrong(key, value, "true or false")
         return value
@@ -88,6 +64,10 @@ class Settings:
         found = "missing" if value is None else _shown(value)
         return InputError(f"{self.source}: {key} is {found}; it must be {wanted}")
 
+    def refuse(self, fixed: Mapping[str, tuple[object, ...]]) -> None:
+        """Refuses any other value of these keys, and passes over the rest."""
+        self.refuse_rest(fixed, self._left.keys() - fixed.keys())
+
     def refuse_rest(self, fixed: Mapping[str, tuple[object, ...]], inert: Collection[str]) -> None:
         refused = [
             f"{key} = {_shown(value)}"
@@ -100,65 +80,6 @@ class Settings:
                 f"{self.source}: samebits does not implement {', '.join(refused)}. Choose another "
                 "model or, to run this one without the setting, remove it from a copy of the folder"
             )
-
-
-@dataclass(frozen=True)
-class Architecture:
-    """A Llama decoder: `heads` query heads share `groups` key and value heads."""
-
-    vocabulary: int
-    width: int
-    hidden: int
-    layers: int
-    heads: int
-    groups: int
-    head_size: int
-    context: int
-    eps: float
-    rope_base: float
-    tied: bool
-    end_tokens: frozenset[int]
-
-    @classmethod
-    def from_config(cls, document: Mapping[str, Any], source: str) -> "Architecture":
-        """Reads a config of transformers 4 or 5, with that library's defaults."""
-        config = Settings(document, source)
-        if (kind := config.take("model_type")) != "llama":
-            raise config.wrong("model_type", kind, '"llama", the one architecture implemented')
-        width, heads = config.size("hidden_size"), config.size("num_attention_heads")
-        shape = cls(
-            vocabulary=config.size("vocab_size"),
-            width=width,
-            hidden=config.size("intermediate_size"),
-            layers=config.size("num_hidden_layers"),
-            heads=heads,
-            groups=config.size("num_key_value_heads", heads),
-            head_size=config.size("head_dim", width // heads),
-            context=min(config.size("max_position_embeddings", 2048), LONGEST_CONTEXT),
-            eps=config.number("rms_norm_eps", 1e-6, least=0),
-            rope_base=_rope_base(config),
-            tied=config.flag("tie_word_embeddings"),
-            end_tokens=config.tokens("eos_token_id"),
-        )
-        config.refuse_rest(_FIXED, _INERT)
-        if heads % shape.groups:
-            raise config.wrong("num_key_value_heads", shape.groups, f"a divisor of {heads}")
-        if shape.head_size % 2:
-            raise config.wrong("head_dim", shape.head_size, "even")
-        return shape
-
-
-def _rope_base(config: Settings) -> float:
-    base = config.number("rope_theta", 10000, least=1)
-    for key in ("rope_scaling", "rope_parameters"):
-        document = config.take(key, {})
-        if not isinstance(document, dict):
-            raise config.wrong(key, document, "an object or null")
-        rope = Settings(document, f"{config.source}: {key}")
-        base = rope.number("rope_theta", base, least=1)
-        plain = {"rope_type": ("default",), "type": ("default",), "partial_rotary_factor": (1,)}
-        rope.refuse_rest(plain, ())
-    return base
 
 
 def _shown(value: object) -> str:

@@ -15,12 +15,13 @@ CONFIG = "config.json"
 GENERATION_CONFIG = "generation_config.json"
 TOKENIZER = "tokenizer.json"
 TOKENIZER_CONFIG = "tokenizer_config.json"
+SPECIAL_TOKENS = "special_tokens_map.json"
 CHAT_TEMPLATE = "chat_template.jinja"
 WEIGHTS = "model.safetensors"
 WEIGHTS_INDEX = "model.safetensors.index.json"
 
 # These are fetched first, so that a model is refused before its weights are downloaded.
-_SMALL_FILES = (CONFIG, GENERATION_CONFIG, TOKENIZER, TOKENIZER_CONFIG, CHAT_TEMPLATE)
+_SMALL_FILES = (CONFIG, GENERATION_CONFIG, TOKENIZER, TOKENIZER_CONFIG, SPECIAL_TOKENS, CHAT_TEMPLATE)
 
 
 @dataclass
@@ -58,10 +59,13 @@ class ModelFiles:
             download(*self.hub, [glob.escape(file)], "model")
         return self.path(file).is_file()
 
-    def read(self, file: str) -> bytes:
+    def required(self, file: str) -> Path:
         if not self.has(file):
             raise InputError(f"{self.name}: the model has no {file}")
-        data = self.path(file).read_bytes()
+        return self.path(file)
+
+    def read(self, file: str) -> bytes:
+        data = self.required(file).read_bytes()
         self.sha256[file] = sha256_hex(data)
         return data
 
@@ -86,3 +90,22 @@ class ModelFiles:
         if not isinstance(document, dict):
             raise InputError(f"{self.path(file)}: must hold a JSON object")
         return document
+
+    def shards(self) -> list[str]:
+        """The files that hold the weights."""
+        if self.has(WEIGHTS):
+            return [WEIGHTS]
+        if not self.has(WEIGHTS_INDEX):
+            raise InputError(
+                f"{self.name}: the model has neither {WEIGHTS} nor {WEIGHTS_INDEX}. "
+                "Only safetensors are read; `save_pretrained` in transformers writes them"
+            )
+        places = self.document(WEIGHTS_INDEX).get("weight_map")
+        if not isinstance(places, dict) or not all(
+            isinstance(file, str) and Path(file).name == file for file in places.values()
+        ):
+            raise InputError(
+                f"{self.path(WEIGHTS_INDEX)}: weight_map must give each tensor a file of this "
+                "folder"
+            )
+        return sorted(set(places.values()))

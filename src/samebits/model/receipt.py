@@ -15,8 +15,8 @@ from samebits.evidence.format.causes import Rejected
 from samebits.evidence.format.documents import check_signed, parse, parse_canonical, utc_now
 from samebits.evidence.signing.envelope import Envelope, Statement
 from samebits.evidence.signing.keys import parse_public_key, public_line, trusted_fingerprint
-from samebits.model.sampling import Sampling
-from samebits.model.transcript import Transcript
+from samebits.model.request import Response
+from samebits.model.transcript import Sampling, Transcript
 from samebits.terminal import printable
 from samebits.version import VERSION
 
@@ -38,6 +38,18 @@ class Receipt(Transcript):
 
     signer: str
     time: str
+
+
+@dataclass(frozen=True)
+class SignedResponse(Response):
+    signer: str
+    time: str
+
+
+class Signable:
+    def write_receipt(self, path, *, key=None):
+        from samebits.evidence.signing.keys import signing_key
+        write_receipt(Path(path), self, signing_key(Path(key) if key else None))
 
 
 def sign_receipt(transcript: Transcript, key: Ed25519PrivateKey) -> bytes:

@@ -2,38 +2,38 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any, NoReturn
 
-from jinja2 import TemplateError
+from jinja2 import Template, TemplateError, nodes
+from jinja2.ext import Extension
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from samebits.errors import InputError
 from samebits.extras import extra
 from samebits.model.files import CHAT_TEMPLATE, TOKENIZER, TOKENIZER_CONFIG, ModelFiles
 
-Messages = Sequence[Mapping[str, str]]
+Messages = Sequence[Mapping[str, Any]]
 
 LONGEST_TEXT = 2**24  # Characters. No context holds that many, so tokenizing them is wasted.
 
 
 class Tokenizer:
-    """`tokenizer.json`, and the chat template if the model has one."""
+    """`tokenizer.json`, and the chat template if the model has one, as `numerics` 1 reads them."""
+
+    _extensions: Sequence[str | type[Extension]] = ("jinja2.ext.loopcontrols",)
 
     def __init__(self, files: ModelFiles) -> None:
         # A prompt is never cut or padded, whatever batch settings were saved with the tokenizer.
         document = files.document(TOKENIZER) | {"truncation": None, "padding": None}
+        config = self._configured(files, document)
         tokenizers = extra("tokenizers", "model")
         try:
             codec = tokenizers.Tokenizer.from_str(json.dumps(document))
             self._codec = codec.compile() if hasattr(codec, "compile") else codec
         except Exception as error:  # Before version 1, tokenizers raises nothing narrower.
             raise InputError(f"{files.path(TOKENIZER)}: not a usable tokenizer: {error}") from error
-        config = files.document(TOKENIZER_CONFIG, optional=True)
-        self._special = {
-            name: token.get("content") if isinstance(token, dict) else token
-            for name, token in config.items()
-            if name.endswith("_token") and isinstance(token, str | dict)
-        }
+        self._special = special_tokens(config)
         separate = files.has(CHAT_TEMPLATE)
         self._template_file = files.path(CHAT_TEMPLATE if separate else TOKENIZER_CONFIG)
         self._template = files.text(CHAT_TEMPLATE) if separate else config.get("chat_template")
@@ -54,23 +54,15 @@ class Tokenizer:
         return str(self._codec.decode(list(tokens), skip_special_tokens=not special))
 
     def pieces(self, prompt: Sequence[int], tokens: Iterable[int]) -> Iterator[str]:
-        """The text of `tokens` as they arrive, in whole characters.
+        """The text of `tokens` as they arrive, in whole characters."""
+        decoder = Decoder(self, prompt)
+        yield from filter(None, map(decoder.take, tokens))
+        if decoder.rest:
+            yield decoder.rest
 
-        A token's text depends on the one before it, so each is decoded behind the last piece.
-        """
-        window = list(prompt[-4:])
-        while window and self.decode(window).endswith("\ufffd"):
-            window.pop()
-        settled, text = len(window), ""
-        for token in tokens:
-            window.append(token)
-            text = self.decode(window)[len(self.decode(window[:settled])) :]
-            if text and not text.endswith("\ufffd"):
-                yield text
-                window, text = window[settled:], ""
-                settled = len(window)
-        if text:
-            yield text
+    def _configured(self, files: ModelFiles, document: dict[str, Any]) -> dict[str, Any]:
+        """The tokenizer's settings, which may add to its `document`."""
+        return files.document(TOKENIZER_CONFIG, optional=True)
 
     def _encode(self, text: str, *, add_special_tokens: bool) -> list[int]:
         if len(text) > LONGEST_TEXT:
@@ -86,20 +78,12 @@ class Tokenizer:
 
         It is given no clock, which keeps a prompt's tokens the same from day to day.
         """
-        source = self._template
-        if not source:
+        if not self._template:
             raise InputError("this model has no chat template; give the prompt as plain text")
-        jinja = ImmutableSandboxedEnvironment(
-            trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
-        )
-        jinja.filters["tojson"] = _to_json
-        jinja.globals["raise_exception"] = _raise_exception
         try:
-            if isinstance(source, list):
-                source = {entry["name"]: entry["template"] for entry in source}["default"]
-            return jinja.from_string(source).render(
+            return self._program.render(
                 self._special,
-                messages=[dict(message) for message in messages],
+                messages=[self._message(message) for message in messages],
                 add_generation_prompt=True,
                 tools=None,
                 documents=None,
@@ -109,6 +93,62 @@ class Tokenizer:
                 f"{self._template_file}: the chat_template failed ({error}). "
                 "To go without it, give the prompt raw (--raw)"
             ) from error
+
+    def _message(self, message: Mapping[str, Any]) -> dict[str, Any]:
+        return dict(message)
+
+    @cached_property
+    def _tree(self) -> nodes.Template:
+        source: Any = self._template
+        if isinstance(source, list):
+            source = {entry["name"]: entry["template"] for entry in source}["default"]
+        return self._jinja.parse(source)
+
+    @cached_property
+    def _program(self) -> Template:
+        return self._jinja.from_string(self._tree)
+
+    @cached_property
+    def _jinja(self) -> ImmutableSandboxedEnvironment:
+        jinja = ImmutableSandboxedEnvironment(
+            trim_blocks=True, lstrip_blocks=True, extensions=self._extensions
+        )
+        jinja.filters["tojson"] = _to_json
+        jinja.globals["raise_exception"] = _raise_exception
+        return jinja
+
+
+class Decoder:
+    """A token's text depends on the one before it, so each is decoded behind the last piece.
+
+    `rest` is what has been held back, since it does not end with a whole character.
+    """
+
+    def __init__(self, tokenizer: Tokenizer, prompt: Sequence[int]) -> None:
+        self._decode, self._window = tokenizer.decode, list(prompt[-4:])
+        while self._window and self._decode(self._window).endswith("\ufffd"):
+            self._window.pop()
+        self._settled, self.rest = len(self._window), ""
+
+    def take(self, token: int) -> str:
+        """The text that this token completes, if any."""
+        window = self._window
+        window.append(token)
+        text = self.rest = self._decode(window)[len(self._decode(window[: self._settled])) :]
+        if not text or text.endswith("\ufffd"):
+            return ""
+        del window[: self._settled]
+        self._settled, self.rest = len(window), ""
+        return text
+
+
+def special_tokens(config: Mapping[str, Any]) -> dict[str, Any]:
+    """The text of each, under a name such as `bos_token`."""
+    return {
+        name: token.get("content") if isinstance(token, dict) else token
+        for name, token in config.items()
+        if name.endswith("_token") and isinstance(token, str | dict)
+    }
 
 
 def _to_json(value: object, **options: Any) -> str:

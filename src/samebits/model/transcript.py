@@ -1,12 +1,32 @@
-"""What a generation was given and what it gave, in tokens: the claim that a replay checks."""
+"""What a generation of `numerics` 1 was given and what it gave, and how a replay differs."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from samebits.errors import InputError
-from samebits.model.cache import Logits
-from samebits.model.sampling import Sampling
-from samebits.plan import sha256_hex
+from samebits.model.config import LONGEST_CONTEXT
+from samebits.model.request import LARGEST_SEED, ranged
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """A `temperature` of 0 takes the likeliest token; a `top_k` of 0 or `top_p` of 1 keeps all."""
+
+    max_tokens: int = 256
+    temperature: float = 0.0
+    top_k: int = 0
+    top_p: float = 1.0
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for name, kind, least, most in (
+            ("max_tokens", int, 1, LONGEST_CONTEXT),
+            ("temperature", float, 0, 1e15),
+            ("top_k", int, 0, 2**32),
+            ("top_p", float, 0, 1),
+            ("seed", int, 0, LARGEST_SEED),
+        ):
+            object.__setattr__(self, name, ranged(name, getattr(self, name), kind, least, most))
 
 
 @dataclass(frozen=True)
@@ -36,19 +56,19 @@ class Transcript:
 class Difference:
     """The first produced token, counted from 0, at which a replay parts from a transcript.
 
-    `token` is None where the model's files are not the transcript's.
+    `token` is None where the model's files are not the transcript's, or no one token is at fault.
+    `choice` is given where a response has several.
     """
 
     token: int | None
     reason: str
+    choice: int | None = None
+    subject: str = "the model"
 
     def __str__(self) -> str:
-        subject = "the model" if self.token is None else f"token {self.token}"
-        return f"{subject} differs: {self.reason}"
-
-
-def logits_digest(logits: Logits) -> str:
-    return sha256_hex(logits.astype("<f4", copy=False).tobytes())
+        subject = self.subject if self.token is None else f"token {self.token}"
+        whose = "" if self.choice is None else f" of choice {self.choice}"
+        return f"{subject}{whose} differs: {self.reason}"
 
 
 def file_difference(claimed: Mapping[str, str], found: Mapping[str, str]) -> Difference | None:

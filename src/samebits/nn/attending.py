@@ -21,7 +21,7 @@ from samebits.reference.shapes import Shape
 
 __all__ = ["attention", "rotary", "rotary_frequencies", "rotary_tables"]
 
-_TURN = Fraction("6.28318530717958647692528676655900576839433879875")
+TURN = Fraction("6.28318530717958647692528676655900576839433879875")
 
 
 @overload
@@ -181,8 +181,8 @@ def rotary_tables(positions: Operand, frequencies: Iterable[float]) -> tuple[Arr
     steps = []
     for frequency in frequencies:
         shapes.finite("a frequency", frequency, -np.inf)
-        steps.append(round(Fraction(float(frequency)) / _TURN * 2**64) % 2**64)
+        steps.append(round(Fraction(float(frequency)) / TURN * 2**64) % 2**64)
     (at,) = place([positions])
     phases = _integers("positions", at, INT64)[..., None] * np.array(steps, np.uint64).view(np.int64)
-    angles = cast(cast(phases >> 32, INT32), FLOAT32) * float(_TURN / 2**32)
+    angles = cast(cast(phases >> 32, INT32), FLOAT32) * float(TURN / 2**32)
     return elementwise.cos(angles), elementwise.sin(angles)

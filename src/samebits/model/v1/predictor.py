@@ -1,20 +1,22 @@
 """A model at the level of tokens: scoring them, producing them, and replaying a transcript."""
 
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass
-from numbers import Integral
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from samebits.errors import InputError
-from samebits.model.cache import Logits, Rows
-from samebits.model.config import Architecture
-from samebits.model.passes import Passes
-from samebits.model.sampling import Sampling
-from samebits.model.transcript import Difference, Transcript, logits_digest
+from samebits.model.request import Stop
+from samebits.model.v1.cache import Logits, Rows
+from samebits.model.v1.architecture import Architecture
+from samebits.model.v1.passes import Passes
+from samebits.model.v1.sampling import choose
+from samebits.model.transcript import Difference, Sampling, Transcript
+from samebits.plan import sha256_hex
 
-Stop = Literal["end_token", "max_tokens", "context"]
+
+def logits_digest(logits: Logits) -> str:
+    return sha256_hex(logits.astype("<f4", copy=False).tobytes())
 
 
 class Step(NamedTuple):
@@ -32,30 +34,6 @@ class Predictor:
     passes: Passes
     end_tokens: frozenset[int]
 
-    def known(self, tokens: object) -> tuple[int, ...]:
-        """The tokens, if they are all the model's."""
-        if isinstance(tokens, str) or not isinstance(tokens, Iterable):
-            raise InputError(f"a list of tokens is needed, not this {type(tokens).__name__}")
-        known = []
-        for token in tokens:
-            if not isinstance(token, Integral) or not 0 <= int(token) < self.shape.vocabulary:
-                last = self.shape.vocabulary - 1
-                raise InputError(f"{token!r} is not a token of this model, which has 0 to {last}")
-            known.append(int(token))
-        return tuple(known)
-
-    def checked(self, tokens: object, *, room: int) -> tuple[int, ...]:
-        """The tokens, if the model knows them and its context has `room` for that many more."""
-        checked = self.known(tokens)
-        if not checked:
-            raise InputError("the prompt has no tokens; give it some text")
-        if len(checked) > (most := self.shape.context - room):
-            raise InputError(
-                f"the prompt has {len(checked)} tokens, and this model takes at most {most} "
-                "(max_position_embeddings); shorten it"
-            )
-        return checked
-
     def logits(self, sequences: Sequence[Sequence[int]]) -> list[Logits]:
         """For each sequence, the logits after each of its tokens."""
         if not sequences:
@@ -72,10 +50,13 @@ class Predictor:
         return results
 
     def produce(
-        self, prompts: Sequence[Sequence[int]], sampling: Sampling
+        self, prompts: Sequence[Sequence[int]], settings: Sequence[Sampling]
     ) -> Generator[Step, None, None]:
         """Continues all the prompts together, one pass for each token, until each has stopped."""
-        lengths = [min(len(p) + sampling.max_tokens, self.shape.context) for p in prompts]
+        lengths = [
+            min(len(prompt) + sampling.max_tokens, self.shape.context)
+            for prompt, sampling in zip(prompts, settings, strict=True)
+        ]
         with self.passes.cache(lengths) as (cache, starts):
             waiting = {
                 index: Rows.of(prompt, start=starts[index], position=0, wanted=1)
@@ -86,8 +67,8 @@ class Predictor:
                 running, waiting = waiting, {}
                 batch = self.passes.logits(cache, Rows.join(list(running.values())))
                 for index, logits in zip(running, batch, strict=True):
-                    token = sampling.choose(logits, step)
-                    stop = self._stop(prompts[index], sampling, step, token)
+                    token = choose(settings[index], logits, step)
+                    stop = self._stop(prompts[index], settings[index], step, token)
                     yield Step(index, token, logits_digest(logits), stop)
                     if not stop:
                         start, position = starts[index], len(prompts[index]) + step
@@ -96,7 +77,7 @@ class Predictor:
 
     def replay(self, claim: Transcript) -> Difference | None:
         """Runs the prompt and the claimed tokens as one batch of rows, and checks every choice."""
-        prompt, sampling = self.checked(claim.prompt_tokens, room=1), claim.sampling
+        prompt, sampling = claim.prompt_tokens, claim.sampling
         count, stop = 0, None
         for count, token in enumerate(claim.tokens, 1):
             stop = self._stop(prompt, sampling, count - 1, token)
@@ -107,7 +88,7 @@ class Predictor:
             for step, logits in enumerate(self.passes.logits(cache, rows)):
                 if (digest := logits_digest(logits)) != (claimed := claim.logits_sha256[step]):
                     return Difference(step, f"its logits hash to {digest} here, not {claimed}")
-                if (token := sampling.choose(logits, step)) != claim.tokens[step]:
+                if (token := choose(sampling, logits, step)) != claim.tokens[step]:
                     return Difference(
                         step, f"these logits and settings give {token}, not {claim.tokens[step]}"
                     )

@@ -7,8 +7,8 @@ from samebits.arrays.array import Array, apply
 from samebits.arrays.elementwise import sigmoid
 from samebits.arrays.functions import rmsnorm
 from samebits.arrays.gathering import gather, scatter
-from samebits.model.config import Architecture
-from samebits.model.weights import EMBEDDING, FINAL_NORM, GATE_UP, HEAD, QKV, layer_weight
+from samebits.model.v1.architecture import Architecture
+from samebits.model.v1.weights import EMBEDDING, FINAL_NORM, GATE_UP, HEAD, QKV, layer_weight
 from samebits.ops.attention import ATTENTION, ROPE
 
 # A layer's keys and values, each (slots, groups, head size).

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,8 +9,8 @@ from numpy.typing import NDArray
 
 from samebits.errors import InputError
 from samebits.extras import extra
-from samebits.model.config import Architecture
-from samebits.model.files import WEIGHTS, WEIGHTS_INDEX, ModelFiles
+from samebits.model.v1.architecture import Architecture
+from samebits.model.files import ModelFiles
 
 EMBEDDING = "model.embed_tokens.weight"
 FINAL_NORM = "model.norm.weight"
@@ -74,7 +73,7 @@ def tensor_shapes(shape: Architecture) -> Iterator[tuple[str, tuple[int, ...]]]:
 def load_weights(files: ModelFiles, shape: Architecture) -> Weights:
     """Exactly the tensors that `shape` calls for: one that would go unused is refused."""
     found: dict[str, Stored] = {}
-    for file in _shards(files):
+    for file in files.shards():
         for name, tensor in _tensors(files, file):
             if found.setdefault(name, tensor) is not tensor:
                 raise InputError(f"{files.path(file)}: {name} is in an earlier shard as well")
@@ -110,24 +109,6 @@ def stacked(weights: Weights, shape: Architecture) -> Iterator[tuple[str, NDArra
             matrices = [rest.pop(layer_weight(layer, part)).f32() for part in parts]
             yield layer_weight(layer, stack), np.concatenate(matrices)
     yield from ((name, tensor.f32()) for name, tensor in rest.items())
-
-
-def _shards(files: ModelFiles) -> list[str]:
-    if files.has(WEIGHTS):
-        return [WEIGHTS]
-    if not files.has(WEIGHTS_INDEX):
-        raise InputError(
-            f"{files.name}: the model has neither {WEIGHTS} nor {WEIGHTS_INDEX}. "
-            "Only safetensors are read; `save_pretrained` in transformers writes them"
-        )
-    places = files.document(WEIGHTS_INDEX).get("weight_map")
-    if not isinstance(places, dict) or not all(
-        isinstance(file, str) and Path(file).name == file for file in places.values()
-    ):
-        raise InputError(
-            f"{files.path(WEIGHTS_INDEX)}: weight_map must give each tensor a file of this folder"
-        )
-    return sorted(set(places.values()))
 
 
 def _tensors(files: ModelFiles, file: str) -> Iterator[tuple[str, Stored]]:

@@ -6,8 +6,8 @@ from itertools import accumulate
 
 import numpy as np
 
-from samebits.model.cache import Cache, Engine, Logits, Rows
-from samebits.model.config import Architecture
+from samebits.model.v1.cache import Cache, Engine, Logits, Rows
+from samebits.model.v1.architecture import Architecture
 
 DEFAULT_CHUNK = 1024
 

@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 from samebits.arrays.array import Array, apply, store
 from samebits.arrays.compiling import compiled
 from samebits.graph.tracing import COPY
-from samebits.model.config import Architecture
-from samebits.model.forward import Batch, Layer, forward
-from samebits.model.weights import Weights, stacked
+from samebits.model.v1.architecture import Architecture
+from samebits.model.v1.forward import Batch, Layer, forward
+from samebits.model.v1.weights import Weights, stacked
 from samebits.reference.words import Words
 from samebits.runtime.device import Device
 

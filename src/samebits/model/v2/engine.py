@@ -1,0 +1,246 @@
+"""Continuous batching over a paged cache. Nothing that is decided here can change a bit."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from samebits.errors import DeviceError
+from samebits.model.prompts import Prompt
+from samebits.model.request import Overloaded, Request, Response, TooLong
+from samebits.model.v2.choosing import Rows
+from samebits.model.v2.jobs import Job, Strand, Update
+from samebits.model.v2.network import PAGE, Cache, Network, Pending, padded_runs, power_of_two
+from samebits.model.v2.pages import Pages
+from samebits.model.v2.requests import Requests
+
+DEFAULT_BATCH, DEFAULT_QUEUE = 64, 1024
+
+# An adapter takes several steps of decoding before any is read, so that it seldom waits for the
+# host: as many as fit in this time, up to this many.
+_BURST_SECONDS, _LONGEST_BURST = 0.04, 16
+
+# The model's name, its files' hashes and the device's name.
+Origin = tuple[str, Mapping[str, str], str]
+
+
+class Engine:
+    """Any thread may `request`, `submit` and `cancel`. One calls `step` while it is `busy`.
+
+    At most `batch` choices run at once, and `queue` are unfinished. A prompt and its answer have
+    at most `context` tokens. Once the device has failed, `failure` is its error.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        requests: Requests,
+        origin: Origin,
+        *,
+        pages: int,
+        batch: int,
+        queue: int,
+    ) -> None:
+        self.batch, self.queue, self.cache_tokens = batch, queue, pages * PAGE
+        self.context = min(network.shape.context, self.cache_tokens)
+        self.has_template = requests.tokenizer.has_template
+        self.spelling = requests.tokenizer.spelling
+        self.failure: DeviceError | None = None
+        self._network, self._requests, self._origin = network, requests, origin
+        self._cache, self._pages = Cache(network, pages), Pages(pages)
+        self._lock = threading.Lock()
+        self._unfinished = 0
+        self._arrived: list[Strand] = []
+        self._waiting: deque[Strand] = deque()
+        self._running: list[Strand] = []
+        self._step_seconds = _BURST_SECONDS
+
+    @property
+    def busy(self) -> bool:
+        return self._unfinished > 0
+
+    @property
+    def pages_in_use(self) -> int:
+        return self._pages.in_use
+
+    def request(self, prompt: Prompt, *, raw: bool = False, **settings: Any) -> Request:
+        """If the cache is smaller than the model's context, `max_tokens` is lowered to fit it."""
+        request = self._requests.make(prompt, raw, settings)
+        room = self.context - len(request.prompt_tokens)
+        if self._most_tokens(request) <= self.context:
+            return request
+        if room < 1:
+            raise self._too_long(len(request.prompt_tokens))
+        return replace(request, settings=replace(request.settings, max_tokens=room))
+
+    def submit(self, request: Request) -> Job:
+        if self._most_tokens(request) > self.context:
+            raise self._too_long(self._most_tokens(request))
+        job, strands = Job(request), list[Strand]()
+        strands += [Strand(job, at, self._requests, strands) for at in range(request.settings.n)]
+        with self._lock:
+            if self.failure:
+                raise self.failure
+            if self._unfinished + len(strands) > self.queue:
+                raise Overloaded(f"the queue of {self.queue} choices is full; try again later")
+            self._unfinished += len(strands)
+            self._arrived += strands
+        return job
+
+    def cancel(self, job: Job) -> None:
+        """The next step frees its pages."""
+        job.cancelled = True
+
+    def step(self) -> list[Update]:
+        """Reads part of a prompt, if one waits, and adds some tokens to each choice that runs."""
+        updates: list[Update] = []
+        self._tidy()
+        try:
+            decoding = [strand for strand in self._running if strand.unread == 1]
+            reading = [strand for strand in self._running if strand.unread > 1] or self._admit()
+            if reading:
+                updates += self._read(reading)
+                self._tidy()
+            updates += self._decode(decoding, alone=not reading)
+        except (DeviceError, MemoryError) as error:
+            updates += self._fail(error)
+        self._tidy()
+        return [update for update in updates if not update.job.cancelled]
+
+    def _most_tokens(self, request: Request) -> int:
+        asked = len(request.prompt_tokens) + request.settings.max_tokens
+        return min(asked, self._network.shape.context)
+
+    def _too_long(self, tokens: int) -> TooLong:
+        return TooLong(
+            f"the request needs room for {tokens} tokens and more, and the cache holds "
+            f"{self.cache_tokens}; shorten it"
+        )
+
+    def _tidy(self) -> None:
+        """Queues the choices that have arrived, and drops those that are over."""
+        with self._lock:
+            every = [*self._running, *self._waiting, *self._arrived]
+            over = {strand for strand in every if strand.is_over}
+            self._waiting = deque(s for s in (*self._waiting, *self._arrived) if s not in over)
+            self._running, self._arrived = [s for s in self._running if s not in over], []
+            for strand in over:
+                self._pages.release(strand.held)
+            self._unfinished -= len(over)
+
+    def _fail(self, cause: Exception) -> list[Update]:
+        error = cause if isinstance(cause, DeviceError) else DeviceError("the host is out of memory")
+        with self._lock:
+            self.failure = error
+            every = [*self._running, *self._waiting, *self._arrived]
+        jobs = dict.fromkeys(strand.job for strand in every if not strand.is_over)
+        for job in jobs:
+            job.error = error
+        return [Update(job, 0, error=error, last=True) for job in jobs]
+
+    def _admit(self) -> list[Strand]:
+        """Starts what one pass can read: a long prompt, or several short ones.
+
+        So the next to start finds the pages of a prefix that they share already filled.
+        """
+        started: list[Strand] = []
+        most = max(self._network.chunk // PAGE, 1)
+        while self._waiting and len(self._running) < self.batch and len(started) < most:
+            strand = self._waiting[0]
+            if (held := self._pages.begin(strand.tokens)) is None:
+                break
+            long = len(strand.tokens) - held.filled > PAGE
+            if long and started:
+                self._pages.release(held)
+                break
+            if not strand.index and not strand.step:
+                strand.job.cached_tokens = held.filled
+            strand.held = held
+            self._running.append(self._waiting.popleft())
+            started.append(strand)
+            if long:
+                break
+        return started
+
+    def _read(self, strands: Sequence[Strand]) -> list[Update]:
+        """One pass over their prompts. Unless it reaches their ends, nothing is chosen."""
+        network = self._network
+        length = network.run_length(max(strand.unread for strand in strands))
+        rows = 4 ** -(-(len(strands) - 1).bit_length() // 2)
+        counts = [min(strand.unread, length) for strand in strands]
+        runs = [(s.tokens, s.held.filled, s.held.filled + n) for s, n in zip(strands, counts, strict=True)]
+        table = network.table([strand.held.pages for strand in strands], rows)
+        wanted = np.arange(rows, dtype=np.uint32) * length
+        wanted[: len(counts)] += np.array(counts, np.uint32) - 1
+        states = network.states(self._cache, *padded_runs(runs, rows, length), table, wanted)
+        for strand, (_, _, stop) in zip(strands, runs, strict=True):
+            self._pages.fill(strand.held, strand.tokens, stop)
+        if all(strand.unread for strand in strands):
+            return []
+        choosers = self._rows(strands, rows)
+        penalties = choosers.penalties([strand.produced for strand in strands])
+        chosen = network.choose(states, choosers, [strand.step for strand in strands], penalties)
+        return self._take(strands, [chosen])
+
+    def _decode(self, strands: Sequence[Strand], *, alone: bool) -> list[Update]:
+        strands = [strand for strand in strands if not strand.is_over]
+        count = self._burst(strands) if alone and strands else 1
+        if not all(self._pages.extend(s.held, s.held.filled + count) for s in strands):
+            count, strands = 1, self._make_room(strands)
+        if not strands:
+            return []
+        network, rows, started = self._network, power_of_two(len(strands)), time.perf_counter()
+        runs = [(strand.tokens, strand.held.filled, len(strand.tokens)) for strand in strands]
+        tokens: Any
+        tokens, positions = padded_runs(runs, rows, 1)
+        table = network.table([strand.held.pages for strand in strands], rows)
+        choosers, steps = self._rows(strands, rows), []
+        penalties = choosers.penalties([strand.produced for strand in strands])
+        for ahead in range(count):
+            states = network.states(self._cache, tokens, positions, table)
+            numbers = [strand.step + ahead for strand in strands]
+            steps.append(network.choose(states, choosers, numbers, penalties))
+            tokens, positions = steps[-1].tokens, positions + (positions >= 0)
+        for strand in strands:
+            strand.held.filled += 1
+        updates = self._take(strands, steps)
+        self._step_seconds = (time.perf_counter() - started) / count
+        return updates
+
+    def _burst(self, strands: Sequence[Strand]) -> int:
+        """A penalty needs each token on the host before the next is chosen."""
+        if not self._network.device.adapter or any(s.chooser.settings.penalises for s in strands):
+            return 1
+        timely = max(int(_BURST_SECONDS / self._step_seconds), 1)
+        return min(timely, _LONGEST_BURST, *(strand.writer.left for strand in strands))
+
+    def _make_room(self, strands: Sequence[Strand]) -> list[Strand]:
+        """Those that have room for a token, once the latest to start have given up their pages.
+
+        Those wait again, and will read all their tokens as a prompt.
+        """
+        for strand in strands:
+            while strand.held.pages and not self._pages.extend(strand.held, len(strand.tokens)):
+                self._pages.release((latest := self._running.pop()).held)
+                self._waiting.appendleft(latest)
+        return [strand for strand in strands if strand.held.pages]
+
+    def _rows(self, strands: Sequence[Strand], count: int) -> Rows:
+        return Rows([strand.chooser for strand in strands], count, self._network.shape.vocabulary)
+
+    def _take(self, strands: Sequence[Strand], steps: Sequence[Pending]) -> list[Update]:
+        records, updates = self._network.read(steps), []
+        for row, strand in enumerate(strands):
+            if strand.unread or strand.is_over:
+                continue
+            updates.append(update := strand.take(records[:, row], self._network.shape.width))
+            if not update.error:
+                self._pages.fill(strand.held, strand.tokens, len(strand.tokens) - 1)
+            if update.last and not update.error:
+                choices = tuple(fellow.writer.choice for fellow in strand.fellows)
+                strand.job.response = Response(*self._origin, strand.job.request, choices)
+        return updates
