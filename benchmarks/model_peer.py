@@ -1,4 +1,4 @@
-"""What a careful user would write in torch: a Llama with a static cache, whose step is a CUDA graph.
+"""What a careful user writes in torch: a Llama with a static cache, whose step is a CUDA graph.
 
 Nothing is read back until the last step, and of two ways to attend the quicker is taken.
 """

@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from samebits.errors import InputError
 from samebits.extras import extra
@@ -21,13 +24,34 @@ def names_hub_commit(name: str) -> bool:
     return bool(match and re.fullmatch("[0-9a-f]{40}", match["revision"] or ""))
 
 
+@cache
+def _bar() -> type:
+    """A progress bar that shows only once bytes arrive, so a cached model has none."""
+    usual: Any = import_module("huggingface_hub.utils").tqdm
+
+    class Bar(usual):  # type: ignore[misc]
+        def __init__(self, *arguments: Any, **options: Any) -> None:
+            options["disable"] = options.get("disable") or options.get("unit") != "B"
+            super().__init__(*arguments, **options)
+
+        def display(self, *arguments: Any, **options: Any) -> Any:
+            return self.n and super().display(*arguments, **options)
+
+        def close(self) -> None:
+            self.leave: bool = bool(self.n)
+            super().close()
+
+    return Bar
+
+
 def download(
     repository: str, revision: str | None, patterns: Sequence[str], needed_by: str
 ) -> Path:
     """Fetches files into the Hugging Face cache, and returns their folder, named for the commit."""
     hub = extra("huggingface_hub", needed_by)
     try:
-        return Path(hub.snapshot_download(repository, revision=revision, allow_patterns=patterns))
+        options = {"revision": revision, "allow_patterns": patterns, "tqdm_class": _bar()}
+        return Path(hub.snapshot_download(repository, **options))
     except Exception as error:  # The client lets the errors of its HTTP library through.
         cause = next(iter(str(error).strip().splitlines()), type(error).__name__)
         raise InputError(

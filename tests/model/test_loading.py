@@ -15,7 +15,7 @@ NORM = "model.norm.weight"
 
 
 def load(folder):
-    return sb.Model(folder, device="cpu")
+    return sb.Model(folder, device="cpu", numerics=1)
 
 
 def refused(folder):

@@ -15,7 +15,8 @@ import samebits as sb
 from benchmarks.seeded_model import write_model
 from samebits.evidence.signing.envelope import Envelope, Statement
 from samebits.evidence.signing.keys import default_key_path, fingerprint, signing_key
-from samebits.model.receipt import LARGEST_RECEIPT, PREDICATE_TYPE
+from samebits.evidence.signing.receipts import LARGEST_RECEIPT
+from samebits.model.receipt import TYPES
 from samebits.resources import ROOT
 
 STORED = Path(__file__).with_name("fixtures")
@@ -198,7 +199,7 @@ def test_an_edit_or_another_key_or_no_key_is_refused(cli, receipt, key):
     [{"tokens": [1]}, {"tokens": []}, {"receiptVersion": 2}, {"publicKey": "x"}, {"text": "hi"}],
 )
 def test_a_signed_but_malformed_receipt_is_refused(cli, receipt, key, made, change):
-    statement = Statement(made.files, PREDICATE_TYPE, statement_of(receipt)["predicate"] | change)
+    statement = Statement(made.files, TYPES[1], statement_of(receipt)["predicate"] | change)
     receipt.write_bytes(Envelope.sign(statement, signing_key(None)).to_bytes())
     code, out, err = cli("verify", receipt, "--key", key)
     assert code != 0 and out == "" and receipt.name in err

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 import samebits as sb
-from samebits.model.v1.sampling import Sampling
+from samebits.model.transcript import Sampling
+from samebits.model.v1.sampling import choose
 
 
 def by_the_docs(logits, step, temperature, top_k, top_p, seed):
@@ -38,18 +39,18 @@ def test_every_choice_is_the_one_that_the_docs_specify():
             "seed": int(rng.integers(2**53)),
         }
         step = int(rng.integers(1000))
-        assert Sampling(**settings).choose(logits, step) == by_the_docs(logits, step, **settings)
+        assert choose(Sampling(**settings), logits, step) == by_the_docs(logits, step, **settings)
 
 
 def test_the_worked_example_of_the_docs():
     """Random123's answer for key and counter 0 begins 6627e8d5 e169c58d: 0.88 of the way along."""
-    assert Sampling(temperature=1).choose(np.zeros(100, np.float32), 0) == 88
+    assert choose(Sampling(temperature=1), np.zeros(100, np.float32), 0) == 88
 
 
 def test_draws_follow_the_softmax():
     chances = np.array([0.5, 0.3, 0.15, 0.05])
     logits, sampling = (2 * np.log(chances)).astype(np.float32), Sampling(temperature=2, seed=3)
-    counts = Counter(sampling.choose(logits, step) for step in range(1000))
+    counts = Counter(choose(sampling, logits, step) for step in range(1000))
     assert np.allclose([counts[token] / 1000 for token in range(4)], chances, atol=0.04)
 
 
@@ -66,13 +67,13 @@ def test_draws_follow_the_softmax():
 )
 def test_a_tie_goes_to_the_lower_token(settings, chosen):
     logits = np.array([-99, -0.0, 0, -np.inf, 0, 0], np.float32)
-    assert {Sampling(**settings).choose(logits, step) for step in range(40)} == chosen
+    assert {choose(Sampling(**settings), logits, step) for step in range(40)} == chosen
 
 
 @pytest.mark.parametrize("logits", [[0, np.nan], [np.inf, 0], [-np.inf, -np.inf]])
 def test_logits_that_allow_no_choice_are_an_error(logits):
     with pytest.raises(sb.SamebitsError, match="none can be chosen"):
-        Sampling().choose(np.array(logits, np.float32), 0)
+        choose(Sampling(), np.array(logits, np.float32), 0)
 
 
 @pytest.mark.parametrize(

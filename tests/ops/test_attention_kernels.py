@@ -82,7 +82,12 @@ def seeded(seed, flavour, variant):
 
     rows, pool, paged = (batch, groups * share, queries), (batch, groups, keys), seed % 3 == 2
     if paged:
-        pool, keys, width, columns = (1, groups, 192), keys + -keys % 64, width % 20 + 1, columns % 20 + 1
+        pool, keys, width, columns = (
+            (1, groups, 192),
+            keys + -keys % 64,
+            width % 20 + 1,
+            columns % 20 + 1,
+        )
     shapes = (*rows, width), (*pool, width), (*pool, columns)
     hard = int(rng.integers(4))
     q, k, v, bias = (

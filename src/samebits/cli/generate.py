@@ -1,23 +1,31 @@
 """`samebits generate`: streams a language model's text, and signs a receipt for it."""
 
+import json
 import re
 import sys
 import time
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from samebits.errors import InputError
 from samebits.evidence.signing.keys import fingerprint, signing_key
+from samebits.evidence.signing.receipts import check_destination
 from samebits.evidence.verify.verification import counted
-from samebits.model.api import Model, Settings, check_settings
-from samebits.model.receipt import check_destination, write_receipt
+from samebits.model.api import Generation, Model, Settings, chosen_numerics
+from samebits.model.files import ModelFiles
+from samebits.model.prompts import Prompt
+from samebits.model.receipt import document_of, numerics_of, write_receipt
+from samebits.model.request import Sampling
+from samebits.model.v1.generator import check_settings
+from samebits.model.v2.requests import given_settings
 from samebits.terminal import printable, progress
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _STOPS = {
     "end_token": "the model ended its text",
+    "stop": "stopped at --stop",
     "max_tokens": "stopped at --max-tokens",
     "context": "the model's context is full",
 }
@@ -43,15 +51,36 @@ def command(
     key: Annotated[
         Path | None, Option(metavar="FILE", help="The private key to sign with. Default: yours.")
     ] = None,
+    numerics: Annotated[
+        int | None,
+        Option(
+            metavar="1|2",
+            min=1,
+            max=2,
+            help="2 is quicker, and takes more models. Default: 1 if it takes this one.",
+        ),
+    ] = None,
+    system: Annotated[str | None, Option(metavar="TEXT", help="The system's turn.")] = None,
+    stop: Annotated[
+        list[str] | None,
+        Option(metavar="TEXT", help="Stop before this text. Repeatable. It needs numerics 2."),
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print the whole result as JSON.")] = False,
 ) -> None:
-    """Run a Llama-architecture model. It gives the same tokens on every device.
+    """Run a language model. It gives the same tokens on every device.
 
     A sampling setting that is left out comes from the model's generation_config.json.
     """
     settings = Settings(
         max_tokens=max_tokens, temperature=temperature, top_k=top_k, top_p=top_p, seed=seed
     )
-    check_settings(settings)
+    check_settings(given_settings(settings))
+    if stop:
+        settings["stop"] = Sampling(stop=tuple(stop)).stop
+        if chosen_numerics(ModelFiles.locate(model), numerics) == 1:
+            raise InputError("--stop needs --numerics 2")
+    if raw and system is not None:
+        raise InputError("--system is a turn in the chat template, which --raw goes without")
     if key and not receipt:
         raise InputError("--key signs a receipt, so it needs --receipt FILE")
     if receipt:
@@ -60,11 +89,15 @@ def command(
     if prompt == "-":
         prompt = sys.stdin.buffer.read().decode("utf-8-sig", "surrogateescape")
 
-    loaded = Model(model, device=device)
-    stream = loaded.stream(prompt, raw=raw, **settings)
-    progress(f"{loaded.name} on {loaded.device}")
+    asked: Prompt = prompt
+    if system is not None:
+        asked = [{"role": "system", "content": system}, {"role": "user", "content": prompt}]
+
+    loaded = Model(model, device=device, numerics=numerics)
+    stream = loaded.stream(asked, raw=raw, **settings)
+    progress(f"{loaded.name} on {loaded.device}, with numerics {loaded.numerics}")
     started = time.perf_counter()
-    for piece in stream:
+    for piece in [json.dumps(_document(stream.result()))] if as_json else stream:
         _write(piece)
     _write("\n")
     generation, seconds = stream.result(), time.perf_counter() - started
@@ -73,6 +106,12 @@ def command(
     if receipt:
         write_receipt(receipt, generation, signer)
         progress(f"wrote {receipt}, signed by {fingerprint(signer.public_key())}")
+
+
+def _document(made: Generation) -> dict[str, Any]:
+    asked = {k: v for k, v in document_of(made).items() if k in ("promptTokens", "settings")}
+    origin = {"model": made.model, "device": made.device, "numerics": numerics_of(made)}
+    return {"text": made.text, "stop": made.stop, "tokens": made.tokens, **asked, **origin}
 
 
 def _write(text: str) -> None:

@@ -10,7 +10,7 @@ from samebits.errors import InputError
 from samebits.hub import is_hub_name
 from samebits.model.files import ModelFiles
 from samebits.model.prompts import Prompt
-from samebits.model.receipt import Receipt, SignedResponse
+from samebits.model.receipt import Receipt, SignedResponse, numerics_of
 from samebits.model.request import Response
 from samebits.model.text import Messages
 from samebits.model.transcript import Difference, Transcript, file_difference
@@ -27,7 +27,7 @@ Generation = v1.Generation | v2.Generation
 
 
 class Settings(TypedDict, total=False):
-    """One left out, or None, takes the model's own default. From `min_p` on they need numerics 2."""
+    """One left out, or None, takes the model's default. From `min_p` on they need numerics 2."""
 
     max_tokens: int | None
     temperature: float | None
@@ -44,7 +44,7 @@ class Settings(TypedDict, total=False):
     logprobs: int | None
 
 
-def numerics_of(files: ModelFiles, asked: int | None) -> int:
+def chosen_numerics(files: ModelFiles, asked: int | None) -> int:
     """Without one that is `asked` for, it is 1 for the models that release 0.1.0 loads."""
     if asked is None:
         return 1 if v1.loads(files) else 2
@@ -103,7 +103,7 @@ class Model:
                 "run a model in auto or soft"
             )
         files = ModelFiles.locate(name)
-        self.numerics = numerics_of(files, numerics)
+        self.numerics = chosen_numerics(files, numerics)
         self._generator = (v1.Generator, v2.Generator)[self.numerics - 1](files, chosen, chunk)
         self._prompter = self._generator.prompter
         self._hides_hub = isinstance(name, str) and is_hub_name(name) and not files.hub
@@ -165,7 +165,7 @@ class Model:
                 f"a folder here has the name of a Hugging Face model: say {self.name} for the "
                 "folder, or OWNER/NAME@COMMIT for the published model"
             )
-        if (needed := 1 if isinstance(transcript, Transcript) else 2) != self.numerics:
+        if (needed := numerics_of(transcript)) != self.numerics:
             raise InputError(f"it was made with numerics {needed}: load the model with that")
         claim: Any = transcript
         return file_difference(claim.files, self.files) or self._generator.replay(claim)
@@ -177,5 +177,7 @@ def _for_each(count: int, settings: Settings) -> list[dict[str, Any]]:
     if not isinstance(seeds := given.get("seed"), Iterable) or isinstance(seeds, str | bytes):
         return [given] * count
     if len(seeds := list(seeds)) != count:
-        raise InputError(f"seed has {len(seeds)} numbers; give one, or {count}: one for each prompt")
+        raise InputError(
+            f"seed has {len(seeds)} numbers; give one, or {count}: one for each prompt"
+        )
     return [given | {"seed": seed} for seed in seeds]

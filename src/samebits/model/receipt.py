@@ -1,35 +1,31 @@
-"""A receipt: a transcript, signed in the bundle's envelope. docs/receipts.md gives the format."""
+"""A receipt: a transcript or a response, signed. docs/receipts.md gives both formats."""
 
-import errno
 import os
-from collections.abc import Collection
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import Any, cast
 
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from samebits.atomic import write_atomically
 from samebits.errors import InputError
 from samebits.evidence.format.causes import Rejected
-from samebits.evidence.format.documents import check_signed, parse, parse_canonical, utc_now
-from samebits.evidence.signing.envelope import Envelope, Statement
-from samebits.evidence.signing.keys import parse_public_key, public_line, trusted_fingerprint
-from samebits.model.request import Response
-from samebits.model.transcript import Sampling, Transcript
+from samebits.evidence.signing.keys import signing_key, trusted_fingerprint
+from samebits.evidence.signing.receipts import (
+    Signed,
+    check_destination,
+    open_claim,
+    receipt_bytes,
+    sign_claim,
+)
+from samebits.model import request, transcript
+from samebits.model.request import Choice, Request, Response, Token
+from samebits.model.transcript import Transcript
 from samebits.terminal import printable
-from samebits.version import VERSION
 
-PREDICATE_TYPE = "urn:samebits:receipt:v1"
-LARGEST_RECEIPT = 2**24  # Bytes: room for the longest context.
-
-_SETTINGS = {
-    "maxTokens": "max_tokens",
-    "temperature": "temperature",
-    "topK": "top_k",
-    "topP": "top_p",
-    "seed": "seed",
-}
+# A receipt's version is its `numerics`.
+TYPES = {1: "urn:samebits:receipt:v1", 2: "urn:samebits:receipt:v2"}
 
 
 @dataclass(frozen=True)
@@ -42,99 +38,110 @@ class Receipt(Transcript):
 
 @dataclass(frozen=True)
 class SignedResponse(Response):
+    """As `Receipt`, for `numerics` 2."""
+
     signer: str
     time: str
 
 
 class Signable:
-    def write_receipt(self, path, *, key=None):
-        from samebits.evidence.signing.keys import signing_key
-        write_receipt(Path(path), self, signing_key(Path(key) if key else None))
+    """For a transcript or a response."""
+
+    def write_receipt(
+        self, path: str | os.PathLike[str], *, key: str | os.PathLike[str] | None = None
+    ) -> None:
+        """Signs it with the private key in the file `key`, or else with the user's own."""
+        claim = cast(Transcript | Response, self)
+        write_receipt(Path(path), claim, signing_key(Path(key) if key else None))
 
 
-def sign_receipt(transcript: Transcript, key: Ed25519PrivateKey) -> bytes:
-    predicate = {
-        "receiptVersion": 1,
-        "time": utc_now(),
-        "tool": f"samebits/{VERSION}",
-        "publicKey": public_line(key.public_key()).decode().strip(),
-        "model": printable(transcript.model),
-        "device": printable(transcript.device),
-        "promptTokens": list(transcript.prompt_tokens),
-        "settings": {k: getattr(transcript.sampling, name) for k, name in _SETTINGS.items()},
-        "tokens": list(transcript.tokens),
-        "logitsSha256": list(transcript.logits_sha256),
-    }
-    return Envelope.sign(Statement(transcript.files, PREDICATE_TYPE, predicate), key).to_bytes()
+def numerics_of(claim: Transcript | Response) -> int:
+    return 1 if isinstance(claim, Transcript) else 2
 
 
-def open_receipt(data: bytes, trusted: Collection[str]) -> Receipt:
-    """The receipt in `data`, if it is signed by a key with one of the `trusted` fingerprints."""
-    envelope = _envelope(data)
-    statement = envelope.open(_claimed_key(envelope), trusted, PREDICATE_TYPE)
-    claim = statement.predicate
-    check_signed(claim, "receipt", "the receipt", "receiptVersion")
+def sign_receipt(claim: Transcript | Response, key: Ed25519PrivateKey) -> bytes:
+    version = numerics_of(claim)
+    names = {"model": printable(claim.model), "device": printable(claim.device)}
+    predicate = {"receiptVersion": version, **names, **document_of(claim)}
+    return sign_claim(TYPES[version], claim.files, predicate, key)
+
+
+def write_receipt(path: Path, claim: Transcript | Response, key: Ed25519PrivateKey) -> None:
+    check_destination(path)
+    write_atomically(path, sign_receipt(claim, key))
+
+
+def read_receipt(
+    path: str | os.PathLike[str], *, key: str | os.PathLike[str]
+) -> Receipt | SignedResponse:
+    """The receipt at `path`, if `key` signed it: a public key's file, or a SHA256: fingerprint."""
+    return receipt_of(opened(Path(path), [trusted_fingerprint(os.fspath(key))]))
+
+
+def opened(path: Path, trusted: Collection[str]) -> Signed:
+    return open_claim(receipt_bytes(path), trusted, list(TYPES.values()))
+
+
+def document_of(claim: Transcript | Response) -> dict[str, Any]:
+    """What was asked and what was answered, as a receipt holds them."""
+    settings = {_key(name): value for name, value in vars(claim.sampling).items()}
+    asked = {"promptTokens": list(claim.prompt_tokens), "settings": settings}
+    if isinstance(claim, Transcript):
+        return asked | {"tokens": list(claim.tokens), "logitsSha256": list(claim.logits_sha256)}
+    biases = [{"token": token, "bias": bias} for token, bias in claim.sampling.logit_bias]
+    settings |= {"stop": list(claim.sampling.stop), "logitBias": biases}
+    forms = {"promptText": claim.request.text, "messages": claim.request.messages}
+    given = {name: form for name, form in forms.items() if form is not None}
+    return given | asked | {"choices": list(map(_choice_document, claim.choices))}
+
+
+def receipt_of(signed: Signed) -> Receipt | SignedResponse:
+    claim = signed.statement.predicate
+    origin = claim["model"], signed.statement.subjects, claim["device"]
+    prompt, stamp = tuple(claim["promptTokens"]), (signed.signer, signed.time)
     try:
-        return Receipt(
-            model=claim["model"],
-            files=statement.subjects,
-            device=claim["device"],
-            prompt_tokens=tuple(claim["promptTokens"]),
-            sampling=Sampling(**{name: claim["settings"][k] for k, name in _SETTINGS.items()}),
-            tokens=tuple(claim["tokens"]),
-            logits_sha256=tuple(claim["logitsSha256"]),
-            signer=envelope.key_id,
-            time=claim["time"],
-        )
+        if signed.statement.predicate_type == TYPES[1]:
+            sampling = transcript.Sampling(**_settings(claim, transcript.Sampling))
+            produced = tuple(claim["tokens"]), tuple(claim["logitsSha256"])
+            return Receipt(*origin, prompt, sampling, *produced, *stamp)
+        settings = _settings(claim, request.Sampling)
+        biases = [(entry["token"], entry["bias"]) for entry in settings.pop("logit_bias")]
+        chosen = request.Sampling(**settings, logit_bias=tuple(biases))
+        if list(chosen.logit_bias) != biases:
+            raise InputError("logitBias must name each token once, in rising order")
+        asked = Request(prompt, chosen, claim.get("promptText"), claim.get("messages"))
+        return SignedResponse(*origin, asked, tuple(map(_choice, claim["choices"])), *stamp)
     except InputError as error:
         raise Rejected("malformed", f"the receipt is malformed: {error}") from error
 
 
-def read_receipt(path: str | os.PathLike[str], *, key: str | os.PathLike[str]) -> Receipt:
-    """The receipt at `path`, if `key` signed it: a public key's file, or a SHA256: fingerprint."""
-    return open_receipt(receipt_bytes(Path(path)), [trusted_fingerprint(os.fspath(key))])
+def _key(name: str) -> str:
+    first, *rest = name.split("_")
+    return first + "".join(map(str.capitalize, rest))
 
 
-def receipt_bytes(path: Path) -> bytes:
-    """The file, or enough of it to show that it is too large."""
-    with path.open("rb") as file:
-        return file.read(LARGEST_RECEIPT + 1)
+def _settings(claim: Mapping[str, Any], kind: type) -> dict[str, Any]:
+    return {field.name: claim["settings"][_key(field.name)] for field in fields(kind)}
 
 
-def write_receipt(path: Path, transcript: Transcript, key: Ed25519PrivateKey) -> None:
-    check_destination(path)
-    write_atomically(path, sign_receipt(transcript, key))
+def _choice_document(choice: Choice) -> dict[str, Any]:
+    tokens = choice.tokens
+    document: dict[str, Any] = {"text": choice.text, "stop": choice.stop}
+    document |= {"tokens": [t.id for t in tokens], "statesSha256": [t.state_sha256 for t in tokens]}
+    if tokens[0].logprob is not None:
+        document["logprobs"] = [token.logprob for token in tokens]
+        document["topTokens"] = [[number for number, _ in token.top] for token in tokens]
+        document["topLogprobs"] = [[logprob for _, logprob in token.top] for token in tokens]
+    return document
 
 
-def check_destination(path: Path) -> None:
-    """A receipt replaces an earlier receipt, but never a file of another kind, such as the key."""
-    folder = next(parent for parent in path.absolute().parents if parent.exists())
-    if not (folder.is_dir() and os.access(folder, os.W_OK)):
-        raise OSError(errno.EACCES, f"cannot write in {folder}", str(path))
-    if path.exists() and not (path.is_file() and _is_spare(receipt_bytes(path))):
-        raise InputError(f"{path}: it exists and is not a receipt; give the receipt another name")
-
-
-def _is_spare(data: bytes) -> bool:
-    with suppress(Rejected):
-        return not data or PREDICATE_TYPE.encode() in _envelope(data).payload
-    return False
-
-
-def _envelope(data: bytes) -> Envelope:
-    """The signature covers the payload alone, so the JSON around it may have been reformatted."""
-    if len(data) > LARGEST_RECEIPT:
-        raise Rejected("over-limit", f"it is past a receipt's limit of {LARGEST_RECEIPT} bytes")
+def _choice(document: Mapping[str, Any]) -> Choice:
+    columns = [document["tokens"], document["statesSha256"]]
     try:
-        return Envelope.from_document(parse(data, "the receipt"), "the receipt")
-    except InputError as error:
-        raise Rejected("unreadable", str(error)) from error
-
-
-def _claimed_key(envelope: Envelope) -> Ed25519PublicKey:
-    """The key rides in the statement, so that a fingerprint is all that a verifier needs."""
-    match parse_canonical(envelope.payload, "the statement"):
-        case {"predicate": {"publicKey": str(line)}}:
-            with suppress(InputError):
-                return parse_public_key(line.encode(), "publicKey")
-    raise Rejected("malformed", "the statement is not a receipt's: it has no usable publicKey")
+        if document.keys() & {"logprobs", "topTokens", "topLogprobs"}:
+            pairs = zip(document["topTokens"], document["topLogprobs"], strict=True)
+            columns += [document["logprobs"], [tuple(zip(*pair, strict=True)) for pair in pairs]]
+        tokens = tuple(Token(*row) for row in zip(*columns, strict=True))
+    except (KeyError, ValueError) as error:
+        raise InputError("a choice's lists must all be there, and of one length") from error
+    return Choice(tokens, document["text"], document["stop"])

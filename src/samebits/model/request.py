@@ -7,6 +7,7 @@ from numbers import Integral, Real
 from typing import Any, Literal, NamedTuple
 
 from samebits.errors import InputError, SamebitsError
+from samebits.evidence.format.documents import parse
 from samebits.model.config import LARGEST_SIZE, LONGEST_CONTEXT
 
 LARGEST_SEED = 2**53 - 1  # The largest integer of canonical JSON.
@@ -131,6 +132,15 @@ class Request:
     settings: Sampling
     text: str | None = None
     messages: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.messages is None:
+            return
+        if self.text is not None:
+            raise InputError("a prompt is text or messages, not both")
+        messages = parse(self.messages.encode(errors="replace"), "messages")
+        if not (isinstance(messages, list) and {type(each) for each in messages} == {dict}):
+            raise InputError("messages are a list of objects, each with a role and its content")
 
     @property
     def prompt(self) -> Any:

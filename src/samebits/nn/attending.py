@@ -183,6 +183,8 @@ def rotary_tables(positions: Operand, frequencies: Iterable[float]) -> tuple[Arr
         shapes.finite("a frequency", frequency, -np.inf)
         steps.append(round(Fraction(float(frequency)) / TURN * 2**64) % 2**64)
     (at,) = place([positions])
-    phases = _integers("positions", at, INT64)[..., None] * np.array(steps, np.uint64).view(np.int64)
+    phases = _integers("positions", at, INT64)[..., None] * np.array(steps, np.uint64).view(
+        np.int64
+    )
     angles = cast(cast(phases >> 32, INT32), FLOAT32) * float(TURN / 2**32)
     return elementwise.cos(angles), elementwise.sin(angles)

@@ -33,7 +33,7 @@ class Kind:
 
 _TRUST = ("require", "pins", "allow_exceptions", "tsa_root")
 BUNDLE = Kind("bundle", (*_TRUST, "replay", "adapter", "inputs", "model", "report", "grid"))
-RECEIPT = Kind("receipt", ("replay", "adapter", "model"))
+RECEIPT = Kind("receipt", ("replay", "adapter", "model", "report"))
 INFERENCE = Kind(
     "inference",
     ("replay", "adapter", "model", "inputs", "outputs", "report"),

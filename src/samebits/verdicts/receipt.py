@@ -6,12 +6,23 @@ from typing import Any
 
 from samebits.errors import SamebitsError
 from samebits.evidence.format.causes import Cause, Rejected
+from samebits.evidence.render.claims import Fact
 from samebits.evidence.verify.verification import counted
 from samebits.hub import is_hub_name
-from samebits.model.receipt import Receipt, open_receipt, receipt_bytes
+from samebits.model.receipt import (
+    Receipt,
+    SignedResponse,
+    document_of,
+    numerics_of,
+    opened,
+    receipt_of,
+)
 from samebits.terminal import printable, progress
+from samebits.verdicts.reports import write_report
 from samebits.verdicts.request import Request
 from samebits.verdicts.verdict import Verdict
+
+_Receipt = Receipt | SignedResponse
 
 
 @dataclass(frozen=True)
@@ -24,12 +35,14 @@ class _Replay:
     token: int | None = None
     prompt: str | None = None
     text: str | None = None
+    choice: int | None = None
 
 
 def judge(path: Path, request: Request) -> Verdict:
     policy = request.policy()
+    request.check_report([path, Path(request.model) if request.model else None])
     try:
-        receipt = open_receipt(receipt_bytes(path), policy.keys)
+        receipt = receipt_of(signed := opened(path, policy.keys))
     except Rejected as error:
         raise Rejected(error.code, f"{path}: {error}") from error
     replay = None
@@ -38,7 +51,7 @@ def judge(path: Path, request: Request) -> Verdict:
     causes = (Cause("replay", replay.fault),) if replay and replay.fault else ()
     code, headline = 3 if causes else 0, _headline(receipt, replay)
     facts = _facts(receipt, replay, policy.key_names.get(receipt.signer))
-    return Verdict(
+    verdict = Verdict(
         kind="receipt",
         exit_code=code,
         headline=headline,
@@ -49,9 +62,18 @@ def judge(path: Path, request: Request) -> Verdict:
         text="\n".join(map(printable, [headline, *facts])),
         document={"exitCode": code, "causes": list(map(asdict, causes))} | _claim(receipt, replay),
     )
+    found = _found(receipt, replay).items()
+    write_report(request, verdict, signed, [Fact(k.capitalize(), v) for k, v in found if v])
+    return verdict
 
 
-def _find(receipt: Receipt, path: Path) -> str | Path:
+def _produced(receipt: _Receipt) -> int:
+    if isinstance(receipt, Receipt):
+        return len(receipt.tokens)
+    return sum(len(choice.tokens) for choice in receipt.choices)
+
+
+def _find(receipt: _Receipt, path: Path) -> str | Path:
     """A folder that the receipt names is looked for from here, and then from beside the receipt."""
     if is_hub_name(receipt.model):
         return receipt.model
@@ -63,35 +85,58 @@ def _source(name: str) -> str:
     return f"{name} on Hugging Face" if is_hub_name(name) else f"the folder {name}"
 
 
-def _replay(receipt: Receipt, path: Path, copy: str | None, device: str) -> _Replay:
+def _replay(receipt: _Receipt, path: Path, copy: str | None, device: str) -> _Replay:
     from samebits.model.api import Model
 
     try:
         name = copy or _find(receipt, path)
-        progress(f"replaying {counted(len(receipt.tokens), 'token')} of {name}")
-        model = Model(name, device=device)
+        progress(f"replaying {counted(_produced(receipt), 'token')} of {name}")
+        model = Model(name, device=device, numerics=numerics_of(receipt))
         difference = model.replay(receipt)
     except (SamebitsError, OSError) as error:
         cure = "--model names another copy of the model, and --device another device"
         return _Replay(fault=f"it cannot be replayed: {error} ({cure})")
     source = _source(model.name)
     if difference:
-        return _Replay(model.device, source, str(difference), difference.token)
-    prompt, text = model.decode(receipt.prompt_tokens), model.decode(receipt.tokens)
-    return _Replay(model.device, source, prompt=prompt, text=text)
+        return _Replay(
+            model.device, source, str(difference), difference.token, choice=difference.choice
+        )
+    text = model.decode(receipt.tokens) if isinstance(receipt, Receipt) else receipt.text
+    return _Replay(model.device, source, prompt=model.decode(receipt.prompt_tokens), text=text)
 
 
-def _headline(receipt: Receipt, replay: _Replay | None) -> str:
+def _headline(receipt: _Receipt, replay: _Replay | None) -> str:
     if replay is None:
         return "AUTHENTIC: the signature is good. The tokens were not re-run; --replay does that"
     if replay.fault:
         return f"NOT CONFIRMED: the signature is good, but {replay.fault}"
-    count = len(receipt.tokens)
+    count = _produced(receipt)
     tokens = f"all {count} tokens, and their" if count > 1 else "the token, and its"
-    return f"VERIFIED: {tokens} logits, are the same here, with {replay.source}"
+    rest = "logits" if isinstance(receipt, Receipt) else "text"
+    if isinstance(receipt, SignedResponse) and receipt.sampling.logprobs is not None:
+        rest += " and log-probabilities"
+    return f"VERIFIED: {tokens} {rest}, are the same here, with {replay.source}"
 
 
-def _facts(receipt: Receipt, replay: _Replay | None, key_name: str | None) -> list[str]:
+def _found(receipt: _Receipt, replay: _Replay | None) -> dict[str, str | None]:
+    """What a replay adds to the claim. A response's text is shown only once it is checked."""
+    if not replay:
+        return {}
+    found = {"replayed from": replay.source, "replayed on": replay.device, "prompt": replay.prompt}
+    if isinstance(receipt, Receipt) or replay.fault or not receipt.choices[1:]:
+        return found | {"text": replay.text}
+    return found | {f"text {at}": choice.text for at, choice in enumerate(receipt.choices)}
+
+
+def _settings(receipt: _Receipt) -> str:
+    """Of those that `numerics` 2 adds, only the ones that do something."""
+    usual = vars(type(receipt.sampling)())
+    always = ("max_tokens", "temperature", "top_k", "top_p", "seed")
+    given = vars(receipt.sampling).items()
+    return ", ".join(f"{k} {v}" for k, v in given if k in always or v != usual[k])
+
+
+def _facts(receipt: _Receipt, replay: _Replay | None, key_name: str | None) -> list[str]:
     model, doubt = _source(receipt.model), ""
     if is_hub_name(receipt.model) and replay and replay.source != model:
         doubt = ", and not checked by this replay"
@@ -103,23 +148,23 @@ def _facts(receipt: Receipt, replay: _Replay | None, key_name: str | None) -> li
         "model": f"{model} (self-reported{doubt})",
         "weights": weights and f"SHA-256 {weights}",
         "made on": f"{receipt.device} (self-reported)",
-        "replayed from": replay and replay.source,
-        "replayed on": replay and replay.device,
-        "settings": ", ".join(f"{k} {v}" for k, v in vars(receipt.sampling).items()),
-        "tokens": f"{len(receipt.prompt_tokens)} in the prompt, {len(receipt.tokens)} produced",
-        "prompt": replay and replay.prompt,
-        "text": replay and replay.text,
+        "numerics": numerics_of(receipt),
+        "settings": _settings(receipt),
+        "tokens": f"{len(receipt.prompt_tokens)} in the prompt, {_produced(receipt)} produced",
+        **_found(receipt, replay),
     }
     return [f"  {name:<14} {fact}" for name, fact in facts.items() if fact]
 
 
-def _claim(receipt: Receipt, replay: _Replay | None) -> dict[str, Any]:
+def _claim(receipt: _Receipt, replay: _Replay | None) -> dict[str, Any]:
     return {
         "signer": receipt.signer,
         "time": receipt.time,
         "model": receipt.model,
         "files": receipt.files,
         "device": receipt.device,
+        "numerics": numerics_of(receipt),
+        **(document_of(receipt) if isinstance(receipt, SignedResponse) else {}),
         "promptTokens": receipt.prompt_tokens,
         "tokens": receipt.tokens,
         "replay": replay
@@ -127,6 +172,7 @@ def _claim(receipt: Receipt, replay: _Replay | None) -> dict[str, Any]:
             "device": replay.device,
             "source": replay.source,
             "firstDifferentToken": replay.token,
+            "firstDifferentChoice": replay.choice,
             "prompt": replay.prompt,
             "text": replay.text,
         },

@@ -23,6 +23,7 @@ class ClaimType(NamedTuple):
 # By the statement's `predicateType`.
 CLAIMS = {
     "urn:samebits:receipt:v1": ClaimType("receipt", "receipt", "receiptVersion"),
+    "urn:samebits:receipt:v2": ClaimType("receipt", "response", "receiptVersion"),
     INFERENCE_TYPE: ClaimType("inference", "inference", "inferenceVersion"),
 }
 

@@ -6,8 +6,8 @@ from itertools import accumulate
 
 import numpy as np
 
-from samebits.model.v1.cache import Cache, Engine, Logits, Rows
 from samebits.model.v1.architecture import Architecture
+from samebits.model.v1.cache import Cache, Engine, Logits, Rows
 
 DEFAULT_CHUNK = 1024
 

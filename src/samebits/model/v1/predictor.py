@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from samebits.model.request import Stop
-from samebits.model.v1.cache import Logits, Rows
+from samebits.model.transcript import Difference, Sampling, Transcript
 from samebits.model.v1.architecture import Architecture
+from samebits.model.v1.cache import Logits, Rows
 from samebits.model.v1.passes import Passes
 from samebits.model.v1.sampling import choose
-from samebits.model.transcript import Difference, Sampling, Transcript
 from samebits.plan import sha256_hex
 
 

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from samebits.errors import InputError
-from samebits.model.v1.cache import Logits
 from samebits.model.config import Settings
 from samebits.model.transcript import Sampling
+from samebits.model.v1.cache import Logits
 from samebits.reference import ops
 
 # A weight counts units of 2⁻³², so that sums are integers and their order cannot matter.

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from samebits.errors import InputError
 from samebits.extras import extra
-from samebits.model.v1.architecture import Architecture
 from samebits.model.files import ModelFiles
+from samebits.model.v1.architecture import Architecture
 
 EMBEDDING = "model.embed_tokens.weight"
 FINAL_NORM = "model.norm.weight"

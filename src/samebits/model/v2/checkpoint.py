@@ -12,12 +12,12 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from samebits.dtypes import BFLOAT16, FLOAT16, FLOAT32, UINT8
+from samebits.dtypes import BFLOAT16, FLOAT16, FLOAT32, UINT8, DType
 from samebits.errors import InputError
 from samebits.model.files import ModelFiles
 from samebits.reference.shapes import Shape
 
-DTYPES = {"F32": FLOAT32, "F16": FLOAT16, "BF16": BFLOAT16}
+DTYPES: dict[str, DType] = {"F32": FLOAT32, "F16": FLOAT16, "BF16": BFLOAT16}
 
 _LARGEST_HEADER = 100_000_000  # The format's own limit.
 

@@ -133,7 +133,9 @@ class Engine:
             self._unfinished -= len(over)
 
     def _fail(self, cause: Exception) -> list[Update]:
-        error = cause if isinstance(cause, DeviceError) else DeviceError("the host is out of memory")
+        error = (
+            cause if isinstance(cause, DeviceError) else DeviceError("the host is out of memory")
+        )
         with self._lock:
             self.failure = error
             every = [*self._running, *self._waiting, *self._arrived]
@@ -172,7 +174,10 @@ class Engine:
         length = network.run_length(max(strand.unread for strand in strands))
         rows = 4 ** -(-(len(strands) - 1).bit_length() // 2)
         counts = [min(strand.unread, length) for strand in strands]
-        runs = [(s.tokens, s.held.filled, s.held.filled + n) for s, n in zip(strands, counts, strict=True)]
+        runs = [
+            (s.tokens, s.held.filled, s.held.filled + n)
+            for s, n in zip(strands, counts, strict=True)
+        ]
         table = network.table([strand.held.pages for strand in strands], rows)
         wanted = np.arange(rows, dtype=np.uint32) * length
         wanted[: len(counts)] += np.array(counts, np.uint32) - 1

@@ -54,7 +54,9 @@ class Generator:
         if cache_tokens is None:
             pages = min(self._usual_pages, batch * pages_for(network.shape.context))
         else:
-            pages = pages_for(ranged("cache_tokens", cache_tokens, int, 1, network.most_pages * PAGE))
+            pages = pages_for(
+                ranged("cache_tokens", cache_tokens, int, 1, network.most_pages * PAGE)
+            )
         queue = ranged("queue", queue, int, 1, 2**31)
         return Engine(network, self._requests, self._origin, pages=pages, batch=batch, queue=queue)
 

@@ -22,9 +22,12 @@ from samebits.model.v2.choosing import Rows
 from samebits.model.v2.forward import Batch, Decoder
 from samebits.model.v2.sampling import Draws, Penalties
 from samebits.ops.attending import LARGEST_POOL
-from samebits.reference.attending import BLOCK as PAGE
+from samebits.reference.attending import BLOCK
 from samebits.reference.words import Floats, Words
 from samebits.runtime.device import Device
+
+# The tokens of a page of the cache.
+PAGE = BLOCK
 
 # A run of a prompt is padded to at least this many tokens.
 _SHORTEST_RUN = 16
@@ -81,7 +84,9 @@ class Network:
     def run_length(self, tokens: int) -> int:
         """The padded length of the next pass over so many tokens. It may leave some for later."""
         length = max(power_of_two(tokens), _SHORTEST_RUN)
-        return min(length // 2 if length > PAGE and 4 * tokens <= 3 * length else length, self.chunk)
+        return min(
+            length // 2 if length > PAGE and 4 * tokens <= 3 * length else length, self.chunk
+        )
 
     def table(self, pages: Sequence[Sequence[int]], rows: int) -> Words:
         """Each sequence's pages, padded to so many rows and to one of few widths."""
@@ -117,7 +122,8 @@ class Network:
         stamp = next(self._stamps)
         column = np.full((len(states), 1), stamp, np.float32)
         draws = rows.draws(steps)
-        return Pending(*self._choose(states, column, penalties, draws, rows.alternatives), stamp)
+        tokens, record = self._choose(states, column, penalties, draws, rows.alternatives)
+        return Pending(tokens, record, stamp)
 
     def read(self, steps: Sequence[Pending]) -> Floats:
         """Their records, as (step, row, column).
@@ -126,7 +132,7 @@ class Network:
         """
         records = np.asarray(concat([step.record for step in steps]))
         records = records.reshape(len(steps), -1, records.shape[1])
-        if (records[:, :, self.shape.width].T != [step.stamp for step in steps]).any():
+        if ([step.stamp for step in steps] != records[:, :, self.shape.width].T).any():
             raise DeviceError(f"{self.device.name} did not do the work that it was given")
         return records
 

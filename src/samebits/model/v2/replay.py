@@ -11,7 +11,9 @@ from samebits.model.v2.requests import Requests
 from samebits.model.v2.writing import Writer
 
 
-def replay(network: Network, requests: Requests, cache: Cache, claim: Response) -> Difference | None:
+def replay(
+    network: Network, requests: Requests, cache: Cache, claim: Response
+) -> Difference | None:
     """The claimed tokens run as a prompt does, and each must be what the ones before it give."""
     request = claim.request
     again = requests.make(request.prompt, request.messages is None, vars(request.settings))

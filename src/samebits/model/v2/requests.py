@@ -32,7 +32,9 @@ _SAMPLED_TOP_K = 50
 def given_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Those that are not None, if each is implemented."""
     if unknown := sorted(settings.keys() - {field.name for field in fields(Sampling)}):
-        raise BadSetting(unknown[0], f"samebits does not implement the setting {', '.join(unknown)}")
+        raise BadSetting(
+            unknown[0], f"samebits does not implement the setting {', '.join(unknown)}"
+        )
     return {name: value for name, value in settings.items() if value is not None}
 
 

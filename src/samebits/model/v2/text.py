@@ -58,7 +58,7 @@ class Tokenizer(text.Tokenizer):
             self._add_tokens(document, config)
         except (TypeError, KeyError, AttributeError, ValueError) as error:
             raise InputError(
-                f"{files.name}: its tokenizer's vocabulary or added tokens are malformed ({error!r})"
+                f"{files.name}: its vocabulary or added tokens are malformed ({error!r})"
             ) from error
         self._by_bytes = '"ByteLevel"' in json.dumps(document.get("decoder"))
         return config
@@ -102,7 +102,9 @@ class Tokenizer(text.Tokenizer):
 
 
 def _is_text(part: object) -> bool:
-    return isinstance(part, Mapping) and part.get("type") == "text" and type(part.get("text")) is str
+    return (
+        isinstance(part, Mapping) and part.get("type") == "text" and type(part.get("text")) is str
+    )
 
 
 def _is_content(node: nodes.Node | None) -> bool:

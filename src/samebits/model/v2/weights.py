@@ -1,4 +1,4 @@
-"""Puts a model's weights on a device. Matrices stay in their stored type, and vectors are widened."""
+"""Puts a model's weights on a device. Matrices stay as stored, and vectors are widened."""
 
 import hashlib
 import threading
