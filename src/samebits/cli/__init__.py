@@ -21,6 +21,7 @@ COMMANDS = {
     "run": "Run suites on every adapter, and sign the evidence.",
     "gate": "Check the pins and the references on the CPU. Needs no GPU and no key.",
     "init": "Write a working suite for a kernel of your own, with a CI workflow.",
+    "capture": "Write a suite from what a wgpu-py program dispatches.",
     "check": "Run your kernels by the WGSL specification, and compare their pins.",
     "pin": "Check your kernels, and record what they give.",
     "harden": "Rewrite a float shader so that it gives the same bits everywhere.",

@@ -1,0 +1,1 @@
+"""From a wgpu-py program to a suite: `running` it with the `hook`, and `following` its journal."""
