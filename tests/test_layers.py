@@ -25,7 +25,7 @@ LAYERS = [
     "nn",
     "onnx torch",
     "bench cases model",
-    "gate",
+    "capture gate",
     "pipeline",
     "verdicts",
     "cli lab __init__ __main__",

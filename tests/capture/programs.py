@@ -98,7 +98,9 @@ def offsets():
     unit = device.limits["min-storage-buffer-offset-alignment"]
     assert unit < 256
     add, given, state = filled(numbers(200), "UNIFORM"), filled(numbers(99)), filled(numbers(99))
-    first = group(layouts[0], {0: {"buffer": add, "size": 16}, 1: {"buffer": given, "offset": unit}})
+    first = group(
+        layouts[0], {0: {"buffer": add, "size": 16}, 1: {"buffer": given, "offset": unit}}
+    )
     encoder = device.create_command_encoder()
     step = encoder.begin_compute_pass()
     step.set_pipeline(line)
@@ -154,7 +156,7 @@ def separate():
 
 
 def textures():
-    """A pass that reads a texture, one that reads its result, a draw that writes, and a plain pass."""
+    """A pass reads a texture and a draw writes a buffer. Of three later passes, one is clear."""
     reads = """
     @group(0) @binding(0) var image: texture_2d<f32>;
     @group(0) @binding(1) var<storage, read_write> out: array<f32>;
@@ -168,7 +170,9 @@ def textures():
     alone(pipeline(reads, label="sample\x1b"), {0: image, 1: sampled})
     module = device.create_shader_module(code=reads)
     fragment = {"module": module, "targets": [{"format": "rgba8unorm"}]}
-    line = device.create_render_pipeline(layout="auto", vertex={"module": module}, fragment=fragment)
+    line = device.create_render_pipeline(
+        layout="auto", vertex={"module": module}, fragment=fragment
+    )
     encoder = device.create_command_encoder()
     target = {"view": image, "load_op": "load", "store_op": "store"}
     step = encoder.begin_render_pass(color_attachments=[target])

@@ -64,7 +64,11 @@ def test_what_rests_on_a_texture_or_a_draw_is_left_out_and_named(capture, lavapi
     code, (read,), err, (case,) = capture("textures")
     assert code == 0 and outputs(case, lavapipe) == {"halves": read}
     assert err.count("warning: left out 1 pass") == 3 and "\x1b" not in err
-    for cause in ("is a texture", "what a pass that was left out gave", "what a fragment shader gave"):
+    for cause in (
+        "is a texture",
+        "what a pass that was left out gave",
+        "what a fragment shader gave",
+    ):
         assert cause in err
 
 

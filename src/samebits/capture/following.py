@@ -36,7 +36,7 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
 """,
 )
 
-# The most bytes of one such pass; and of a buffer that is kept anew for each change to a part of it.
+# The most bytes of one such pass; and of a buffer that is kept anew for each partial change.
 _MOST_COPIED, _SMALL = 1 << 25, 1 << 16
 
 # The program has dealt with its own includes, so a suite must not follow one.
@@ -141,13 +141,19 @@ class Follower:
         for done in range(0, size, _MOST_COPIED):
             count, bindings = min(size - done, _MOST_COPIED), []
             constants: dict[str, int | float] = {"COUNT": count // 4}
-            for at, (name, first) in enumerate([("READ", start + done), ("WRITTEN", offset + done)]):
+            for at, (name, first) in enumerate(
+                [("READ", start + done), ("WRITTEN", offset + done)]
+            ):
                 skipped = first % BINDING_ALIGNMENT
                 constants[f"FIRST_{name}"] = skipped // 4
                 place = first - skipped, skipped + count
-                bindings.append(Binding(0, at, "", *place, "storage" if at else "read-only-storage"))
+                bindings.append(
+                    Binding(0, at, "", *place, "storage" if at else "read-only-storage")
+                )
             grid, given = (-(-count // 1024), 1, 1), (tuple(bindings), tuple(constants.items()))
-            self._add(Pass("", COPY, Dispatch("", "main", grid, (256, 1, 1), *given), (source, target)))
+            self._add(
+                Pass("", COPY, Dispatch("", "main", grid, (256, 1, 1), *given), (source, target))
+            )
 
     def _add(self, step: Pass) -> None:
         self.passes.append(step)
@@ -216,6 +222,8 @@ def _may_write(module: Module, entry: str | None) -> bool:
         unit = parse(module)
     except Rejected:
         return "read_write" in module.source
-    nodes = unit.reachable(entry) if entry and entry in unit.declared else [x.node for x in unit.items]
+    nodes = (
+        unit.reachable(entry) if entry and entry in unit.declared else [x.node for x in unit.items]
+    )
     words = [word for node in nodes if isinstance(node, syntax.Value) for word in node.template]
     return not module.source or any(getattr(word, "text", "") == "read_write" for word in words)

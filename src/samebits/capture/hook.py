@@ -244,7 +244,9 @@ def _state(encoder: Any) -> Event | None:
     for index, (group, offsets) in getattr(encoder, "_groups", {}).items():
         ranges, dynamic = group._noted
         moves = dict(zip(dynamic, offsets, strict=False))
-        bindings += [[index, at, x, n + moves.get(at, 0), size] for at, (x, n, size) in ranges.items()]
+        bindings += [
+            [index, at, x, n + moves.get(at, 0), size] for at, (x, n, size) in ranges.items()
+        ]
     stage = _noted(getattr(encoder, "_pipeline", None))
     return {**stage, "bindings": bindings} if stage else None
 
@@ -271,7 +273,11 @@ def _dispatch_indirect(journal: Journal, call: Any) -> Iterator[None]:
             stage = {"module": device.create_shader_module(code=_KEEP_COUNTS)}
             device._noted = device.create_compute_pipeline(layout="auto", compute=stage)
         kept = device.create_buffer(size=12, usage=STORAGE | COPY_SRC)
-        counts = {"buffer": call.indirect_buffer, "offset": offset & -256, "size": offset % 256 + 12}
+        counts = {
+            "buffer": call.indirect_buffer,
+            "offset": offset & -256,
+            "size": offset % 256 + 12,
+        }
         entries = [{"binding": 0, "resource": counts}, {"binding": 1, "resource": kept}]
         layout = device._noted.get_bind_group_layout(0)
         encoder.set_pipeline(device._noted)

@@ -66,7 +66,9 @@ def write(folder: Path, cases: Iterable[Sequence[Pass]]) -> tuple[Path, list[dic
         for step in passes:
             if (text := step.module.source) not in sources:
                 label = step.label if step.module.name == "WGSL" else step.module.name
-                sources[text] = files.add("wgsl", label.removesuffix(".wgsl"), ".wgsl", text.encode())
+                sources[text] = files.add(
+                    "wgsl", label.removesuffix(".wgsl"), ".wgsl", text.encode()
+                )
         plan, outputs = _plan(passes, sources)
         if plan not in seen:
             seen.add(plan)

@@ -52,7 +52,9 @@ def _cases(follower: Follower) -> list[list[Pass]]:
             kept.append(case)
             continue
         for name in filter(None, [step.label for step in case]):
-            follower.left_out[f"`{name}`: its case has over {MAX_BUFFER_BYTES >> 30} GiB of buffers"] += 1
+            follower.left_out[
+                f"`{name}`: its case has over {MAX_BUFFER_BYTES >> 30} GiB of buffers"
+            ] += 1
     for cause, count in follower.left_out.items():
         progress(f"warning: left out {_counted(count)} of {cause}")
     if follower.cut_short:
@@ -63,7 +65,9 @@ def _cases(follower: Follower) -> list[list[Pass]]:
 def _write(folder: Path, cases: list[list[Pass]]) -> None:
     path, written = suite.write(folder, cases)
     for case in written:
-        progress(f"{case['name']}: {_counted(len(case['passes']))}, {case.get('contract', 'integer')}")
+        progress(
+            f"{case['name']}: {_counted(len(case['passes']))}, {case.get('contract', 'integer')}"
+        )
     print(printable(path))
     progress(f"Next: samebits check {shlex.quote(str(path))}")
 

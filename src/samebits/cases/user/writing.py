@@ -3,7 +3,7 @@
 import io
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -33,17 +33,27 @@ def write_suite(
     cases = [{"name": n, **checks, **_case(plan, results[n], files)} for n, plan in plans.items()]
     version = 1 if interpret else 2
     document = {"version": version, "suite": folder.resolve().name or "suite", "cases": cases}
+    return write_recording(folder, document, files)
+
+
+def require_recording(folder: Path, names: Iterable[str] = ()) -> None:
+    """Refuses a folder whose suite, or any of these files, is not from an earlier recording."""
+    path = folder / SUITE_FILES[0]
+    earlier = path.read_text(encoding="utf-8-sig", errors="replace") if path.exists() else ""
+    ours = earlier.startswith(_HEADER)
+    for name in (path.name, *names):
+        if (folder / name).exists() and not (ours and (name == path.name or name in earlier)):
+            cure = "record into another folder"
+            raise InputError(f"{folder / name} exists, and is not from a recording; {cure}")
+
+
+def write_recording(folder: Path, document: Mapping[str, Any], files: "_Files") -> Path:
     text = yaml.safe_dump(
         document, sort_keys=False, default_flow_style=None, allow_unicode=True, width=math.inf
     )
     path = folder / SUITE_FILES[0]
     with explained():
-        earlier = path.read_text(encoding="utf-8-sig", errors="replace") if path.exists() else ""
-        ours = earlier.startswith(_HEADER)
-        for name in (path.name, *files.contents):
-            if (folder / name).exists() and not (ours and (name == path.name or name in earlier)):
-                cure = "record into another folder"
-                raise InputError(f"{folder / name} exists, and is not from a recording; {cure}")
+        require_recording(folder, files.contents)
         with all_or_none(folder / name for name in files.contents):
             for name, data in files.contents.items():
                 write_atomically(folder / name, data)
