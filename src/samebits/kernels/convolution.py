@@ -155,7 +155,7 @@ def _choose(product: _Product, blocks: int) -> str:
     batch, groups, rows, *places = product.out.shape
     columns, depth = batch * math.prod(places), product.depth
     if rows <= _FEW_ROWS:
-        idle = groups * rows * ceil_div(columns, 4) < _ENOUGH
+        idle = groups * ceil_div(columns, 4) < _ENOUGH
         return "depthwise-split" if idle and blocks > 1 else "depthwise"
     costs = {tile: depth * tiles.cost(tile, rows, columns, groups) for tile in tiles.TILES}
     if blocks > 1:
@@ -195,7 +195,8 @@ def _launch(program: Program, product: _Product, kind: str, blocks: range) -> No
     for piece in _pieces(program, product, whole, kind, blocks.start):
         arguments = _arguments(product, piece, blocks.start)
         if kind == "depthwise":
-            module = kernel("nn/depthwise.wgsl", THREADS=_THREADS, VOLUME=len(product.axes) == 3)
+            rows = _rows_at_once(product)
+            module = kernel("nn/depthwise.wgsl", THREADS=_THREADS, ROWS=rows, VOLUME=rows > 1)
             grid = [ceil_div(_invocations(product, piece), _THREADS)]
             program.launch(module, grid, sharing=0, **arguments)
         else:
@@ -208,8 +209,14 @@ def _products(product: _Product, piece: _Piece) -> int:
     return len(piece.groups) * (len(piece.blocks) if product.apart else 1)
 
 
+def _rows_at_once(product: _Product) -> int:
+    """One module is for a layer that is truly depthwise, and the other for all the rest."""
+    return 1 if product.weight.shape[1] == 1 and len(product.axes) < 3 else _FEW_ROWS
+
+
 def _invocations(product: _Product, piece: _Piece) -> int:
-    return _products(product, piece) * len(piece.rows) * ceil_div(piece.columns, 4)
+    down = ceil_div(len(piece.rows), _rows_at_once(product))
+    return _products(product, piece) * down * ceil_div(piece.columns, 4)
 
 
 def _pieces(

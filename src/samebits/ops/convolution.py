@@ -74,7 +74,7 @@ def _edges(trace: Tracer, variant: str) -> list[Ref]:
     hard = hard_rows()[:, 70:74].reshape(-1, 1, 1, 2, 2)
     return [
         call(x, weight, Axis(3, 2, 1, 1), Axis(4, 1, 2, 2)),
-        call(x[:1], weight, Axis(11, 3, 1, 0), Axis(9, 2, 1, 1), transposed=True),
+        call(x[:1], weight[:, :1], Axis(11, 3, 1, 0), Axis(9, 2, 1, 1), transposed=True),
         call(hard, hard[::3].swapaxes(0, 1), Axis(2, 1, 1, 1), Axis(1)),
         # Two blocks, of which the last is not whole.
         *(
