@@ -123,7 +123,7 @@ def table(outcomes: Mapping[str, Outcome]) -> str:
     lines += ["| Operator | Supported | Core tests that pass | The rest |", "| --- " * 4 + "|"]
     for kind in sorted({s.name for s in onnx.defs.get_all_schemas() if not s.domain}):
         passed = sum(each.verdict == "passed" for each in tests[kind])
-        rest = {f"need {need}" for each in tests[kind] for need in each.detail}
+        rest = {f"need {need}" for each in tests[kind] if not each.digest for need in each.detail}
         rest |= {f"are {each.verdict}" for each in tests[kind] if each.verdict != "passed"}
         rest -= {"are refused"}
         share = f"{passed} of {len(tests[kind])}" if tests[kind] else "It has none"

@@ -5,6 +5,7 @@ import onnx
 import pytest
 
 import samebits as sb
+from samebits.errors import InputError
 from samebits.onnx import InferenceSession, backend
 from samebits.onnx.bodies import Run
 from tests.onnx.models import model, session
@@ -105,3 +106,17 @@ def test_the_backend_api():
     ]
     assert backend.supports_device("CPU") and not backend.supports_device("TPU")
     assert not backend.is_compatible(model("m (double x) => (double y) { y = Identity(x) }"))
+
+
+DOUBLES = """m (float x) => (float y, int64 n) <double big = {9007199254740991}> {
+    a = Constant<value = double {2}>()  root = Sqrt(a)  one = Div(a, a)
+    b = Add(big, one)  c = Sub(b, big)  d = Mul(c, root)
+    e = Cast<to = 1>(d)  y = Mul(x, e)  n = Cast<to = 7>(big)
+}"""
+
+
+def test_small_doubles_are_worked_as_doubles_until_their_cast():
+    assert lists(session(DOUBLES).run(None, {"x": 1.0})) == [np.float32(2**0.5), 2**53 - 1]
+    for other in ("root = Exp(a)", "root = Sqrt(a)  z = Cast<to = 11>(x)"):
+        with pytest.raises(InputError, match="the type double"):
+            session(DOUBLES.replace("root = Sqrt(a)", other))

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from samebits.cpu import threads
 from samebits.cpu.kernels import elementwise
 from samebits.cpu.modes import default_modes
@@ -36,5 +38,6 @@ def _chosen(step: Step, node: Node) -> Kernel:
         return elementwise.kernel(step.function, step.shape, step.literals)
     if compiled := node.primitive.compiled:
         arguments = node.arguments
-        return lambda *views: [compiled(*views, **arguments)]
+        # One that hands a case to NumPy may get its result in the order of its operand.
+        return lambda *views: [np.asarray(compiled(*views, **arguments), order="C")]
     return default_modes()(reference_kernel(step, node))

@@ -14,6 +14,7 @@ from samebits.dtypes import FLOAT32, DType
 from samebits.errors import InputError
 from samebits.onnx.bodies import Body, Call, Weight, reads, with_lifetimes
 from samebits.onnx.declaring import NEWEST_OPSET, OLDEST_OPSET, Operator, find
+from samebits.onnx.doubles import fold_doubles
 from samebits.onnx.files import ModelFiles
 from samebits.onnx.limits import MOST_NESTING, MOST_NODES, MOST_SHARING
 from samebits.onnx.reading import Bytes
@@ -129,6 +130,8 @@ class _Importer:
             yield weight
 
     def graph(self, graph: Any, place: _Place, *, nested: bool) -> Body:
+        if len(graph.node) <= MOST_NODES:
+            fold_doubles(graph)
         for value in (*graph.input, *graph.output, *graph.value_info):
             if number := value.type.tensor_type.elem_type:
                 self._dtype(number)

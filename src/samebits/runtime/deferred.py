@@ -63,10 +63,13 @@ class _View:
 
 
 class Preparer:
-    """Makes graphs ready for a device, remembers them, and refuses one that takes too much."""
+    """Makes graphs ready for a device, remembers them, and refuses one that takes too much.
+
+    `widest` is the most bytes of values that have been alive at once.
+    """
 
     def __init__(self, device: Device, most_bytes: int) -> None:
-        self.device, self.most_bytes = device, most_bytes
+        self.device, self.most_bytes, self.widest = device, most_bytes, 0
         self._peak = lru_cache(_STRETCHES_KEPT)(peak_bytes)
         self._ready = lru_cache(_STRETCHES_KEPT)(lambda graph, _: device._prepare(graph))
 
@@ -76,6 +79,7 @@ class Preparer:
                 f"its values would take {needed:,} bytes at once, past the limit of "
                 f"{self.most_bytes:,}"
             )
+        self.widest = max(self.widest, needed)
         return self._ready(graph, self.device.arithmetic)
 
 
@@ -142,6 +146,10 @@ class Deferred(TracingDevice):
             self._inputs[cell] = self.tracer.view(dense((cell.size,)), cell.dtype).node
         return Ref(self._inputs.get(cell, cell.node), x._layout, x._dtype)
 
+    def _admit(self, size: int, dtype: DType) -> None:
+        if size * dtype.itemsize > (most := self._prepare_stretch.most_bytes):
+            raise InputError(f"a value of {size:,} elements is past the limit of {most:,} bytes")
+
     def _given(self, data: Data, size: int, dtype: DType) -> Cell:
         cell = Cell(size, dtype, data=data)
         if self.history:
@@ -157,8 +165,7 @@ class Deferred(TracingDevice):
 
     def _load(self, x: Held) -> NDArray[Any]:
         cell: Cell = x._data
-        if x._layout.size * x._dtype.itemsize > self._prepare_stretch.most_bytes:
-            raise InputError(f"a value of shape {x._layout.shape} is past the limit of memory")
+        self._admit(x._layout.size, x._dtype)
         if cell.values is not None:
             return x._layout.read(cell.values).copy()
         if cell.data is None:
