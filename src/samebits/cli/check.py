@@ -33,7 +33,7 @@ def show(checked: Checked, state: str) -> None:
     """One line: the hash, the case, what the hash rests on, and the state of its pin."""
     pin = checked.pin
     if checked.result:
-        basis = "integer, interpreted"
+        basis = f"{pin.contract}, {'hardened, ' * bool(checked.case.written)}interpreted"
     elif checked.case.model:
         basis = f"{pin.contract}, a model, from the CPU"
     elif pin.output:

@@ -1,7 +1,8 @@
 """Assembles a module from WGSL files. Directives are comments, so each file still reads as WGSL.
 
 `// @include "name.wgsl"`, on a line of its own, stands for that file: the one beside the including
-file, else the one under `wgsl/`. A file is included once, however often it is named.
+file, else the one under `wgsl/`. A file is included once, however often it is named, and
+never from inside a block comment.
 
 In the built-in kernels, `// @unroll` or `// @unroll if CONSTANT` writes out the counted loop below
 it. That keeps arrays in registers, which drivers do not manage once wgpu has guarded the loop.
@@ -21,6 +22,8 @@ MAX_FILE_BYTES = 4 << 20
 MAX_INCLUDE_DEPTH = 32
 
 _INCLUDE = re.compile(r'\s*//\s*@include\s+"([^"\0]+)"\s*')
+_OUTSIDE = re.compile("//[^\v\f\r\x85\u2028\u2029]*|/\\*")
+_INSIDE = re.compile(r"/\*|\*/")
 _UNROLL = re.compile(r"\s*// @unroll(?: if (\w+))?")
 _COUNTED = re.compile(r"( *)for \(var (\w+) = 0u; \2 < (\w+); \2\+\+\) \{")
 
@@ -31,9 +34,22 @@ class _Line(NamedTuple):
     number: int
 
 
-def assemble(path: Path, name: str | None = None) -> Module:
-    """A user's file with its includes filled in, and otherwise as written, but for LF line ends."""
-    return _module(name or path.name, list(_expand(path, str(path), set())))
+def assemble(path: Path, name: str | None = None, *, in_comments: bool = False) -> Module:
+    """A user's file with its includes filled in, and otherwise as written, but for LF line ends.
+
+    With `in_comments`, those inside block comments are filled in too, as 0.1.0 did.
+    """
+    return _module(name or path.name, list(_expand(path, str(path), set(), 0, in_comments)))
+
+
+def in_block_comments(lines: Iterable[str]) -> Iterator[bool]:
+    """Whether each line begins inside one. They nest, and `//` hides an opening but no closing."""
+    depth = 0
+    for line in lines:
+        yield depth > 0
+        position = 0 if depth or "/*" in line else len(line)
+        while mark := (_INSIDE if depth else _OUTSIDE).search(line, position):
+            depth, position = depth + {"/*": 1, "*/": -1}.get(mark[0], 0), mark.end()
 
 
 def assemble_builtin(
@@ -66,19 +82,24 @@ def _declare(name: str, value: int) -> str:
     return f"const {name} = {str(value).lower() if isinstance(value, bool) else f'{value}u'};"
 
 
-def _expand(path: Path, label: str, seen: set[Path], depth: int = 0) -> Iterator[_Line]:
+def _expand(
+    path: Path, label: str, seen: set[Path], depth: int = 0, in_comments: bool = False
+) -> Iterator[_Line]:
     if path.resolve() in seen:
         return
     seen.add(path.resolve())
-    for number, text in enumerate(_read(path).removesuffix("\n").split("\n"), 1):
-        if not (include := _INCLUDE.fullmatch(text)):
+    lines = _read(path).removesuffix("\n").split("\n")
+    for number, (text, inside) in enumerate(zip(lines, in_block_comments(lines), strict=True), 1):
+        if not (include := _INCLUDE.fullmatch(text)) or (inside and not in_comments):
             yield _Line(text, label, number)
             continue
         if depth == MAX_INCLUDE_DEPTH:
             raise InputError(f"{label}:{number}: includes nest more than {depth} deep")
         beside, ours = path.parent / include[1], LIBRARY / include[1]
         if beside.is_file():
-            yield from _expand(beside, str(Path(label).parent / include[1]), seen, depth + 1)
+            yield from _expand(
+                beside, str(Path(label).parent / include[1]), seen, depth + 1, in_comments
+            )
         elif ours.is_file():
             yield from _expand(ours, f"wgsl/{include[1]}", seen, depth + 1)
         else:

@@ -17,9 +17,13 @@ from samebits.plan import Result, written_words
 from samebits.runners.interpreter import InterpreterRunner
 from samebits.terminal import progress
 from samebits.wgsl import Finding, Rejected
+from samebits.wgsl.drivers import outlasts_hardening
 from samebits.wgsl.findings import summarised
 
 MOST_LINES = 20
+
+_HAZARDS = ("race", "atomic", "bounds", "unwritten", "uniformity")
+_MOST_SEARCHED_BYTES = 2**26
 
 
 @dataclass(frozen=True)
@@ -77,13 +81,14 @@ def examine(suite: UserSuite, faults: list[str], *, strict: bool) -> Iterator[Ch
     With `strict`, a case that would make no evidence is refused rather than warned of.
     """
     warned: set[object] = set()
+    known: dict[str, Result] = {}
     for name, case in suite.cases.items():
         if isinstance(case, Rejected):
             faults += _abridged(list(summarised(case.findings)))
             continue
         warnings: list[object] = []
         try:
-            yield _examine(name, case, warnings, strict)
+            yield _examine(name, case, warnings, strict, known)
         except Refused as error:
             faults += _abridged(
                 list(summarised(error.findings)) if isinstance(error, Rejected) else [error]
@@ -150,16 +155,17 @@ def idleness(name: str, case: UserCase, result: Result) -> str | None:
     )
 
 
-def _examine(name: str, case: UserCase, warnings: list[object], strict: bool) -> Checked:
+def _examine(
+    name: str, case: UserCase, warnings: list[object], strict: bool, known: dict[str, Result]
+) -> Checked:
+    """`known` has the results of hardened cases by their plans as written, which two may share."""
     plan, result, answer = case.plan, None, None
     warnings += [f"{case.at}: {name} {excess}. Split the work." for excess in beyond_defaults(plan)]
     warnings += _unhashed(case)
-    if case.contract == "integer" and case.interpreted:
-        runner = InterpreterRunner(case.max_steps)
-        try:
-            result = answer = run_plan(runner, plan)
-        finally:
-            warnings += sorted(runner.warnings)
+    if case.contract == "pinned" and case.interpreted and not case.written:
+        warnings += _hazards(name, case)
+    if (case.contract == "integer" or case.written) and case.interpreted:
+        result = answer = _interpreted(case, warnings, known)
         compare_expected(case, result, "the specification")
     elif outputs := _expected(case):
         answer = Result(outputs, sum(map(written_words, outputs)))
@@ -169,6 +175,33 @@ def _examine(name: str, case: UserCase, warnings: list[object], strict: bool) ->
         warnings.append(fault)
     pin = CasePin(case.contract, plan.sha256, OutputPin.of(answer) if answer else None)
     return Checked(name, case, pin, result)
+
+
+def _interpreted(case: UserCase, warnings: list[object], known: dict[str, Result]) -> Result:
+    runner = InterpreterRunner(case.max_steps, floats=bool(case.written))
+    try:
+        if not case.written:
+            return run_plan(runner, case.plan)
+        if case.written.sha256 not in known:
+            known[case.written.sha256] = run_plan(runner, case.written)
+        return known[case.written.sha256]
+    finally:
+        warnings += sorted(filter(outlasts_hardening if case.written else None, runner.warnings))
+
+
+def _hazards(name: str, case: UserCase) -> list[object]:
+    """What the interpreter finds in a `pinned` case, in a bounded time. None of it is a verdict."""
+    unsought = f"{case.at}: races and stray indices are not ruled out in {name}"
+    if sum(buffer.size for buffer in case.plan.buffers) > _MOST_SEARCHED_BYTES:
+        return [f"{unsought}, whose buffers are over {_MOST_SEARCHED_BYTES} bytes"]
+    runner = InterpreterRunner(case.max_steps, floats=True, budget=case.max_steps // 4)
+    try:
+        runner.run(case.plan, ())
+    except Rejected as error:
+        if (first := error.findings[0]).kind == "limit":
+            return [f"{unsought}, which meets a limit at {first.at}; raise its `max_steps`"]
+        return [each for each in error.findings if each.kind in _HAZARDS]
+    return [warning for warning in sorted(runner.warnings) if warning.kind in _HAZARDS]
 
 
 def _expected(case: UserCase) -> tuple[bytes, ...]:

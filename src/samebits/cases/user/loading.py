@@ -3,6 +3,7 @@
 import math
 import unicodedata
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import cast
@@ -10,6 +11,7 @@ from typing import cast
 from samebits.cases.case import Model
 from samebits.cases.user.data import DATA_KEYS, MAX_BUFFER_BYTES, Data, only_key
 from samebits.cases.user.document import CONTROL, Node, definitions, read_yaml
+from samebits.cases.user.hardening import arithmetic_of, contract_of, hardened, with_features
 from samebits.cases.user.passes import Sources, dispatch
 from samebits.errors import InputError, explained
 from samebits.evidence.format.documents import read_document
@@ -21,6 +23,8 @@ from samebits.wgsl.limits import DEFAULT_MAX_STEPS
 SUITE_VERSION = 2
 SUITE_FILES = ("suite.yaml", "suite.yml")
 MOST_STEPS = 2**62
+# With `repeat`, which is as many as a replay takes.
+MOST_PASSES = 50_000
 
 Fields = Mapping[str, Node]
 
@@ -39,7 +43,8 @@ class Expected:
 class UserCase:
     """`at` is its file and line. `expected` has the user's known answer for each output, if any.
 
-    An integer case that is not `interpreted` is pinned to those answers.
+    An integer case that is not `interpreted` is pinned to those answers. A hardened case has
+    the plan of the WGSL as it was `written`, and that is the one to interpret.
     """
 
     at: str
@@ -49,6 +54,7 @@ class UserCase:
     max_steps: int
     interpreted: bool = True
     model: Model | None = None
+    written: Plan | None = None
 
 
 @dataclass(frozen=True)
@@ -93,7 +99,18 @@ def load_suite(path: Path) -> UserSuite:
             )
         except Rejected as error:
             cases[kernel] = error
+        if recorded and sources.skipped_includes and "model" not in case:
+            cases[kernel] = _as_pinned(node, case, data, recorded) or cases[kernel]
     return UserSuite(path, name, cases, sources.files | data.inputs, pins_path, recorded)
+
+
+def _as_pinned(node: Node, fields: Fields, data: Data, pins: SuitePins) -> UserCase | None:
+    """0.1.0 followed an include inside a block comment. A pin of the plan that it made holds."""
+    with suppress(InputError, Rejected):
+        case = _case(node, fields, data, Sources(in_comments=True))
+        if any(pin.plan_sha256 == case.plan.sha256 for pin in pins.cases.values()):
+            return case
+    return None
 
 
 def _version(root: Node) -> int:
@@ -144,6 +161,9 @@ def _case(node: Node, fields: Fields, data: Data, sources: Sources) -> UserCase:
     contract = "integer"
     if "contract" in fields:
         contract = fields["contract"].choice("a contract", definitions()["contract"]["enum"])
+    arithmetic = arithmetic_of(fields["harden"]) if "harden" in fields else None
+    if arithmetic:
+        contract = contract_of(arithmetic, fields.get("contract"))
     max_steps = DEFAULT_MAX_STEPS
     if "max_steps" in fields:
         max_steps = fields["max_steps"].integer("`max_steps`", 1, MOST_STEPS)
@@ -160,9 +180,11 @@ def _case(node: Node, fields: Fields, data: Data, sources: Sources) -> UserCase:
         passes = [{**fields, "bind": replace(fields["buffers"], value=names)}]
     modules = [sources.module(each["wgsl"]) for each in passes]
     dispatches = tuple(
-        dispatch(each, module, buffers, integer=contract == "integer")
+        dispatch(each, module, buffers, integer=contract == "integer" and not arithmetic)
         for each, module in zip(passes, modules, strict=True)
     )
+    if "repeat" in fields:
+        dispatches *= fields["repeat"].integer("`repeat`", 1, MOST_PASSES // len(dispatches))
     interpreted = _interpret(fields, expected)
     writable = {b.buffer for d in dispatches for b in d.bindings if b.type == "storage"}
     for output, at, _ in outputs:
@@ -178,7 +200,10 @@ def _case(node: Node, fields: Fields, data: Data, sources: Sources) -> UserCase:
         tuple(output for output, _, _ in outputs),
         features,
     )
-    return UserCase(str(node), cast(Contract, contract), plan, expected, max_steps, interpreted)
+    case = UserCase(str(node), cast(Contract, contract), plan, expected, max_steps, interpreted)
+    if arithmetic:
+        return replace(case, plan=hardened(plan, arithmetic), written=plan)
+    return replace(case, plan=with_features(plan)) if contract == "integer" else case
 
 
 def _features(node: Node, contract: str) -> tuple[str, ...]:

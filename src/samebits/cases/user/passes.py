@@ -9,7 +9,7 @@ from pathlib import Path
 
 from samebits.cases.user.document import Node
 from samebits.errors import InputError
-from samebits.kernels.assembly import assemble
+from samebits.kernels.assembly import assemble, in_block_comments
 from samebits.plan import BINDING_ALIGNMENT, Binding, Buffer, Dispatch, Module, Triple
 from samebits.wgsl.interface import Interface, Slot, entry_points, interface, override_keys
 from samebits.wgsl.pipeline import checked
@@ -21,9 +21,14 @@ _TRUTHS = {"true": 1, "false": 0}
 
 
 class Sources:
-    """Assembles each WGSL file once. A module's name is the same wherever the suite is."""
+    """Assembles each WGSL file once. A module's name is the same wherever the suite is.
 
-    def __init__(self) -> None:
+    `skipped_includes` says whether some file has an include inside a block comment.
+    """
+
+    def __init__(self, *, in_comments: bool = False) -> None:
+        self._in_comments = in_comments
+        self.skipped_includes = False
         self.modules: dict[str, Module] = {}
 
     @property
@@ -36,19 +41,22 @@ class Sources:
         relative = Path(os.path.relpath(path, node.file.parent)).as_posix()
         if (name := unicodedata.normalize("NFC", relative)) not in self.modules:
             try:
-                self.modules[name] = _require_included(assemble(path, name))
+                self.modules[name] = self._whole(
+                    assemble(path, name, in_comments=self._in_comments)
+                )
             except InputError as error:
                 raise node.fault(str(error)) from None
         return self.modules[name]
 
-
-def _require_included(module: Module) -> Module:
-    """A mistyped include is only a comment, and would surface as some name that is not declared."""
-    for text, (file, line) in zip(module.source.split("\n"), module.origins, strict=False):
-        if _STRAY_INCLUDE.match(text):
-            form = '`// @include "FILE"`, with nothing else on its line'
-            raise InputError(f"{file}:{line}: this includes nothing; write {form}")
-    return module
+    def _whole(self, module: Module) -> Module:
+        """A mistyped include is only a comment, and would show as a name that is not declared."""
+        lines = module.source.split("\n")
+        for text, inside, at in zip(lines, in_block_comments(lines), module.origins, strict=False):
+            self.skipped_includes |= inside and "@include" in text
+            if not inside and _STRAY_INCLUDE.match(text):
+                form = '`// @include "FILE"`, with nothing else on its line'
+                raise InputError(f"{at[0]}:{at[1]}: this includes nothing; write {form}")
+        return module
 
 
 def dispatch(

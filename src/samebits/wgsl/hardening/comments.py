@@ -49,7 +49,7 @@ class Comments:
 
 
 def _prose(line: str) -> list[str]:
-    bare = re.sub(r"/\*+|\*+/|^\s*\*+", "", line)
+    bare = re.sub(r"/\*+|\*+/|^\s*\*+(?![*/])", "", line)
     return [part.strip() for part in bare.splitlines() if part.strip()]
 
 

@@ -9,8 +9,6 @@ from samebits.wgsl.hardening.output import Output
 from samebits.wgsl.hardening.spelling import Spelling
 from samebits.wgsl.types import I32, Type, Vector
 
-_BITWISE = {"unary ~": "not", "&": "and", "|": "or", "^": "xor"}
-
 
 def exposed_reads(functions: list[ir.Function]) -> set[ir.Node]:
     """The reads of buffers that an invocation can make in its last pass through a loop."""
@@ -30,27 +28,20 @@ class Cures:
 
     def __init__(self, output: Output, spelling: Spelling) -> None:
         self._output = output
-        self._type = spelling.type
+        self._type, self._zero = spelling.type, spelling.zero
         self._reads: dict[object, str] = {}
 
     def division(self, sign: str, kind: Type) -> str:
         spelt = self._type(kind)
         if sign == "%":
             quotient = f"{self.division('/', kind)}(a, b)"
-            body = f"return select(a - b * {quotient}, {spelt}(), b == {spelt}());"
+            body = f"return select(a - b * {quotient}, {spelt}(0), b == {spelt}(0));"
             return self._add(f"sb_rem_{spelt}", [kind, kind], kind, [body])
-        unsafe = f"b == {spelt}()"
+        unsafe = f"b == {spelt}(0)"
         if kind.scalar == I32:
             unsafe = f"({unsafe}) | ((a == {spelt}(-0x80000000)) & (b == {spelt}(-1)))"
         body = f"return a / select(b, {spelt}(1), {unsafe});"
         return self._add(f"sb_div_{spelt}", [kind, kind], kind, [body])
-
-    def bitwise(self, name: str, kind: Vector) -> str:
-        """A component at a time."""
-        form = "~a.{0}" if name == "unary ~" else f"a.{{0}} {name} b.{{0}}"
-        body = f"return {self._type(kind)}({', '.join(map(form.format, 'xyzw'[: kind.count]))});"
-        kinds: list[Type] = [kind] if name == "unary ~" else [kind, kind]
-        return self._add(f"sb_{_BITWISE[name]}_{self._type(kind)}", kinds, kind, [body])
 
     def pack(self, node: ir.Operation) -> str:
         body = f"return {node.name}(a);"
@@ -69,7 +60,7 @@ class Cures:
         key = (place, *indices)
         name = self._reads.setdefault(key, f"sb_read{len(self._reads)}")
         load = f"sb_value = {place.format(*_parameters(indices, 'sb_'))};"
-        body = [f"var sb_value = {self._type(kind)}();", *braced("if sb_always", [load])]
+        body = [f"var sb_value = {self._zero(kind)};", *braced("if sb_always", [load])]
         return self._add(name, indices, kind, [*body, "return sb_value;"], "sb_")
 
     def _add(

@@ -86,8 +86,10 @@ class Declarations:
             spelt = self._spelling.type(kind)
             if isinstance(kind, Array) and kind.overridden:
                 spelt = f"array<{self._spelling.type(kind.element)}, ({self._fixed(kind.length)})>"
-            first = variable.initial
-            rest = f" = {self._value(first)}" if first and not first.overridden else ""
+            rest, first = "", variable.initial
+            if variable.space == "private":
+                known = first and not first.overridden and self._value(first)
+                rest = f" = {known or self._spelling.zero(kind)}"
             self._output.add(
                 name, "\n".join(wrapped(f"{marks}var<{space}> {name}: {spelt}{rest};"))
             )

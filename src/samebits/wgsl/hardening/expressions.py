@@ -14,7 +14,6 @@ from samebits.wgsl.hardening.output import Output
 from samebits.wgsl.hardening.spelling import Spelling
 from samebits.wgsl.operations import ONES, flat
 from samebits.wgsl.types import (
-    BOOL,
     F32,
     I32,
     U32,
@@ -221,8 +220,6 @@ class Expressions:
             if name in ("<<", ">>") and not _is_below_32(node.operands[1]):
                 mask = "31u" if kind.scalars == 1 else f"vec{kind.scalars}u(31u)"
                 return infix(name, operands[0], infix("&", operands[1], Text(mask)))
-            if name in ("unary ~", "|") and isinstance(kind, Vector) and node.scalar != BOOL:
-                return call(cures.bitwise(name, kind), operands)
             if name.startswith("pack4x"):
                 return call(cures.pack(node), operands)
         if name == "clamp":

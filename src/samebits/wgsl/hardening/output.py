@@ -106,7 +106,7 @@ class Output:
             if name not in found and (written := self._texts.get(name) or routines().get(name)):
                 found[name] = written
                 # The other names in what is added are its own, whatever the shader declares.
-                apart = name.startswith(PREFIXES) and not name.startswith("sb_read")
+                apart = name.startswith(PREFIXES) and not name.startswith(("sb_read", "SB_ZEROS"))
                 waiting += [w for w in words_of(written) if not apart or w.startswith(PREFIXES)]
         return found
 

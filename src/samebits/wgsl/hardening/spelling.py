@@ -26,6 +26,8 @@ from samebits.wgsl.types import (
     round_up,
 )
 
+_MOST_ZEROS = 1024
+
 
 def decimal(bits: int) -> str:
     return str(np.uint32(bits).view(np.float32))
@@ -59,6 +61,7 @@ class Spelling:
         self._structs: dict[Struct, str] = {}
         self._fields: dict[Struct, list[tuple[str, Member | Type]]] = {}
         self._constants: dict[object, str] = {}
+        self._zeros: dict[str, str] = {}
 
     def type(self, kind: Type) -> str:
         match kind:
@@ -86,6 +89,19 @@ class Spelling:
         self._constants[key] = self._output.add(name, "\n".join(wrapped(f"const {name} = {text};")))
         return name
 
+    def zero(self, kind: Type) -> str:
+        """Spelt out, since SwiftShader miscounts with the zeros that it is left to supply."""
+        if isinstance(kind, Scalar | Vector):
+            text = _literal(kind.scalar, False if kind.scalar == BOOL else 0)
+            return f"{self.type(kind)}({text})" if isinstance(kind, Vector) else text
+        if kind.scalars > _MOST_ZEROS:
+            return f"{self.type(kind)}()"
+        if (key := self.type(kind)) not in self._zeros:
+            text = self.constructed(kind, [self.zero(part) for _, part in kind.parts()])
+            name = self._zeros[key] = f"SB_ZEROS{len(self._zeros)}"
+            self._output.add(name, "\n".join(wrapped(f"const {name} = {text};")))
+        return self._zeros[key]
+
     def constructed(self, kind: Type, parts: list[str]) -> str:
         """From a text for each component, element, member or column."""
         if isinstance(kind, Struct):
@@ -104,7 +120,7 @@ class Spelling:
             own = list(islice(scalars, kind.scalars))
             rest = iter(own)
             if not any(own):
-                return f"{self.type(kind)}()"
+                return self.zero(kind)
             return self.constructed(kind, [self._value(part, rest) for _, part in kind.parts()])
         own = list(islice(scalars, kind.scalars))
         own = own[:1] if len(set(own)) == 1 else own

@@ -34,7 +34,6 @@ class Statements:
         self._value = self.expressions.value
         self._visible: dict[str, None] = {}
         self._commented = {function.at}
-        self._loops = 0
         # wgpu works a `let` out again where a loop's `continuing` uses it, but not a `var`.
         self._carried: set[ir.Named] = set()
         for loop in function.nodes:
@@ -104,12 +103,10 @@ class Statements:
                 return [f"{keyword} {name} = {value};"]
             case ir.Declare():
                 kind = node.variable.type
-                if node.value:
-                    rest = f" = {self._value(node.value)}"
-                else:  # In a loop, drivers would keep its last value.
-                    rest = (" = {}()" if self._loops else ": {}").format(self._spelling.type(kind))
+                # With no value, it would keep its last one in a loop.
+                first = self._value(node.value) if node.value else self._spelling.zero(kind)
                 expressions.paths[node.variable] = Path(self.name(node.variable.name), kind, True)
-                return [f"var {expressions.paths[node.variable]}{rest};"]
+                return [f"var {expressions.paths[node.variable]} = {first};"]
             case ir.Assign():
                 return self._assign(node)
             case ir.Evaluate(value=ir.Constant()):
@@ -191,7 +188,6 @@ class Statements:
 
     def _loop(self, node: ir.Loop, start: Lines) -> Lines:
         """As a `for` or a `while` where it can be, with `start` in its head."""
-        self._loops += 1
         with self._scope():
             if counted := _counted(node):
                 test = self._value(counted[0])
@@ -216,7 +212,6 @@ class Statements:
                     wrapped(f"break if {self._value(node.break_if)};") if node.break_if else []
                 )
                 lines = braced("loop", body + (braced("continuing", ending) if ending else []))
-        self._loops -= 1
         return braced("", [*start, *lines]) if start else lines
 
 
