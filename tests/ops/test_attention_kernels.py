@@ -5,6 +5,7 @@ route too, `unfused` tells the kernels that the adapter fuses, and makes the ref
 integer route round twice as the adapter does. Order, indexing and guards are then all tested.
 """
 
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -23,6 +24,7 @@ from tests.values import FLAVOURS, assert_same_bits, floats
 
 EXAMPLES = {example.name: example.trace()[0] for example in ATTEND.examples}
 VARIANTS = ("tiles", "blocks", "rows")
+UNMASKED = "teams"
 
 TWICE = "fn soft_fma(a: u32, b: u32, c: u32) -> u32 { return soft_add(soft_mul(a, b), c); }"
 UNFUSED = [("!fma_is_fused()", "false"), ("fn soft_fma(", f"{TWICE}\nfn unused(")]
@@ -71,7 +73,12 @@ def seeded(seed, flavour, variant):
     if seed % 5 == 1:
         width, columns = width % 7 + 1, columns + 60
 
+    if variant == UNMASKED:
+        queries, keys, width = queries % 3 + 1, 2 * keys, 8 * (width // 4) + 4
+
     def viewed(values, *, broadcast=False):
+        if variant == UNMASKED:
+            return trace.constant(values)
         order = rng.permutation(values.ndim)
         x = trace.constant(values.transpose(order).copy())
         layout = x.layout.permuted(np.argsort(order).tolist())
@@ -85,7 +92,7 @@ def seeded(seed, flavour, variant):
         pool, keys, width, columns = (
             (1, groups, 192),
             keys + -keys % 64,
-            width % 20 + 1,
+            width % 20 or 20,
             columns % 20 + 1,
         )
     shapes = (*rows, width), (*pool, width), (*pool, columns)
@@ -95,7 +102,7 @@ def seeded(seed, flavour, variant):
         for at, shape in enumerate((*shapes, (*rows, keys)))
     )
     operands = [viewed(x) for x in (q, k, v)]
-    if hard == 3 or rng.random() < 0.5:
+    if variant != UNMASKED and (hard == 3 or rng.random() < 0.5):
         operands.append(viewed(bias if hard == 3 else bias > 0, broadcast=rng.random() < 0.5))
     if rng.random() < 0.5:
         operands.append(viewed(rng.integers(-9, keys + 9, (batch, queries), np.int32)))
@@ -111,7 +118,7 @@ def cases(variant, first=0):
         yield seeded(seed, flavour, variant), f"seed {seed}, {flavour}"
 
 
-@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize("variant", [*VARIANTS, UNMASKED])
 def test_the_hardware_route_where_subnormals_are_flushed(swiftshader, unfused, variant):
     for graph, what in cases(variant):
         check(run(swiftshader, graph, unfused), graph, what)
@@ -182,6 +189,14 @@ def test_the_example_fails_without_the_guard(swiftshader, unfused, guard):
     graph = EXAMPLES["attend-edges-tiles"]
     results = run(swiftshader, graph, [*unfused, guard])
     with pytest.raises(AssertionError, match="words differ"):
+        check(results, graph)
+
+
+@pytest.mark.parametrize("guard", [None, GUARDS[0]])
+def test_the_example_of_decoding_needs_its_guard(swiftshader, unfused, guard):
+    graph = EXAMPLES["attend-decoding-teams"]
+    results = run(swiftshader, graph, [*unfused, *[guard] * bool(guard)])
+    with pytest.raises(AssertionError, match="words differ") if guard else nullcontext():
         check(results, graph)
 
 

@@ -132,6 +132,18 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
   let blocks = max(params.blocks_apart, 1u);
   let first = (group.z / blocks) * params.rows_each;
   let block = group.z % blocks;
+  if params.only_doubted != 0u {
+    // Doubts are rare, and loads that do not wait for each other show that soonest.
+    var doubts = 0u;
+    // @unroll
+    for (var i = 0u; i < 16u; i++) {
+      let query = min(first + min(i, params.rows_each - 1u), params.queries - 1u);
+      doubts |= aside[params.aside_at + moved(index_of(group, query), params.aside_strides)];
+    }
+    if doubts == 0u {
+      return;
+    }
+  }
   for (var query = first; query < min(first + params.rows_each, params.queries); query++) {
     let index = index_of(group, query);
     if params.only_doubted != 0u {

@@ -3,6 +3,7 @@
 - `rows` takes one head of one query at a time, and is right for any values.
 - `blocks` gives each block of each row to a workgroup of `rows`, and then merges them. It suits
   a few queries with many keys.
+- `teams` takes four blocks of a row at a time, in one dispatch. It suits a step of decoding.
 - `tiles` takes 64 queries at a time on hardware floats, and leaves those it doubts to `rows`.
 """
 
@@ -26,9 +27,10 @@ from samebits.kernels.program import (
     Tensor,
     Window,
 )
+from samebits.kernels.stacks import in_runs
 from samebits.reference.attending import BLOCK, named
 
-Variant = Literal["rows", "blocks", "tiles"]
+Variant = Literal["rows", "blocks", "teams", "tiles"]
 
 _TILE = 64
 # With fewer queries than this, most of a tile would be idle.
@@ -36,6 +38,9 @@ _LEAST_TILED = 12
 # `blocks` holds a result for each block, which stays near the size of the keys and values if no
 # more rows than this share them. Its merge takes this many blocks, and columns in a workgroup.
 _MOST_SHARERS, _MOST_BLOCKS, _MERGED = 128, 4096, 63
+# `teams` has an invocation for each column. With more blocks than this it needs so many rows to
+# fill an adapter.
+_TEAM_COLUMNS, _TEAM_BLOCKS, _TEAM_ROWS = 256, 16, 256
 # A workgroup of `rows` looks for doubts in up to this many, since starting one takes time.
 _MOST_ROWS = 16
 # The greatest scale that `attend_tiles.wgsl` is sure of, and the least that no adapter flushes.
@@ -71,8 +76,11 @@ def attend(
     call = _Call(program, weight, shape, operands, width, columns, scale, before, after, slots)
     blocks, pitch = ceil_div(keys, BLOCK), columns + 2 * statistics
     if variant is None:
-        variant = "tiles" if queries >= _LEAST_TILED else "blocks" if blocks > 1 else "rows"
-    if variant == "blocks" and call.can_merge:
+        fills = blocks <= _TEAM_BLOCKS or batch * heads * queries >= _TEAM_ROWS
+        variant = "tiles" if queries >= _LEAST_TILED else "teams" if fills else "blocks"
+    if variant == "teams" and (out := call.by_teams(pitch)):
+        return out
+    if variant in ("teams", "blocks") and blocks > 1 and call.can_merge:
         return call.by_blocks(pitch)
     tame = program.arithmetic != "soft" and _SCALES[0] <= abs(scale) <= _SCALES[1]
     return call.by_rows(pitch, tiled=variant == "tiles" and tame)
@@ -101,6 +109,10 @@ def _view(x: Strided) -> View:
     first, end = x.layout.reach
     span = Tensor("", (end - first,), start=_window(x.tensor, first, end).skipped)
     return View(span, (*rows, BLOCK * key), run)
+
+
+def _by_columns(x: Strided) -> Strided:
+    return x._replace(layout=x.layout.permuted([0, 1, 2, 3, 4, 6, 5]))
 
 
 def _window(tensor: Tensor, first: int, end: int) -> Window:
@@ -136,6 +148,24 @@ class _Call:
         fits = self.blocks * (self.columns + 2) <= self.program.binding_words - ALIGNMENT_WORDS
         few = self.shape[2] * self.shape[3] <= _MOST_SHARERS
         return fits and few and self.blocks <= _MOST_BLOCKS
+
+    def by_teams(self, pitch: int) -> Tensor | None:
+        """None unless q and k are in aligned quads, with no mask, and a dispatch takes all keys."""
+        q, k, mask = (self.operands[name] for name in ("q", "k", "mask"))
+        quads = all(x and in_runs(_by_columns(x), 4) for x in (q, k))
+        if mask or not quads or self.columns > _TEAM_COLUMNS or self.program.arithmetic == "soft":
+            return None
+        # The loop passes of an invocation, for each four blocks.
+        passes = 40 + 5 * self.weight.passes + 9 * self.width // 8 + 2 * self.columns + 2 * BLOCK
+        cuts = list(
+            self._boxes(MAX_WORKGROUPS, LOOP_BUDGET // passes * 4, self._per_row(None, pitch))
+        )
+        if any(box.starts[4] for box in cuts):
+            return None
+        out = self._per_row("attention", pitch)
+        for box in cuts:
+            self._launch(self._kernel("attend_teams"), box, box.extents[3], out, None, aside_at=0)
+        return out.tensor
 
     def by_blocks(self, pitch: int) -> Tensor:
         parts = self._per_row("parts", self.columns + 2, self.blocks)

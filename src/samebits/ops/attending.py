@@ -162,6 +162,18 @@ def _edges(trace: Tracer, variant: str) -> Ref:
     return trace(ATTEND, *operands, scale=0.5, statistics=True, variant=variant)
 
 
+def _decoding(trace: Tracer, variant: str) -> list[Ref]:
+    """More than four blocks, with each head but the first hard in one way; and then wide heads."""
+    call = partial(trace, ATTEND, scale=0.2, variant=variant)
+    q, k, v = (spread(seed, (1, 6, n, 4)) for seed, n in enumerate((1, 270, 270)))
+    q[0, 1] *= 64  # peaked
+    q[0, 2], k[0, 2] = spread(4, (1, 4), *SUBNORMAL), spread(5, (270, 4), 246, 250)
+    v[0, 3], v[0, 4, 9, 1], k[0, 4, 2] = spread(6, (270, 4), 0, 3), np.inf, np.nan
+    k[0, 5, 265, 2] = np.nan
+    wide = (spread(seed, (1, 1, n, 68)) for seed, n in enumerate((1, 35, 35)))
+    return [call(q, k, v, before=265, statistics=True), call(*wide)]
+
+
 def _small(trace: Tracer) -> Ref:
     q, k, v = (spread(seed, (1, 1, n, 2)) for seed, n in enumerate((1, 65, 65)))
     return trace(ATTEND, q, k, v, scale=1.0, before=1, variant="blocks")
@@ -181,7 +193,8 @@ ATTEND = Primitive(
     examples=[
         *variants("attend-shapes", _shapes, "blocks", "tiles"),
         *variants("attend-edges", _edges, "blocks", "tiles"),
-        *variants("attend-paged", _paged, "blocks", "tiles"),
+        *variants("attend-paged", _paged, "blocks", "teams", "tiles"),
+        *variants("attend-decoding", _decoding, "blocks", "teams"),
         Example("attend-small", _small, ("soft",), small=True),
     ],
 )

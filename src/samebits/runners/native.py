@@ -44,6 +44,12 @@ class Command:
     groups: tuple[Any, ...]
     workgroups: tuple[int, int, int]
 
+    @cached_property
+    def plain(self) -> tuple[Any, ...]:
+        """As the C functions take it. A long graph's speed rests on the loop that reads this."""
+        groups = tuple((index, group._internal) for index, group in enumerate(self.groups))
+        return self.pipeline._internal, groups, *self.workgroups
+
 
 class NativeRunner:
     """One adapter's device, with the pipelines that it has compiled so far."""
@@ -130,11 +136,14 @@ class NativeRunner:
         encoder = self.device.create_command_encoder()
         compute = encoder.begin_compute_pass()
         handle, null = compute._internal, ffi.NULL
+        use, bind = lib.wgpuComputePassEncoderSetPipeline, lib.wgpuComputePassEncoderSetBindGroup
+        dispatch = lib.wgpuComputePassEncoderDispatchWorkgroups
         for command in commands:
-            lib.wgpuComputePassEncoderSetPipeline(handle, command.pipeline._internal)
-            for index, group in enumerate(command.groups):
-                lib.wgpuComputePassEncoderSetBindGroup(handle, index, group._internal, 0, null)
-            lib.wgpuComputePassEncoderDispatchWorkgroups(handle, *command.workgroups)
+            pipeline, groups, x, y, z = command.plain
+            use(handle, pipeline)
+            for index, group in groups:
+                bind(handle, index, group, 0, null)
+            dispatch(handle, x, y, z)
         compute.end()
         return encoder
 
