@@ -25,7 +25,7 @@ LAYERS = [
     "nn",
     "onnx torch",
     "bench cases model",
-    "capture gate",
+    "capture gate server",
     "pipeline",
     "verdicts",
     "cli lab __init__ __main__",

@@ -32,6 +32,7 @@ COMMANDS = {
     "bench": "Time the library beside torch or NumPy, and check the bits.",
     "generate": "Run a language model, with a receipt that anyone can replay.",
     "infer": "Run an ONNX model, with a receipt that anyone can replay.",
+    "serve": "Serve a language model with OpenAI's API: one answer for one request.",
     "oracle": "Pin what an opaque accelerator gives for an ONNX model, by device family.",
 }
 
