@@ -155,12 +155,15 @@ def _module(journal: Journal, call: Any) -> Iterator[None]:
     yield
     text = call.code if isinstance(call.code, str) else ""
     is_wgsl = any(stage in text for stage in ("@compute", "@vertex", "@fragment"))
-    journal.new("module", call.result, text.encode() if is_wgsl else b"")
+    call.result._text = text if is_wgsl else ""
+    journal.new("module", call.result, call.result._text.encode())
 
 
 def _stage(stage: Any, label: str) -> Event:
-    constants = _field(stage, "constants", {})
+    constants, text = _field(stage, "constants", {}), stage["module"]._text
     return {
+        "writes": not text or "read_write" in text,
+        "immediates": "<immediate>" in "".join(text.split()),
         "label": str(label),
         "module": _noted(stage["module"]),
         "entry": _field(stage, "entry_point"),
@@ -253,7 +256,11 @@ def _state(encoder: Any) -> Event | None:
 
 def _may_draw(encoder: Any) -> None:
     """A fragment shader can write to a buffer."""
-    if not hasattr(encoder, "dispatch_workgroups") and (state := _state(encoder)):
+    if (
+        not hasattr(encoder, "dispatch_workgroups")
+        and (state := _state(encoder))
+        and state["writes"]
+    ):
         _commands(encoder).append({"event": "draw", **state})
 
 
@@ -268,7 +275,10 @@ def _dispatch(journal: Journal, call: Any) -> Iterator[None]:
 @_watches("GPUComputePassEncoder.dispatch_workgroups_indirect")
 def _dispatch_indirect(journal: Journal, call: Any) -> Iterator[None]:
     encoder, device, offset = call.self, call.indirect_buffer._device, int(call.indirect_offset)
-    if state := _state(encoder):
+    if (state := _state(encoder)) and state["immediates"]:
+        # Another pipeline would clear them, and no suite can hold this pass, whatever its counts.
+        _commands(encoder).append({"event": "dispatch", **state, "workgroups": [1]})
+    elif state:
         if not _noted(device):
             stage = {"module": device.create_shader_module(code=_KEEP_COUNTS)}
             device._noted = device.create_compute_pipeline(layout="auto", compute=stage)
