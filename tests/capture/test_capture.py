@@ -1,5 +1,6 @@
 """A captured suite gives the bytes that its program read."""
 
+import hashlib
 import sys
 from pathlib import Path
 
@@ -54,10 +55,16 @@ def test_an_indirect_dispatch_has_the_counts_of_its_time(capture):
     assert outputs(cases[1], InterpreterRunner())["state"] == read
 
 
-def test_separate_work_makes_separate_cases(capture, lavapipe):
+def test_separate_work_makes_separate_cases(capture, lavapipe, cli, tmp_path):
     _, read, _, cases = capture("separate")
     assert [case.contract for case in cases] == ["pinned", "integer"]
     assert [outputs(case, lavapipe)["halves"] for case in cases] == read[1:]
+
+    suite = tmp_path / "é x/suite.yaml"
+    text = suite.read_text(encoding="utf-8").replace("contract: pinned", "harden: soft")
+    suite.write_text(text, encoding="utf-8")
+    code, out, _ = cli("check", suite)
+    assert code == 0 and out.startswith(hashlib.sha256(read[0]).hexdigest())
 
 
 def test_what_rests_on_a_texture_or_a_draw_is_left_out_and_named(capture, lavapipe):
