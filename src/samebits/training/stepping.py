@@ -28,6 +28,10 @@ from samebits.training.rooting import Roots
 
 _GRAPHS_KEPT = 64
 
+# One more operand gives these their indices, which they trust the language model to keep in range.
+# Every other primitive defines its result for any index.
+_CHECKED_OPERANDS = {"rope": 1, "attention": 3}
+
 
 class _Ready(NamedTuple):
     wiring: Wiring
@@ -62,7 +66,8 @@ class _Stepper:
     def _prepare(self, sha256: str) -> _Ready:
         wiring, data = read_graph(self.folder, sha256)
         graph = file.decode(data, primitives()) if data else Graph((), ())
-        _check(wiring, graph)
+        check_graph(graph)
+        _check_wiring(wiring, graph)
         inputs = [form_of(graph.nodes[at].shape, graph.nodes[at].dtype) for at in graph.inputs]
         self.require_room(sum(form.nbytes for form in inputs) + peak_bytes(graph))
         return _Ready(wiring, inputs, self.device._prepare(graph) if data else lambda _: ())
@@ -108,15 +113,20 @@ def _view(data: Data, form: Form) -> View:
     return View(data, dense(form.shape), BY_NAME[form.dtype])
 
 
-def _check(wiring: Wiring, graph: Graph) -> None:
-    """What the graph's own reader cannot know, or allows for other uses."""
-    if len(graph.inputs) != len(wiring.inputs):
-        raise InputError(f"its graph has {len(graph.inputs)} inputs, not {len(wiring.inputs)}")
+def check_graph(graph: Graph) -> None:
+    """Refuses what a graph may have only if this process made it."""
     for at, node in enumerate(graph.nodes):
         if "donated" in node.arguments:
             raise InputError(f"node {at} of its graph would overwrite an input")
         if max([node.size, *(x.layout.size for x in node.operands)]) > MOST_ELEMENTS:
             raise InputError(f"node {at} of its graph is past the limit of 2^32 - 1 elements")
+        if len(node.operands) > _CHECKED_OPERANDS.get(node.primitive.name, len(node.operands)):
+            raise InputError(f"node {at} of its graph takes indices that nothing checks")
+
+
+def _check_wiring(wiring: Wiring, graph: Graph) -> None:
+    if len(graph.inputs) != len(wiring.inputs):
+        raise InputError(f"its graph has {len(graph.inputs)} inputs, not {len(wiring.inputs)}")
     outputs = [form_of(x.shape, x.dtype) for x in graph.outputs]
     for name, form, (kind, which) in wiring.results():
         if kind == "output" and not (which < len(outputs) and outputs[which].fits(form)):

@@ -1,0 +1,23 @@
+"""Whatever graph a replay accepts, with whatever indices, has the reference's bits on a device."""
+
+import subprocess
+import sys
+
+import pytest
+
+from samebits.resources import ROOT
+
+
+def mutate(*arguments):
+    command = [sys.executable, "-m", "tests.training.mutating", *arguments]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert not done.returncode, done.stdout + done.stderr[-2000:]
+
+
+def test_the_primitives_that_take_indices():
+    mutate("cpu", "24", "gather", "scatter", "searchsorted", "paste", "attend", "rope", "attention")
+
+
+@pytest.mark.long
+def test_every_primitive():
+    mutate("cpu", "100")
