@@ -1,4 +1,4 @@
-"""Takes docs/report.png from a published bundle, and docs/lab.png from a run of the lab.
+"""Takes docs/report.png and docs/log.png from what is published, and docs/lab.png from the lab.
 
 Usage: python tools/screenshots.py results/published/NAME
 """
@@ -15,6 +15,7 @@ from samebits.gate.checking import run_gate
 from samebits.lab.site import lab_page
 from samebits.resources import ROOT
 from samebits.runners.browser import launch_chromium
+from samebits.verdicts.api import verify
 from samebits.verdicts.request import Request
 
 
@@ -25,6 +26,12 @@ def main(published: Path) -> None:
         page = launch_chromium(playwright).new_page(viewport={"width": 1280, "height": 1300})
         page.set_content(report)
         page.screenshot(path=ROOT / "docs" / "report.png")
+
+        log = ROOT / "results" / "published" / "logs" / "sorter"
+        verify(log, key=f"{log}.pub", steps="251:500", report=(plot := Path(folder) / "log.html"))
+        page.set_viewport_size({"width": 1280, "height": 1220})
+        page.goto(plot.as_uri())
+        page.screenshot(path=ROOT / "docs" / "log.png")
 
         (lab := Path(folder) / "index.html").write_bytes(lab_page([run_gate(print)]))
         page.set_viewport_size({"width": 1280, "height": 900})

@@ -4,6 +4,7 @@ A device must then give the reference's bits, or refuse. It is a script, since a
 `python -m tests.training.mutating DEVICE TRIES [PRIMITIVE...]`.
 """
 
+import copy
 import json
 import random
 import sys
@@ -60,7 +61,7 @@ def mutated(graph, rng):
         holder, key = rng.choice(list(places(part)) or [({}, 0)])
         old = holder[key] if holder else 0
         near = [old - 1, old + 1, old // 2, 0, 1] * 4 if type(old) is int else []
-        holder[key] = rng.choice(NUMBERS + OTHERS + near)
+        holder[key] = copy.deepcopy(rng.choice(NUMBERS + OTHERS + near))
     nodes = file.decode(canonical(document | {"outputs": []}), ops.primitives()).nodes
     return type(graph)(nodes, (nodes[-1].whole(len(nodes) - 1),))
 

@@ -22,7 +22,7 @@ FIXTURE = Path(__file__).parent / "fixtures" / "version-1"
 def test_with_no_replay_it_is_only_authentic_and_lists_its_graphs(honest, cli):
     code, out, _ = cli("verify", honest, "--key", SIGNER)
     assert code == 0 and out.startswith("AUTHENTIC") and "No step was re-run" in out
-    assert "step 0         from a seed" in out and "COPIED" not in out
+    assert "step 0         from a seed" in out and "WARNING" not in out
     assert [
         line.split(" ", 4)[4].split(":")[0] for line in out.splitlines() if "  graph" in line
     ] == [
@@ -133,7 +133,7 @@ COPIES = {
     "over nothing": lambda run, w: w * 0 + run.put(DATA),
     "by a mask": lambda run, w: sb.where(w > 0, run.put(DATA), w),
     "a constant": lambda run, w: sb.compile(lambda w: w * 0 + DATA)(w),
-    "drawn afresh": lambda run, w: sb.uniform((5, 3), key=(9, 9), device=run.journal),
+    "by a product": lambda run, w: run.put(DATA) @ run.put(np.eye(3, dtype="f4")),
 }
 
 
@@ -149,6 +149,22 @@ def test_a_copy_over_a_weight_is_legal_and_called_out(tmp_path, way):
     found = verdict(Copying().write(tmp_path / "log"), replay=way == "a transpose")
     assert found and found.headline.endswith("Data from the host are copied into it at step 5")
     assert "at step 5, data from the host are copied over model.weight\n" in found.text
+
+
+def test_a_fresh_draw_and_a_copy_by_way_of_the_step_counts_are_called_out(tmp_path):
+    class Sly(Run):
+        def before(self, step):
+            state = self.state
+            if step == 2:
+                state["model.frozen"] = sb.uniform((3, 5), key=(9, 9), device=self.journal)
+            if step == 5:
+                state["model.frozen"] = state["model.frozen"] + state["optimizer.step"][:, None]
+            state["optimizer.step"] = self.put(DATA[step % 5])
+
+    assert verdict(Sly().write(tmp_path / "log")).document["warnings"] == [
+        "at step 2, nothing of the state before goes into model.frozen",
+        "at step 5, data from the host are copied over model.frozen",
+    ]
 
 
 @pytest.mark.parametrize("way", ["all of it", "over nothing", "a constant"])

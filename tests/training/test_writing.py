@@ -15,7 +15,7 @@ from samebits.training import composing, journal, writing
 from samebits.training.format import files
 from samebits.training.format.log import open_log
 from samebits.training.writing import Writer
-from tests.training.runs import KEY, SIGNER, Run, flip, verdict
+from tests.training.runs import KEY, SIGNER, Run, batch, flip, verdict
 
 
 def roots(folder):
@@ -62,7 +62,7 @@ def test_a_resumed_log_replays_whole(tmp_path):
 
 @pytest.mark.parametrize("most", [100, 1500, 3000, 4000, 6000])
 def test_a_disk_that_fills(honest, tmp_path, most):
-    """The kernel refuses any file's growth past `most` bytes, and writes part of what it is given."""
+    """The kernel refuses any file's growth past `most` bytes, and writes what fits."""
     before, handler = resource.getrlimit(resource.RLIMIT_FSIZE), signal.SIG_IGN
     handler = signal.signal(signal.SIGXFSZ, handler)
     resource.setrlimit(resource.RLIMIT_FSIZE, (most, before[1]))
@@ -158,3 +158,27 @@ def test_a_start_whose_history_is_not_kept_is_stored_once(tmp_path, monkeypatch,
     assert not (folder / files.BATCHES).stat().st_size and not verdict(folder).document["seeded"]
     (place,) = (log := open_log(folder, None)).places(0)
     assert log.value(place, 0) == np.full(150, 2, "f4").tobytes()
+
+
+def test_an_evaluation_does_not_hold_its_data_and_a_step_past_the_limit_says_so(
+    honest, tmp_path, monkeypatch
+):
+    class Evaluating(Run):
+        def evaluate(self):
+            total, given = 0, []
+            for at in range(50):
+                total = total + sb.sum((x := self.put(batch(at))) @ self.state["model.weight"])
+                given.append(x._data.origin)
+            assert sum(not x.is_lost for x in given) < 12
+            return total
+
+        def step(self, step):
+            self.total = step % 2 and self.evaluate()
+            loss = super().step(step)
+            self.total = step % 2 or self.evaluate()
+            return self.evaluate() if step > 9 else loss
+
+    monkeypatch.setattr(journal, "KEPT_UPLOADS", 400)
+    assert roots(Evaluating().write(tmp_path / "log")) == roots(honest)
+    with pytest.raises(InputError, match=r"call log\.step more often"):
+        Evaluating().write(tmp_path / "log", 10, resume=True)

@@ -70,8 +70,7 @@ class Composer:
 
         def is_lost(x: Origin) -> bool:
             if isinstance(x, Given):
-                absent = x.values is None and x.view is None
-                return absent or form_of(x.shape, x.dtype).nbytes > _LARGEST_AT_START
+                return x.is_lost or form_of(x.shape, x.dtype).nbytes > _LARGEST_AT_START
             return x in lost
 
         for run in _ancestry([self._journal.origin(x) for x in data]):
@@ -87,7 +86,7 @@ class Composer:
 
     def carry(self, state: Mapping[str, Held]) -> None:
         """Starts the next step, which finds these values under these names."""
-        self._journal.epoch += 1
+        self._journal.start_epoch()
         for name, x in reversed(list(state.items())):
             if x._layout.size and _covers(x._layout, dense(x._data.shape).size):
                 x._data.origin = Carried(name, x._layout, x._dtype, self._journal.epoch)

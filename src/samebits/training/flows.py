@@ -41,13 +41,14 @@ class _Reach(NamedTuple):
 
 @dataclass(frozen=True)
 class Flows:
-    """`copied` are the tensors, and perhaps the loss, that it sets from outside the state.
+    """Data are `copied` over some tensors, or the loss. Others are `reset`: no state goes in.
 
     For step 0, `given` are those that hold data, and the rest come of `small_bytes` bytes.
     """
 
     operations: int
     copied: tuple[str, ...]
+    reset: tuple[str, ...]
     given: tuple[str, ...]
     small_bytes: int
     draws: bool
@@ -73,7 +74,7 @@ def flows_of(wiring: Wiring, graph: bytes) -> Flows:
             if source.kind == "host":
                 return _Reach(data=True, unmixed=True)
             if source.kind == "state":
-                return _Reach(state=True)
+                return _of_state(source)
             return reaches[outputs[source.which][0]] or _Reach(data=True, unmixed=True)
 
         results = {name: reach(source) for name, _, source in wiring.results()}
@@ -84,9 +85,12 @@ def flows_of(wiring: Wiring, graph: bytes) -> Flows:
     small += sum(form.nbytes for form in wiring.host if form.size <= _SEED_ELEMENTS)
     room = len(wiring.table) + 8
     is_much = small > _BYTES_A_TENSOR * room or len(graph) > _GRAPH_BYTES_A_TENSOR * room
+    copied = {name: x for name, x in results.items() if x.unmixed or (x.data and not x.state)}
+    reset = [name for name, x in results.items() if not x.state and name not in copied]
     return Flows(
         sum(node["primitive"] not in ("input", "constant") for node in nodes),
-        tuple(name for name, x in results.items() if x.unmixed or not x.state),
+        tuple(copied),
+        tuple(name for name in reset if not name.startswith("optimizer.")),
         tuple(name for name, x in results.items() if x.data or is_much),
         small,
         any(x.random for x in results.values()),
@@ -127,8 +131,10 @@ def _require_shape(shape: Any) -> None:
 
 
 def _of_state(source: Source) -> _Reach:
-    """A weight that is drawn afresh has been set with no regard to training."""
-    return _Reach(state=source.which not in (PHILOX, STEP_COUNTS))
+    """The host sets the counts unremarked, so they are data. A draw owes nothing to training."""
+    if source.which == STEP_COUNTS:
+        return _Reach(data=True, unmixed=True)
+    return _Reach(state=source.which != PHILOX)
 
 
 def _through(node: Any, nodes: Sequence[Any], reaches: Sequence[_Reach | None]) -> _Reach:

@@ -3,14 +3,17 @@
 So a log needs nothing from the framework above it, which may run a step as any number of graphs.
 """
 
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
 from typing import Any, NamedTuple
+from weakref import ReferenceType, ref
 
 from numpy.typing import NDArray
 
 from samebits.dtypes import DType
+from samebits.errors import InputError
 from samebits.graph.layout import Layout, dense
 from samebits.graph.nodes import Graph
 from samebits.runtime.device import Data, Device, Held, Runnable
@@ -19,6 +22,10 @@ from samebits.runtime.device import Data, Device, Held, Runnable
 # initialisation. An upload up to this size is copied, and a larger one is read back if need be.
 _MOST_KEPT = 64 << 20
 _NODE_BYTES = 512
+
+# Of one step's uploads, this many bytes of the first are kept, and as many of the last. So an
+# evaluation before or after the training does not hold its whole data set.
+KEPT_UPLOADS = 1 << 30
 
 
 @dataclass
@@ -32,8 +39,7 @@ class View:
 class Given:
     """Elements that no graph of this step made: `values` on the host, or else in a `view`.
 
-    With neither they are lost, which happens only while no log is open. The log that they
-    were `seen_by` has their `digest`.
+    With neither they are lost. The log that they were `seen_by` has their `digest`.
     """
 
     shape: tuple[int, ...]
@@ -42,6 +48,10 @@ class Given:
     view: View | None = None
     digest: str = ""
     seen_by: object = None
+
+    @property
+    def is_lost(self) -> bool:
+        return self.values is None and self.view is None
 
 
 @dataclass(eq=False)
@@ -83,13 +93,19 @@ class Tracked:
 
 
 class Journal(Device):
-    """A log sets `recording`, and starts a new `epoch` after each step."""
+    """A log sets `recording`, and starts a new epoch after each step."""
 
     def __init__(self, device: Device) -> None:
         super().__init__()
         self.device, self.name, self.adapter = device, device.name, device.adapter
         self.recording, self.epoch = False, 0
         self._serials = count()
+        self.start_epoch()
+
+    def start_epoch(self) -> None:
+        self.epoch += 1
+        self._first_bytes = self._last_bytes = 0
+        self._last: deque[tuple[ReferenceType[Given], int]] = deque()
 
     @property
     def arithmetic(self) -> str:
@@ -111,13 +127,15 @@ class Journal(Device):
     def values(self, x: Given) -> NDArray[Any]:
         if x.values is not None:
             return x.values
-        assert x.view
+        if x.view is None:
+            limit = f"{2 * KEPT_UPLOADS >> 30} GiB"
+            raise InputError(f"a step may take {limit} from the host; call log.step more often")
         return self.device._load(x.view)
 
     def _known(self, x: Tracked) -> Origin | None:
         origin = x.origin
         if origin is None or isinstance(origin, Given):
-            return origin
+            return None if not origin or origin.is_lost else origin
         epoch = origin.run.epoch if isinstance(origin, Made) else origin.epoch
         return origin if epoch == self.epoch else None
 
@@ -128,7 +146,22 @@ class Journal(Device):
         data, origin = self.device._store(values, shared=shared), None
         if values.nbytes <= (_MOST_KEPT if self.recording else _MOST_KEPT // 64):
             origin = Given(values.shape, values.dtype, values.copy())
-        return Tracked(data, values.shape, values.dtype, origin)
+        x = Tracked(data, values.shape, values.dtype, origin)
+        if self.recording and isinstance(given := self.origin(x), Given):
+            self._keep(given, values.nbytes)
+        return x
+
+    def _keep(self, x: Given, size: int) -> None:
+        if self._first_bytes < KEPT_UPLOADS:
+            self._first_bytes += size
+            return
+        self._last.append((ref(x), size))
+        self._last_bytes += size
+        while self._last_bytes - self._last[0][1] >= KEPT_UPLOADS:
+            oldest, size = self._last.popleft()
+            self._last_bytes -= size
+            if lost := oldest():
+                lost.values = lost.view = None
 
     def _load(self, x: Held) -> NDArray[Any]:
         return self.device._load(View(x._data.data, x._layout, x._dtype))

@@ -37,6 +37,10 @@ class Usage:
         return self.flows.copied if self.training_steps else ()
 
     @property
+    def reset(self) -> tuple[str, ...]:
+        return self.flows.reset if self.training_steps else ()
+
+    @property
     def host(self) -> str:
         """Its values from the host. One that is a tensor of the state has that one's name."""
         names = {s.which: name for name, s in self.wiring.sources.items() if s.kind == "host"}
@@ -51,6 +55,7 @@ class Usage:
             "operations": self.flows.operations,
             "host": [form.document() for form in self.wiring.host],
             "copied": list(self.copied),
+            "reset": list(self.reset),
         }
 
 
@@ -76,15 +81,17 @@ class Survey:
 
     @property
     def copies(self) -> list[range]:
-        """The steps at which any tensor is set from outside the state."""
+        """The steps at which data are copied over any tensor."""
         runs = [run for graph in self.graphs if graph.copied for run in graph.training_steps]
         return merged(sorted(runs, key=lambda run: run.start))
 
     def call_outs(self) -> Iterator[str]:
         for graph in self.graphs:
+            when = in_words(graph.training_steps, _MOST_RANGES)
             if graph.copied:
-                when = in_words(graph.training_steps, _MOST_RANGES)
                 yield f"at {when}, data from the host are copied over {_some(graph.copied)}"
+            if graph.reset:
+                yield f"at {when}, nothing of the state before goes into {_some(graph.reset)}"
 
 
 def survey(log: Log) -> Survey:

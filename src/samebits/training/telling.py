@@ -48,7 +48,7 @@ class Account:
 
     def lines(self) -> Iterator[str]:
         lines = [self.headline, *(f"  FAILED         {cause.message}" for cause in self.causes)]
-        lines += [f"  COPIED         {warning}" for warning in self.warnings]
+        lines += [f"  WARNING        {warning}" for warning in self.warnings]
         lines += [f"  {name:<14} {fact}" for name, fact in self.facts.items() if fact]
         for graph in self.graphs[:_MOST_GRAPHS_SHOWN]:
             size = counted(graph.flows.operations, "operation")
@@ -86,6 +86,8 @@ def of_log(log: Log, survey: Survey, replays: Sequence[Replayed], key: str | Non
     headline = _headline(chain, replays, "here")
     if copies := survey.copies:
         headline += f". Data from the host are copied into it at {in_words(copies, 3)}"
+    elif any(graph.reset for graph in survey.graphs):
+        headline += ". It has warnings"
     facts = {
         "signer": chain.signer,
         "key": key,
@@ -118,7 +120,7 @@ def of_bundle(found: Replays, key: str | None) -> Account:
     source = "vouched for by a time-stamp authority" if found.stamped else "the signer's own claim"
     headline = _headline(chain, replays, "in its signer's replay")
     if warnings := found.remarks[1:]:
-        headline += ". Data from the host are copied into it"
+        headline += ". It has warnings"
     facts = {
         "signer": found.signer,
         "key": key,

@@ -157,7 +157,7 @@ class Writer:
 
     def _stop_recording(self) -> None:
         self._journal.recording = False
-        self._journal.epoch += 1
+        self._journal.start_epoch()
 
     def _earlier(self) -> Log:
         try:
