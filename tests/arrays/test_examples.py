@@ -7,7 +7,14 @@ import pytest
 from samebits.resources import ROOT
 
 # The others' Python needs a model, or a bundle of the reader's.
-NOT_THE_LIBRARY = {"serving.md", "language-model.md", "receipts.md", "verifying.md", "tutorial.md"}
+NOT_THE_LIBRARY = {
+    "serving.md",
+    "language-model.md",
+    "onnx.md",
+    "receipts.md",
+    "verifying.md",
+    "tutorial.md",
+}
 PAGES = [
     f"docs/{page.name}"
     for page in sorted((ROOT / "docs").glob("*.md"))

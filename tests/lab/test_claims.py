@@ -1,18 +1,21 @@
 """verify.html on every kind of receipt: it refuses what the command does, and shows the same."""
 
 import json
+import re
 
 import numpy as np
 import pytest
 
 import samebits as sb
 from samebits.evidence.format.claims import CLAIMS, outline
+from samebits.evidence.format.documents import schema_of
 from samebits.evidence.render.claims import shown
 from samebits.evidence.signing.envelope import Statement
+from samebits.evidence.signing.receipts import sign_claim
 from samebits.lab.site import verifier_page
 from samebits.onnx.receipts import tensor_of
 from samebits.resources import ROOT
-from tests.evidence.runs import EDITIONS, OTHER_SIGNER, SIGNER
+from tests.evidence.runs import EDITIONS, KEY, OTHER_SIGNER, SIGNER
 from tests.lab.pages import DONE, MARKUP, upload, verdict
 from tests.onnx.receipts import resigned, statement_of
 
@@ -49,10 +52,20 @@ def assert_shown(page, data):
     assert page.locator(".claim tbody :is(th, td)").all_text_contents() == cells
 
 
+def keywords(schema):
+    if isinstance(schema, dict):
+        yield from schema
+        named = (*schema.get("properties", {}).values(), *schema.get("$defs", {}).values())
+        for part in (*named, schema.get("items"), schema.get("additionalProperties")):
+            yield from keywords(part)
+
+
 @pytest.mark.parametrize("claim", CLAIMS.values(), ids=lambda claim: claim.schema)
-def test_each_kind_of_claim_says_how_it_is_shown(claim):
+def test_each_kind_of_claim_says_how_it_is_shown_in_words_that_the_page_knows(claim):
     about = outline(claim)
     assert about["sentence"].endswith(".") and about["parts"]
+    checker = (ROOT / "src/samebits/lab/evidence/schema.js").read_text(encoding="utf-8")
+    assert set(keywords(schema_of(claim.schema))) <= set(re.findall(r"[\w$]+", checker))
 
 
 @pytest.mark.parametrize("path", STORED, ids=lambda path: path.stem)
@@ -76,6 +89,24 @@ def test_values_of_every_type_read_as_in_the_report(verifier):
     page, found = check(verifier, json.dumps(json.loads(data), indent=1).encode("utf-16"))
     assert found["exitCode"] == 0
     assert_shown(page, data)
+
+
+def test_a_language_models_answers_are_shown(verifier):
+    settings = dict.fromkeys(schema_of("response")["properties"]["settings"]["required"], 1)
+    settings |= {"stop": ["."], "logitBias": [{"token": 3, "bias": -0.5}], "logprobs": None}
+    answer = {"text": "Blue.", "stop": "stop", "tokens": [7] * 70, "statesSha256": ["0" * 64] * 70}
+    claim = {"receiptVersion": 2, "model": "a/b", "device": "cpu", "promptText": "The sky is"}
+    claim |= {"promptTokens": [1, 2], "settings": settings, "choices": [answer]}
+    data = sign_claim("urn:samebits:receipt:v2", {"config.json": "0" * 64}, claim, KEY)
+    page, found = check(verifier, data)
+    assert found["exitCode"] == 0 and "Blue." in page.inner_text(".claim")
+    assert page.is_visible("#claim-limits") and not page.is_visible("#limits")
+    assert_shown(page, data)
+
+
+def test_a_training_log_is_not_called_a_forgery(verifier):
+    verifier.set_input_files("#bundle", upload("log.jsonl", b"{}\n{}\n"))
+    assert "is of a training log" in verifier.inner_text(DONE)
 
 
 def test_names_stay_text(verifier):

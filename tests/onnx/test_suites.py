@@ -17,7 +17,7 @@ import samebits as sb
 from samebits.cases.execution import run_plan
 from samebits.cases.user import check_suite, pin_suite
 from samebits.errors import InputError, Refused
-from samebits.evidence.format.bundle import MODELS
+from samebits.evidence.format.bundle import MODELS, PREDICATE_TYPE
 from samebits.evidence.signing.keys import fingerprint, signing_key
 from samebits.onnx import InferenceSession
 from samebits.plan import Result, sha256_hex
@@ -136,7 +136,8 @@ def test_withheld_inputs_are_in_no_member(suite):
 
 
 BRANCHING = """
-    g (float[5] x, int8[3] n) => (float[1, K] y, bool[3] odd, float[0] none, float[2] noise) {
+    g (float[5] x, int8[3] n)
+    => (float[1, K] y, bool[3] odd, float[0] none, float[2] noise, bool[3] odd) {
         zero = Constant <value = float {0}> ()
         above = Greater(x, zero)
         places = NonZero(above)
@@ -165,7 +166,7 @@ def test_branches_and_shapes_are_fixed_at_these_inputs(suite, lavapipe, contract
     (case,) = checked.cases
     assert [output.name for output in case.plan.outputs] == ["y", "odd", "noise"]
     result = run_plan(lavapipe, case.plan)
-    assert result.sha256 == Result.of(x.tobytes() for x in wanted).sha256
+    assert result.sha256 == Result.of(x.tobytes() for x in wanted[:-1]).sha256
     assert (case.contract, checked.pins.cases[CASE].output.sha256) == (contract, result.sha256)
     assert checked.models[CASE].depends_on_values
 
@@ -175,6 +176,11 @@ def test_weights_are_found_in_external_data(suite):
     save_model(path, save_as_external_data=True, location="w.bin")
     (weight,) = check_suite(suite, locked=False).models[CASE].claim.weights
     assert weight.file == weight.sha256 == sha256_hex(path.with_name("w.bin").read_bytes())
+
+
+def test_a_bundle_of_version_1_has_no_models(suite, monkeypatch):
+    monkeypatch.setattr("samebits.evidence.signing.sign.type_of", lambda _: PREDICATE_TYPE)
+    assert "models.json has a name that" in replay(bundle_of(suite)).causes[0].message
 
 
 def test_once_pinned_a_changed_weight_is_refused(suite):

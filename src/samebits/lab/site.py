@@ -14,7 +14,13 @@ from samebits.atomic import write_atomically
 from samebits.cases.case import Case, Suite
 from samebits.errors import InputError
 from samebits.evidence.format import archive
-from samebits.evidence.format.bundle import LATER_MEMBERS, LATER_TYPE, PREDICATE_TYPE, SMALL_OUTPUT
+from samebits.evidence.format.bundle import (
+    LATER_MEMBERS,
+    LATER_TYPE,
+    PREDICATE_TYPE,
+    REPLAYS,
+    SMALL_OUTPUT,
+)
 from samebits.evidence.format.causes import UNREADABLE
 from samebits.evidence.format.claims import CLAIMS, outline
 from samebits.evidence.format.documents import schema_of
@@ -30,6 +36,7 @@ from samebits.pipeline.replay import LIMITS
 from samebits.plan import SENTINEL, sha256_hex
 from samebits.runners.browser import BACKEND, runner_setup
 from samebits.runners.browser.scripts import link
+from samebits.training.format.files import CHAIN
 
 _PAGES = Path(__file__).parent / "pages"
 _SCHEMAS = "bundle-pins envelope exceptions manifest models pins plan predicate statement"
@@ -119,6 +126,7 @@ def verifier_page(editions: Iterable[SuitePins]) -> bytes:
         "predicateType": PREDICATE_TYPE,
         "laterType": LATER_TYPE,
         "laterMembers": LATER_MEMBERS,
+        "ofLogs": [CHAIN, REPLAYS],
         "mostMembers": archive.MOST_MEMBERS,
         "largestBundle": archive.LARGEST_BUNDLE,
         "largestText": archive.LARGEST_TEXT,

@@ -11,6 +11,7 @@ from samebits.arrays.array import Array
 from samebits.graph.nodes import Graph
 from samebits.graph.tracing import Tracer
 from samebits.onnx.session import InferenceSession
+from samebits.plan import Result
 from samebits.runtime.deferred import Deferred
 from samebits.runtime.host import HostDevice
 
@@ -25,16 +26,21 @@ class Source(NamedTuple):
 
 @dataclass(frozen=True)
 class Fixed:
-    """The graph gives those of the `outputs` that are not empty, which `names` lists.
+    """The graph gives those of the `outputs` that are not empty, which `made` has by name.
 
     If it `depends_on_values`, then its very form says something of the inputs.
     """
 
     graph: Graph
     sources: list[Source]
-    names: list[str]
+    made: dict[str, NDArray[Any]]
     outputs: list[NDArray[Any]]
     depends_on_values: bool
+
+    @property
+    def result(self) -> Result:
+        """What a plan of the graph must give."""
+        return Result.of(x.tobytes() for x in self.made.values())
 
 
 def fixed(session: InferenceSession, feed: Mapping[str, Any]) -> Fixed:
@@ -60,4 +66,5 @@ def fixed(session: InferenceSession, feed: Mapping[str, Any]) -> Fixed:
         np.asarray(Array(session.device, x._data and x._data.data, x._layout, x.dtype))
         for x in made
     ]
-    return Fixed(graph, sources, list(full), outputs, bool(deferred.reads))
+    by_name = {name: x for name, x in zip(names, outputs, strict=True) if name in full}
+    return Fixed(graph, sources, by_name, outputs, bool(deferred.reads))

@@ -75,7 +75,7 @@ class InferenceSession:
         else:
             files = ModelFiles.locate(path_or_bytes)
         self._model = import_model(files, self.importer_version)
-        self.name = files.name
+        self.name, self._path = files.name, files.path
         self.files: Mapping[str, str] = dict(sorted(files.sha256.items()))
         self.is_random = False
         for weight in self._model.weights:

@@ -15,7 +15,7 @@ from samebits.onnx.fixing import fixed
 from samebits.onnx.npz import read_arrays
 from samebits.onnx.replaying import Untrue, feed_of, judged, open_model
 from samebits.pipeline.replay import LIMITS
-from samebits.plan import Result, sha256_hex
+from samebits.plan import sha256_hex
 from samebits.runtime.host import CPU
 from samebits.terminal import progress
 
@@ -76,7 +76,7 @@ def _import(
     replay, pin = judged(claim, session, feed, run.outputs), bundle.pins[kernel].output
     if not replay.confirmed:
         raise Untrue(str(replay.fault))
-    if not pin or pin.sha256 != Result.of(x.tobytes() for x in run.outputs).sha256:
+    if not pin or pin.sha256 != run.result.sha256:
         raise Untrue("its pin, which the adapters were held to, is not of the model's outputs")
     imports.confirmed[kernel] = Imported(replay.description, replay.confirmed)
 

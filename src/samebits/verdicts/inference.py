@@ -10,7 +10,7 @@ from samebits.evidence.format.inference import HUB, Inference
 from samebits.evidence.render.claims import Fact, Table, inference_facts, tensor_table
 from samebits.evidence.signing.receipts import Signed, open_claim, receipt_bytes
 from samebits.evidence.verify.rules import some
-from samebits.terminal import printable
+from samebits.terminal import printable, progress
 from samebits.verdicts.reports import write_report
 from samebits.verdicts.request import Request
 from samebits.verdicts.verdict import Verdict
@@ -27,6 +27,8 @@ def judge(path: Path, request: Request) -> Verdict:
         signed = open_claim(receipt_bytes(path), policy.keys, [INFERENCE_TYPE])
         claim = Inference.from_document(signed.statement.predicate, signed.statement.subjects)
     except Rejected as error:
+        if request.report and request.report.exists():
+            progress(f"{request.report} is left as it was, and is not about this receipt")
         raise Rejected(error.code, f"{path}: {error}") from error
     replay = _replay(claim, path, request) if request.replay else None
     causes = (Cause("replay", replay.fault),) if replay and replay.fault else ()

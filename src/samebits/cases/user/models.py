@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from samebits.cases.case import Model
 from samebits.cases.user.data import MAX_BUFFER_BYTES
@@ -42,9 +41,7 @@ def planned(
         run = fixed(session, feed)
         plan = _plan(run, contract)
         inference = inference_of(session, feed, run.outputs)
-        weights = tuple(
-            _located(plan, run, session.name if path == written else path, session.files)
-        )
+        weights = tuple(_located(plan, run, session))
     except SamebitsError as error:
         raise case.fault(str(error)) from error
     if inference.source != HUB:  # As the suite names it, and not where it is on this machine.
@@ -59,15 +56,14 @@ def planned(
         run.depends_on_values,
         partial(_evaluate, run),
     )
-    outputs = Result.of(x.tobytes() for x in run.outputs if x.size).outputs
-    return plan, outputs, model
+    return plan, run.result.outputs, model
 
 
 def _plan(run: Fixed, contract: Contract) -> Plan:
-    if not run.names:
+    if not run.made:
         raise InputError("all its outputs are empty, so a run would prove nothing")
     inputs = [(_name(source.name), source.values.tobytes()) for source in run.sources]
-    names = list(map(_name, run.names))
+    names = list(map(_name, run.made))
     if len(set(names)) < len(names):
         names = [f"{at} {name}" for at, name in enumerate(names)]
     plan = plan_of(run.graph, "soft" if contract == "integer" else "auto", inputs, names)
@@ -89,16 +85,14 @@ def _evaluate(run: Fixed, evaluator: Callable[[Graph], Evaluator]) -> Result:
     return Result(outputs, sum(map(written_words, outputs)))
 
 
-def _located(
-    plan: Plan, run: Fixed, model: str | Path, files: Mapping[str, str]
-) -> Iterator[Weight]:
+def _located(plan: Plan, run: Fixed, session: InferenceSession) -> Iterator[Weight]:
     """Where each weight that the plan reads lies in the model's files, for a browser to find."""
-    main = ModelFiles.locate(model).path
+    main = session._path
     assert main
     read = {buffer.sha256 for buffer in plan.buffers}
     with explained(), ExitStack() as stack:
         mapped = {}
-        for name, sha256 in files.items():
+        for name, sha256 in session.files.items():
             path = main if name == ModelFiles.main else main.parent / name.removeprefix("data/")
             if path.stat().st_size:
                 file = stack.enter_context(path.open("rb"))

@@ -2,6 +2,7 @@
 
 import { InputError, Rejected } from "../evidence/causes.js";
 import { openClaim } from "../evidence/receipt.js";
+import { SETUP } from "../evidence/setup.js";
 import { verify } from "../evidence/verification.js";
 import { localRunners } from "./adapters.js";
 import { $, fill, h, started, withHashes } from "./dom.js";
@@ -51,6 +52,7 @@ async function check(step = () => {}) {
     if (!source) return;
     show(verdictCard("busy", "Checking…"));
     const [own, chosen] = [replays, source];
+    refuseLog(chosen, [chosen.name]);
     if (await isClaim(chosen)) {
       noun = "receipt";
       if (optionsInEffect().length)
@@ -59,6 +61,7 @@ async function check(step = () => {}) {
       return show(claimReport(claim, await keyOrigin(claim.signer)));
     }
     archive = await chosen.open();
+    refuseLog(chosen, [...archive.members.keys()]);
     const verification = await verify(archive, policy);
     const form = { key: await keyOrigin(verification.signer), flags: optionsInEffect() };
     const showMeter = (meter) => show(report(verification, form, meter));
@@ -74,6 +77,12 @@ async function check(step = () => {}) {
       error instanceof InputError ? error.message : `The check could not be made: ${error}`;
     show(verdictCard("bad", "Not verified.", h("p.pointer", withHashes(words))));
   }
+}
+
+/** It is no forgery, and must not be called one. */
+function refuseLog({ name }, members) {
+  if (members.some((member) => SETUP.ofLogs.includes(member)))
+    throw new InputError(`${name} is of a training log, which \`samebits verify\` checks`);
 }
 
 /** A check that the visitor asked for, and so is waiting to see. */
