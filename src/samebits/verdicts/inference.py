@@ -79,6 +79,10 @@ def _notes(claim: Inference, replay: "Replay | None") -> tuple[str, ...]:
     notes = []
     if replay and replay.confirmed and claim.source == HUB and replay.origin != claim.origin:
         notes.append(f"Nothing here shows that this copy is {claim.origin}.")
+    if replay and replay.replaced:
+        notes.append(
+            "Its inputs replace weights, so it says nothing of the model as that is stored."
+        )
     if not replay and (withheld := [x.name for x in claim.inputs if x.data is None]):
         notes.append(f"It withholds {some(withheld)}; a replay needs --inputs.")
     return tuple(notes)
