@@ -38,3 +38,9 @@ def edit(folder):
         return folder
 
     return edit
+
+
+@pytest.fixture(scope="session")
+def second(seeded):
+    """The model in `numerics` 2."""
+    return sb.Model(seeded, device="cpu", numerics=2)

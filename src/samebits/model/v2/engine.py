@@ -218,10 +218,13 @@ class Engine:
 
     def _burst(self, strands: Sequence[Strand]) -> int:
         """A penalty needs each token on the host before the next is chosen."""
-        if not self._network.device.adapter or any(s.chooser.settings.penalises for s in strands):
+        if any(strand.chooser.settings.penalises for strand in strands):
             return 1
-        timely = max(int(_BURST_SECONDS / self._step_seconds), 1)
-        return min(timely, _LONGEST_BURST, *(strand.writer.left for strand in strands))
+        return min(self._most_steps(), *(strand.writer.left for strand in strands))
+
+    def _most_steps(self) -> int:
+        timely = min(max(int(_BURST_SECONDS / self._step_seconds), 1), _LONGEST_BURST)
+        return timely if self._network.device.adapter else 1
 
     def _make_room(self, strands: Sequence[Strand]) -> list[Strand]:
         """Those that have room for a token, once the latest to start have given up their pages.
