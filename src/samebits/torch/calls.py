@@ -86,11 +86,11 @@ class _Call:
         for x in items:
             if isinstance(x, torch.Tensor):
                 storage, dtype = x.untyped_storage(), x.dtype
-                if type(storage) is not Storage:
+                if (value := getattr(storage, "value", x)) is x:
                     key += dtype, repr(_number(x))
                     continue
                 key += dtype, x.shape, x.stride()
-                if (value := storage.value) is not None:
+                if value is not None:
                     at = self.places.setdefault((id(storage), dtype), len(self.values))
                     if at == len(self.values):
                         if value.dtype is not TYPES.get(dtype):

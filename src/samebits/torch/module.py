@@ -11,6 +11,9 @@ from samebits.torch.recording import backend, recorder
 from samebits.torch.storage import Tensor
 from samebits.torch.transfers import to_numpy
 
+# torch keeps the random state across a recomputation only for a device that says this.
+_initialized = True
+
 
 def is_available() -> bool:
     return True

@@ -20,7 +20,10 @@ from samebits.training.journal import Journal
 # So that a loop which reads nothing does not become one graph.
 _MOST_CALLS = 10_000
 
-_STRETCHES_KEPT = 64
+# So that a device has work while the host records the rest of a large step.
+_MOST_WORK = 1 << 27
+
+_STRETCHES_KEPT = 512
 
 _DRAWN = (
     "a tensor that torch drew at random on the CPU is being used on samebits. Those values vary "
@@ -53,12 +56,13 @@ class Value:
         return self.home is None and self.host is None
 
     def on(self, device: Device) -> Data:
+        if self.drawn:
+            warnings.warn(_DRAWN, UserWarning, stacklevel=1)
         if self.home is not device:
-            if self.drawn:
-                warnings.warn(_DRAWN, UserWarning, stacklevel=1)
             values = self.read(dense((self.size,))) if self.host is None else self.host
             self.data = device._store(values, shared=False)
-            self.home, self.host, self.drawn = device, None, False
+            self.home, self.host = device, None
+        self.drawn = False
         return self.data
 
     def read(self, layout: Layout) -> NDArray[Any]:
@@ -82,14 +86,14 @@ class Recorder:
 
     def _begin(self) -> None:
         self._tape += 1
-        self.calls = self._slots = 0
+        self.calls = self._slots = self._work = 0
         self._entries: list[Form | int] = []
         self._numbers: list[bytes] = []
         self._inputs: dict[int, Value] = {}
         self._made: list[weakref.ref[Value]] = []
 
     def record(self, form: Form, numbers: Sequence[bytes], inputs: Sequence[Value]) -> list[Value]:
-        if self.calls >= _MOST_CALLS:
+        if self.calls >= _MOST_CALLS or (form.work and self._work >= _MOST_WORK):
             self.flush()
         tape, slots, entry = self._tape, self._slots, []
         for value in inputs:
@@ -107,7 +111,7 @@ class Recorder:
         self._entries += (form, *entry)
         self._numbers += numbers
         self._made += map(weakref.ref, made)
-        self._slots, self.calls = slots, self.calls + 1
+        self._slots, self.calls, self._work = slots, self.calls + 1, self._work + form.work
         return made
 
     def flush(self) -> None:

@@ -11,6 +11,7 @@ from torch.optim.optimizer import register_optimizer_step_post_hook
 from torch.utils.backend_registration import _setup_privateuseone_for_python_backend
 
 from samebits.torch import drawn, generator, module, transfers
+from samebits.torch.accommodating import accommodate
 from samebits.torch.calls import Kernel, recorded
 from samebits.torch.operators import DEFINITIONS
 from samebits.torch.recording import recorder
@@ -33,8 +34,7 @@ def register() -> None:
     drawn.watch(aten)
     torch.serialization.register_package(19, lambda storage: None, transfers.restored)
     register_optimizer_step_post_hook(lambda *_: recorder.flush())
-    # Its fused layers are CPU and CUDA kernels, which torch would ask of this device too.
-    torch.backends.mha.set_fastpath_enabled(False)
+    accommodate(aten)
 
 
 def _missing(overload: Any, *args: Any, **kwargs: Any) -> None:

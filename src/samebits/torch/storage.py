@@ -17,6 +17,9 @@ from samebits.torch.recording import Value
 
 Tensor: TypeAlias = Any
 
+# Ours have a `value`, which is None if they are empty. While a call is traced, it is a node.
+Storage: TypeAlias = Any
+
 NAME = "samebits"
 torch.utils.rename_privateuse1_backend(NAME)
 DEVICE = torch.device(NAME, 0)
@@ -40,24 +43,11 @@ def of_torch(overload: Any) -> Any:
 _set = of_torch(torch.ops.aten.set_.source_Storage_storage_offset)
 
 
-class Storage(torch.UntypedStorage):  # type: ignore[misc]
-    """`value` is None if it is empty. While a call is traced, it is a node of the trace."""
-
-    value: Any
-
-    def clone(self) -> "Storage":
-        return storage_of(self.value, self.nbytes())
-
-    def _write_file(self, *args: Any) -> None:
-        self.cpu()._write_file(*args)
-
-
 def storage_of(value: Any, size: int) -> Storage:
     global _address
     _address = (_address + size + -size % 64) % _FIRST_ADDRESS
     address = _FIRST_ADDRESS + _address - size - -size % 64 if size else 0
-    storage: Storage = torch._C._construct_storage_from_data_pointer(address, DEVICE, size)
-    storage.__class__ = Storage
+    storage = torch._C._construct_storage_from_data_pointer(address, DEVICE, size)
     storage.value = value
     return storage
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,12 @@ class Form:
 
     nodes: tuple[Node, ...]
     outputs: tuple[int, ...]
+
+    @cached_property
+    def work(self) -> int:
+        """The elements that it reads and writes in kernels which nothing fuses with."""
+        alone = [node for node in self.nodes if node.operands and not node.primitive.scalar]
+        return sum(node.size + sum(x.layout.size for x in node.operands) for node in alone)
 
 
 def is_number(node: Node) -> bool:

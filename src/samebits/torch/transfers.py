@@ -13,12 +13,15 @@ from samebits.runtime.tracing import tracing
 from samebits.torch import drawn, faults
 from samebits.torch import storage as stored
 from samebits.torch.calls import recorded
-from samebits.torch.recording import Value, recorder
+from samebits.torch.recording import Value, backend, recorder
 from samebits.torch.storage import NAME, Storage, Tensor, is_ours, storage_of, type_of
 from samebits.torch.tracing import NeedsValues, current, number, read, tensor, write
 
 # An upload of so many elements, after so many calls, is taken for the next batch of a loop.
 _BATCH_ELEMENTS, _BATCH_CALLS = 16, 32
+
+# An upload of this size goes to the device at once, which saves a copy.
+_LARGE_BYTES = 1 << 20
 
 aten = torch.ops.aten
 
@@ -59,18 +62,38 @@ def _copy(source: Tensor, target: Tensor) -> None:
 def copy_from(source: Any, target: Tensor, non_blocking: bool = False) -> Tensor:
     if not is_ours(target):
         return target.copy_(_as_tensor(to_numpy(source))) if source.numel() else target
-    if is_ours(source) or not isinstance(source, torch.Tensor):
+    is_upload = isinstance(source, torch.Tensor) and not is_ours(source)
+    if is_upload:
+        # A type that the device lacks is narrowed on the host, which rounds in one way everywhere.
+        source = _uploaded(source if source.dtype in stored.TYPES else source.to(target.dtype))
+    if is_ours(source) and _is_whole(source, target):
+        target.untyped_storage().value = source.untyped_storage().value
+    else:
         _copy(source, target)
-        return target
-    # A type that the device lacks is narrowed on the host, which rounds in one way everywhere.
-    values = to_numpy(source if source.dtype in stored.TYPES else source.to(target.dtype))
-    given = from_numpy(values)
-    if values.size and not tracing.get():
-        given.untyped_storage().value.drawn = drawn.is_drawn(source)
-    _copy(given, target)
-    if values.size >= _BATCH_ELEMENTS and recorder.calls >= _BATCH_CALLS and not tracing.get():
+    is_batch = is_upload and source.numel() >= _BATCH_ELEMENTS and recorder.calls >= _BATCH_CALLS
+    if is_batch and not tracing.get():
         recorder.flush()
     return target
+
+
+def _is_whole(*pair: Tensor) -> bool:
+    """Whether a copy between them is one of a whole storage, whatever type that has."""
+    first, second = ((x.dtype, x.shape, x.stride(), x.untyped_storage().nbytes()) for x in pair)
+    return first == second and all(map(stored.fills, pair))
+
+
+def _uploaded(x: Tensor) -> Tensor:
+    if tracing.get() or not x.numel():
+        return from_numpy(to_numpy(x))
+    if x.nbytes < _LARGE_BYTES or not x.is_cpu:
+        result = from_numpy(to_numpy(x))
+    else:
+        data = x.detach().resolve_neg().contiguous().view(-1).view(torch.uint8).numpy()
+        result = from_numpy(data.view(type_of(x.dtype)).reshape(x.shape))
+        with recorder.lock:
+            result.untyped_storage().value.on(backend())
+    result.untyped_storage().value.drawn = drawn.is_drawn(x)
+    return result
 
 
 def item(x: Tensor) -> Any:

@@ -144,3 +144,8 @@ def _batch_norm_backward(
         # The distances are worked out again, which is quicker than to keep them.
         grad = grad - total / count - (x - mean) * (moment * scale * scale / count)
     return grad * (scale if weight is None else scale * _column(weight)), moment * scale, total
+
+
+@composite("_weight_norm_interface_backward")
+def _weight_norm_backward(grad: Tensor, v: Tensor, g: Tensor, norms: Tensor, dim: int) -> Any:
+    return torch.ops.aten._weight_norm_differentiable_backward(grad.contiguous(), v, g, norms, dim)

@@ -1,4 +1,4 @@
-"""Adam and AdamW with `fused=True`, which transformers' `Trainer` asks for."""
+"""The optimisers with `fused=True`, which transformers' `Trainer` asks for."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -44,3 +44,32 @@ def _adam(
 
 composite("_fused_adam_")(partial(_adam, False))
 composite("_fused_adamw_")(partial(_adam, True))
+
+
+@composite("_fused_sgd_")
+def _sgd(
+    weights: Sequence[Tensor],
+    grads: Sequence[Tensor],
+    speeds: Sequence[Tensor],
+    *,
+    weight_decay: float,
+    momentum: float,
+    lr: Any,
+    dampening: float,
+    nesterov: bool,
+    maximize: bool,
+    is_first_step: bool,
+    grad_scale: Tensor = None,
+    found_inf: Tensor = None,
+) -> Any:
+    if grad_scale is not None or found_inf is not None:
+        return NotImplemented
+    for at, (weight, grad) in enumerate(zip(weights, grads, strict=True)):
+        grad = -grad if maximize else grad
+        grad = grad + weight_decay * weight if weight_decay else grad
+        if momentum:
+            speed = grad if is_first_step else momentum * speeds[at] + (1 - dampening) * grad
+            speeds[at].copy_(speed)
+            grad = grad + momentum * speed if nesterov else speed
+        weight.sub_(lr * grad)
+    return None

@@ -4,16 +4,19 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import torch
+
 from samebits import nn
 from samebits.arrays import namespace as sb
 from samebits.arrays.array import Array, cast
 from samebits.dtypes import BOOL, FLOAT32
 from samebits.torch import faults
-from samebits.torch.operators.declaring import Own, pointwise
-from samebits.torch.tracing import number
+from samebits.torch.operators.declaring import Own, composite, pointwise
+from samebits.torch.storage import Tensor
+from samebits.torch.tracing import number, read, tensor
 
 _SAME_NAME = """abs acos acosh asin asinh atan atan2 atanh ceil copysign cos cosh erf erfc exp2
-expm1 floor hypot log log10 log1p log2 logaddexp maximum minimum nextafter reciprocal rsqrt sin sinh
+expm1 floor hypot log log10 log1p log2 logaddexp maximum minimum reciprocal rsqrt sin sinh
 sqrt tan tanh trunc"""
 for _name in _SAME_NAME.split():
     pointwise(_name)(getattr(sb, _name))
@@ -118,6 +121,13 @@ def _round(x: Array, decimals: int = 0) -> Array:
         return sb.round(x)
     scale = number(float(10 ** min(abs(decimals), 39)), FLOAT32)
     return sb.round(x * scale) / scale if decimals > 0 else sb.round(x / scale) * scale
+
+
+@composite("nextafter")
+def _nextafter(x: Tensor, toward: Tensor) -> Any:
+    if torch.result_type(x, toward) != torch.float32:
+        raise NotImplementedError("samebits has no aten::nextafter but for float32")
+    return tensor(sb.nextafter(*(cast(read(each), FLOAT32) for each in (x, toward))))
 
 
 @pointwise("sign sgn")

@@ -17,6 +17,8 @@ from samebits.torch.storage import DEVICE, Tensor
 
 Sizes = Sequence[int]
 
+_MOST_COVERS = 9
+
 
 def _each(sizes: Sizes, rank: int) -> list[int]:
     return list(sizes) * rank if len(sizes) == 1 else list(sizes)
@@ -86,9 +88,39 @@ def _max_pool(
     return nn.max_pool(planes, size, stride, padding, dilation, ceil_mode=ceil, return_indices=True)
 
 
-def _max_pool_backward(rank: int, grad: Array, x: Array, *rest: Any) -> Array:
+def _max_pool_backward(rank: int, grad: Array, x: Array, *options: Any) -> Array:
+    """Where few windows cover an element, it asks each of them, which takes no sorting."""
+    size, stride, padding, dilation, _, winners = options
+    size, stride, padding, dilation = (
+        _each(sizes, rank) for sizes in (size, stride or size, padding, dilation)
+    )
+    covers = [(n - 1) * d // step + 1 for n, d, step in zip(size, dilation, stride, strict=True)]
+    shape = x.shape[-rank:]
+    if rank > 2 or math.prod(covers) > _MOST_COVERS or math.prod(shape) >= 2**31:
+        return _to_winners(rank, grad, x, winners)
+    # The padded plane is cut into cells of one stride, and a window starts in the cell of its own.
+    cells, margins, lines = [], [(0, 0)], []
+    for length, count, step, before, cover in zip(
+        shape, grad.shape[-2:], stride, padding, covers, strict=True
+    ):
+        cells.append(max(-(-(before + length) // step), count))
+        margins.append((cover - 1, cells[-1] - count))
+        lines.append(sb.arange(cells[-1] * step).reshape(cells[-1], step) - before)
+    places = lines[0][:, :, None, None] * shape[1] + lines[1]
+    grad, winners = (
+        sb.pad(_planes(each, 2)[:, 0], margins) for each in (grad, sb.astype(winners, sb.int32))
+    )
+    total = sb.zeros(())
+    for row, column in np.ndindex(*covers):
+        part = np.s_[:, row : row + cells[0], None, column : column + cells[1], None]
+        total = total + sb.where(sb.equal(winners[part], places), grad[part], 0.0)
+    total = total.reshape(len(total), cells[0] * stride[0], cells[1] * stride[1])
+    return total[:, padding[0] :, padding[1] :][:, : shape[0], : shape[1]]
+
+
+def _to_winners(rank: int, grad: Array, x: Array, winners: Array) -> Array:
     planes, area = math.prod(x.shape[:-rank]), math.prod(x.shape[-rank:])
-    grad, winners = (y.reshape(planes, math.prod(y.shape[-rank:])) for y in (grad, rest[-1]))
+    grad, winners = (y.reshape(planes, math.prod(y.shape[-rank:])) for y in (grad, winners))
     return sb.put_along_axis(sb.zeros((planes, area)), winners, grad, combine="add")
 
 
@@ -159,7 +191,8 @@ def _spread(shares: Array, x: Array, windows: Sequence[Sequence[range]]) -> Arra
 
 _POOLS: dict[str, Callable[..., Any]] = {
     "max_pool{}d_with_indices": _max_pool,
-    "max_pool{}d_with_indices_backward adaptive_max_pool{}d_backward": _max_pool_backward,
+    "max_pool{}d_with_indices_backward": _max_pool_backward,
+    "adaptive_max_pool{}d_backward": _to_winners,
     "avg_pool{}d": _avg_pool,
     "avg_pool{}d_backward": _avg_pool_backward,
     "_adaptive_avg_pool{}d": lambda rank, x, size: nn.adaptive_avg_pool(_planes(x, rank), size),
@@ -170,7 +203,7 @@ _POOLS: dict[str, Callable[..., Any]] = {
 }
 for _names, _function in _POOLS.items():
     for _rank in (2, 3):
-        operator(_names.format(_rank, _rank))(partial(_function, _rank))
+        operator(_names.format(_rank))(partial(_function, _rank))
 
 
 def _resized_backward(forward: Any, grad: Tensor, size: Sizes, shape: Sizes, *rest: Any) -> Tensor:
