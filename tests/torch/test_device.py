@@ -3,8 +3,10 @@
 import copy
 import io
 import pickle
+import sys
 import threading
 import warnings
+from contextlib import suppress
 
 import pytest
 import torch
@@ -12,6 +14,7 @@ from torch import nn
 from torch.utils.checkpoint import checkpoint
 
 import samebits.torch as sbt
+from samebits.torch import recording
 from samebits.torch.recording import recorder
 
 ON = "samebits"
@@ -282,6 +285,28 @@ def test_a_loop_that_reads_nothing_is_still_cut_into_steps():
         weight.grad = None
         seen.append((recorder.graphs, recorder.calls))
     assert seen[2] == seen[-1] and weight.tolist() == [2**-6] * 3
+
+
+def test_an_interrupt_at_any_line_of_recording_spoils_nothing():
+    x, y = counting(3), counting(3) * 10
+    for lines in range(80):
+        torch.samebits.synchronize()
+        left = iter(range(lines))
+
+        def interrupt(frame, event, _, left=left):
+            if frame.f_code.co_filename != recording.__file__:
+                return None
+            if event == "line" and next(left, None) is None:
+                raise KeyboardInterrupt
+            return interrupt
+
+        earlier = y + 1
+        sys.settrace(interrupt)
+        with suppress(KeyboardInterrupt):
+            torch.addcmul(x, y, x, value=3)
+        sys.settrace(None)
+        assert (y - earlier * 2 + x).tolist() == [-2, -11, -20]
+    assert next(left, None) is not None
 
 
 def test_threads_share_the_device():

@@ -17,7 +17,7 @@ from samebits.torch.tracing import CallTrace, NeedsValues, read, tensor
 
 Kernel = Callable[..., Any]
 
-_CALLS_KEPT = 8192
+_CALLS_KEPT = 4096
 
 
 class _New(NamedTuple):
@@ -44,7 +44,9 @@ class _Traced(NamedTuple):
     result: Any
 
 
+# None for a call that needs values. One that is made again moves up from `_older`.
 _traced: dict[Hashable, _Traced | None] = {}
+_older: dict[Hashable, _Traced | None] = {}
 _forms: WeakValueDictionary[Hashable, Form] = WeakValueDictionary()
 _backward = -1
 
@@ -60,15 +62,22 @@ def recorded(run: Kernel, *, in_place: bool = False) -> Kernel:
             call.key += run, torch.get_default_dtype(), *kwargs
             call.describe(args)
             call.describe(kwargs.values())
-            if (key := tuple(call.key)) not in _traced:
-                if len(_traced) >= _CALLS_KEPT:
-                    _traced.clear()
-                _traced[key] = _trace(run, call, args, kwargs, in_place)
-            if traced := _traced[key]:
+            key = tuple(call.key)
+            if (traced := _traced.get(key)) is None and key not in _traced:
+                traced = _older.get(key) or _trace(run, call, args, kwargs, in_place)
+                _keep(key, traced)
+            if traced:
                 return _record(traced, call, args)
         return run(*args, **kwargs)
 
     return kernel
+
+
+def _keep(key: Hashable, traced: _Traced | None) -> None:
+    global _traced, _older
+    if len(_traced) >= _CALLS_KEPT:
+        _traced, _older = {}, _traced
+    _traced[key] = traced
 
 
 class _Call:

@@ -1,5 +1,6 @@
 """Calls are written down, and run together when a value is read or a part of a step ends."""
 
+import itertools
 import threading
 import warnings
 import weakref
@@ -74,63 +75,87 @@ class Value:
         return self.home._load(Array(self.home, self.data, layout, self.dtype))
 
 
+class _Tape:
+    """The calls that wait. A value on it has its `serial`, and a slot."""
+
+    _serials = itertools.count()
+
+    def __init__(self) -> None:
+        self.serial = next(self._serials)
+        self.calls = self.slots = self.work = 0
+        self.entries: list[Form | int] = []
+        self.numbers: list[bytes] = []
+        self.inputs: dict[int, Value] = {}
+        self.made: list[weakref.ref[Value]] = []
+
+    def add(self, form: Form, numbers: Sequence[bytes], inputs: Sequence[Value]) -> list[Value]:
+        """An interrupt leaves it as it was."""
+        serial, first = self.serial, self.slots
+        lengths = len(self.entries), len(self.numbers), len(self.made)
+        try:
+            self.entries.append(form)
+            for value in inputs:
+                if value.tape != serial:
+                    value.slot, value.tape = self.slots, serial
+                    self.inputs[self.slots] = value
+                    self.slots += 1
+                self.entries.append(value.slot)
+            made = [Value(form.nodes[at].size, form.nodes[at].dtype) for at in form.outputs]
+            for value in made:
+                value.slot, value.tape = self.slots, serial
+                self.made.append(weakref.ref(value))
+                self.slots += 1
+            self.numbers += numbers
+        except BaseException:
+            for value in inputs:
+                value.tape = value.tape if value.slot < first else -1
+            del self.entries[lengths[0] :], self.numbers[lengths[1] :], self.made[lengths[2] :]
+            self.slots = first
+            raise
+        self.calls += 1
+        self.work += form.work
+        return made
+
+
 class Recorder:
-    """Hold `lock` to use it. `calls` counts those that wait, and `graphs` those assembled."""
+    """Hold `lock` to use it. `graphs` counts those that have been assembled."""
 
     def __init__(self) -> None:
         self.lock = threading.RLock()
         self.device: Journal | None = None
-        self.graphs = self._tape = 0
+        self.graphs = 0
         self._stretches: dict[tuple[Any, ...], Stretch] = {}
-        self._begin()
+        self._tape = _Tape()
 
-    def _begin(self) -> None:
-        self._tape += 1
-        self.calls = self._slots = self._work = 0
-        self._entries: list[Form | int] = []
-        self._numbers: list[bytes] = []
-        self._inputs: dict[int, Value] = {}
-        self._made: list[weakref.ref[Value]] = []
+    @property
+    def calls(self) -> int:
+        """How many wait."""
+        return self._tape.calls
 
     def record(self, form: Form, numbers: Sequence[bytes], inputs: Sequence[Value]) -> list[Value]:
-        if self.calls >= _MOST_CALLS or (form.work and self._work >= _MOST_WORK):
+        if self._tape.calls >= _MOST_CALLS or (form.work and self._tape.work >= _MOST_WORK):
             self.flush()
-        tape, slots, entry = self._tape, self._slots, []
-        for value in inputs:
-            if value.tape != tape:
-                value.tape, value.slot = tape, slots
-                self._inputs[slots] = value
-                slots += 1
-            entry.append(value.slot)
-        made = []
-        for at in form.outputs:
-            value = Value(form.nodes[at].size, form.nodes[at].dtype)
-            value.tape, value.slot = tape, slots
-            made.append(value)
-            slots += 1
-        self._entries += (form, *entry)
-        self._numbers += numbers
-        self._made += map(weakref.ref, made)
-        self._slots, self.calls, self._work = slots, self.calls + 1, self._work + form.work
-        return made
+        return self._tape.add(form, numbers, inputs)
 
     def flush(self) -> None:
         """Runs what leads to the values that are still in use. If that fails, they still wait."""
         with self.lock:
-            if live := [value for ref in self._made if (value := ref())]:
-                device, stretch = backend(), self._stretch(live)
-                inputs = [self._inputs[slot].on(device) for slot in stretch.inputs]
-                results = stretch.run(device, inputs, self._numbers)
+            tape = self._tape
+            if live := [value for ref in tape.made if (value := ref())]:
+                device, stretch = backend(), self._stretch(tape, live)
+                inputs = [tape.inputs[slot].on(device) for slot in stretch.inputs]
+                results = stretch.run(device, inputs, tape.numbers)
                 for value, data in zip(live, results, strict=True):
                     value.data, value.home = data, device
-            self._begin()
+            self._tape = _Tape()
 
-    def _stretch(self, live: Sequence[Value]) -> Stretch:
-        key = tuple(self._entries), tuple([value.slot for value in live])
+    def _stretch(self, tape: _Tape, live: Sequence[Value]) -> Stretch:
+        """It is taken out while it is fitted, so that an interrupt leaves none half changed."""
+        key = tuple(tape.entries), tuple([value.slot for value in live])
         stretch = self._stretches.pop(key, None)
         before = stretch.graph if stretch else None
-        stretch = stretch or Stretch(*key, self._numbers)
-        stretch.fit(self._numbers)
+        stretch = stretch or Stretch(*key, tape.numbers)
+        stretch.fit(tape.numbers)
         self.graphs += stretch.graph is not before
         self._stretches[key] = stretch
         if len(self._stretches) > _STRETCHES_KEPT:

@@ -94,8 +94,8 @@ def _bags_backward(
 
 @composite("_embedding_bag_backward")
 def _any_bags_backward(grad: Tensor, index: Tensor, offsets: Tensor, *rest: Any) -> Any:
-    *first, sparse, factors, padding = rest
-    return NotImplemented if sparse else _bags_backward(grad, index, *first, factors, padding)
+    is_sparse, rest = rest[-3], (*rest[:-3], *rest[-2:])
+    return NotImplemented if is_sparse else _bags_backward(grad, index, *rest)
 
 
 @composite("_embedding_bag_per_sample_weights_backward")

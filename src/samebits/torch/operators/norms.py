@@ -119,7 +119,8 @@ def _batch_norm(
 
 @composite("_native_batch_norm_legit")
 def _batch_norm_legit(x: Tensor, weight: Tensor, bias: Tensor, *rest: Any) -> Any:
-    return _batch_norm(x, weight, bias, *(None, None, *rest)[-5:])
+    rest = (None, None, *rest)[-5:]  # One form has no running statistics.
+    return _batch_norm(x, weight, bias, *rest)
 
 
 @operator("native_batch_norm_backward")

@@ -95,7 +95,7 @@ def _unique(x: Tensor, is_sorted: bool, with_inverse: bool, with_counts: bool) -
     return values, inverse.scatter(0, order, inverse).view(x.shape), counts
 
 
-composite("_unique")(lambda x, *options: _unique(x, *options, False)[:2])
+composite("_unique")(lambda x, is_sorted, with_inverse: _unique(x, True, True, False)[:2])
 
 
 @operator("mode")
