@@ -14,6 +14,7 @@ from torch import nn
 from torch.utils.checkpoint import checkpoint
 
 import samebits.torch as sbt
+from samebits.resources import ROOT
 from samebits.torch import recording
 from samebits.torch.recording import recorder
 
@@ -336,3 +337,8 @@ def test_a_loader_may_pin_its_batches():
 def test_autocast_stays_off():
     with pytest.warns(UserWarning, match="autocast"), torch.autocast(ON):
         assert (counting(2, 2) @ counting(2, 2)).dtype == torch.float32
+
+
+def test_the_example_in_the_docs():
+    page = (ROOT / "docs" / "pytorch.md").read_text(encoding="utf-8")
+    exec(page.partition("```python")[2].partition("```")[0], {})

@@ -15,7 +15,7 @@ USUAL = """add addmm cat clamp cumsum div.floor_rounding gather index_put max.re
 native_batch_norm nn.functional.conv2d nn.functional.conv_transpose1d nn.functional.cross_entropy
 nn.functional.avg_pool2d nn.functional.max_pool2d nn.functional.gelu nn.functional.layer_norm
 nn.functional.embedding_bag nn.functional.interpolate.bilinear pow scatter_reduce.amax softmax
-sort var where"""
+sort var where linalg.qr"""
 
 
 @pytest.fixture(autouse=True)

@@ -26,7 +26,7 @@ def test_distilgpt2_is_fine_tuned_as_torch_does_it():
             optimizer.zero_grad()
             losses.setdefault(device, []).append(loss.item())
         if device == "samebits":
-            assert sbt.digest(model) == "DISTIL"
+            assert sbt.digest(model).startswith("f052bfbc6282d6890406bd223cfd466d")
     assert losses["samebits"] == pytest.approx(losses["cpu"], rel=1e-3)
     assert losses["samebits"][-1] < 0.8 * losses["samebits"][0]
 
@@ -43,4 +43,4 @@ def test_whisper_gives_torch_s_logits():
             sound.to("samebits"), decoder_input_ids=ids.to("samebits")
         ).logits
     torch.testing.assert_close(ours.cpu(), theirs, rtol=1e-3, atol=1e-3)
-    assert sbt.digest(ours) == "WHISPER"
+    assert sbt.digest(ours).startswith("2b56c01323262ed1596facced16be8bf")

@@ -71,7 +71,8 @@ def row_major(shape: Sequence[int]) -> list[int]:
 def type_of(dtype: Any) -> DType:
     if dtype not in TYPES:
         raise NotImplementedError(
-            f"samebits has no {dtype}: its types are {', '.join(dtypes.BY_NAME)}"
+            f"samebits has no {dtype}: its types are {', '.join(dtypes.BY_NAME)}. "
+            "Convert a tensor before it is moved, as with `.float()`"
         )
     return TYPES[dtype]
 

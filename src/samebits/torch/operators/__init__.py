@@ -4,6 +4,7 @@ from samebits.torch.operators import (  # noqa: F401
     creation,
     distances,
     embeddings,
+    factors,
     gradients,
     indexing,
     losses,
