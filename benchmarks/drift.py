@@ -73,7 +73,7 @@ def picture(flights: dict[str, dict[str, np.ndarray]]) -> str:
     for name, own in flights.items():
         alike.setdefault(own["unhardened"].tobytes(), []).append(name)
     shown = [flights[names[0]] for names in alike.values()]
-    views = [("unhardened", 100), ("unhardened", 400), ("unhardened", 1000), ("auto", 1000)]
+    views = [("unhardened", 100), ("unhardened", 250), ("unhardened", 1000), ("auto", 1000)]
     parts, width = [], 4 * (SIDE + GAP) + GAP
     for k, (case, step) in enumerate(views):
         title = f"{'Hardened' if case == 'auto' else 'As written'}, step {step}"

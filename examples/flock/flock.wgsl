@@ -7,8 +7,8 @@ struct Bird {
   velocity: vec2f,
 }
 
-const DT = 0.02;
-const SIGHT = 0.22;
+const DT = 0.05;
+const SIGHT = 0.18;
 const CRUISE = 0.4;
 
 // The first of them is the hawk.
@@ -35,16 +35,16 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     let offset = way(bird.position, other.position);
     let squared = dot(offset, offset);
     if k != id.x && squared < SIGHT * SIGHT {
-      let pull = 0.9 - 0.004 / (squared + 0.0004);
-      steer += pull * offset + 0.25 * (other.velocity - bird.velocity);
+      let pull = 2.0 - 0.03 / (squared + 0.0004);
+      steer += pull * offset + 0.3 * (other.velocity - bird.velocity);
     }
   }
 
   if id.x == 0u {
-    steer += 2.0 * way(bird.position, before[1].position);
+    steer += 4.0 * way(bird.position, before[1].position);
   } else {
     let threat = way(bird.position, before[0].position);
-    steer -= 30.0 * exp(-60.0 * dot(threat, threat)) * threat;
+    steer -= 40.0 * exp(-40.0 * dot(threat, threat)) * threat;
   }
 
   let heading = normalize(bird.velocity + DT * steer);

@@ -95,6 +95,12 @@ def test_a_fault_refuses_a_hardened_case_and_earns_a_pinned_one_a_warning(cli, s
     assert (code, err.startswith("warning: "), f": {kind}: " in err) == (0, True, True)
 
 
+def test_a_stray_read_that_is_not_chosen_is_warned_of_unless_hardened(cli, suite):
+    source = kernel("dst[i] = select(0.5, src[i + 1], i == 0);", FLOATS, 2)
+    assert ": bounds: " in cli("check", suite(source, "contract: pinned"))[2]
+    assert cli("check", suite(source, "harden: soft"))[::2] == (0, "")
+
+
 def test_a_pinned_case_is_searched_only_so_far_and_says_so(cli, suite):
     assert cli("check", suite(THIRDS, "contract: pinned"))[::2] == (0, "")
     endless = kernel("dst[i] = 0; while src[0] > 0 { dst[i] += 1; }", FLOATS, 2)

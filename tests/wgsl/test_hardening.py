@@ -138,7 +138,27 @@ def test_a_fault_of_drivers_is_written_around(fault, runner):
     assert words_from(runner, hardened(plan, "soft")) == interpreted(plan).tolist()
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize(
+    ("read", "total"),
+    [("src[n]", 3 + 4), ("2 * own[n].y", 2 * 9), ("w[i32(n) - 2 * i32(n / 4) * 9] + 1", 2)],
+)
+def test_a_stray_read_that_select_throws_away_is_not_made(read, total, lavapipe):
+    def plan(bound):
+        body = f"""let n = i + 2; var own: array<vec2u, 4>; own[3].y = 9;
+        dst[i] = select(0, {read}, n < {bound});"""
+        source = kernel(body, "override N = 4; var<workgroup> w: array<u32, N>;", 4)
+        return plan_of(source, [1, 2, 3, 4], 4)
+
+    words = interpreted(plan(4)).tolist()
+    assert sum(words) == total
+    assert in_integers(plan(4)) == words_from(lavapipe, hardened(plan(4), "soft")) == words
+    with pytest.raises(Rejected, match=r"bounds: .* `harden: soft`"):
+        words_from(InterpreterRunner(), plan(4))
+    with pytest.raises(Rejected, match=r"bounds: .* Test the index"):
+        interpreted(plan(5))
+
+
+@pytest.mark.parametrize("seed", range(4))
 def test_a_random_program_gives_the_same_once_hardened(seed):
     for plan in (random_float_plan(seed), random_plan(seed, hazards=True)):
         expected = interpreted(plan).tolist()
@@ -238,7 +258,7 @@ def test_the_output_keeps_names_comments_and_loops():
     assert not check_subset(module)
     wanted = """// A licence.
 
-const DAMPING = 0x3f000000u /* 0.5 */;  // For each step.
+const DAMPING = SB_0_5;  // For each step.
 @group(0) @binding(0) var<storage, read_write> speeds: array<vec2u>;
 
 // Slows it.

@@ -68,7 +68,7 @@ class InterpreterRunner:
         constants = dict(dispatch.constants)
         pipeline = checked(module).pipeline(dispatch.entry, constants, floats=self._floats)
         self.warnings.update(pipeline.shifts, source_warnings(pipeline))
-        return Executable(pipeline, self._max_steps, self._budget)
+        return Executable(pipeline, self._max_steps, self._budget, hardened=self._floats)
 
     def _dispatch(self, code: Executable, dispatch: Dispatch, buffers: dict[str, Bound]) -> None:
         _check_bindings(code.pipeline, dispatch)

@@ -7,6 +7,7 @@ the interpreter reports the others when the suite's inputs lead to them.
 from collections.abc import Iterable, Iterator
 
 from samebits.wgsl import ir
+from samebits.wgsl.choices import UNCHOSEN
 from samebits.wgsl.findings import Finding, Place
 from samebits.wgsl.operations import ONES, SIGN, Rule, signed
 from samebits.wgsl.pipeline import Pipeline
@@ -63,8 +64,8 @@ _HAZARDS = {
         "gfx-rs/wgpu#9489",
     ),
     "component": (
-        "Direct3D's FXC compiler rejects an assignment to a local vector's component by an index "
-        "that is not a constant",
+        "Direct3D's FXC compiler can reject an assignment to a local vector's component by an "
+        "index that is not a constant",
         "Use an array, or assign the whole vector with `select`",
         "gfx-rs/wgpu#4460",
     ),
@@ -105,6 +106,8 @@ def warning(at: Place, hazard: str) -> Finding:
 
 def outlasts_hardening(finding: Finding) -> bool:
     """Whether a warning of a shader holds of its hardened form too."""
+    if UNCHOSEN in finding.message:
+        return False
     return finding.kind not in ("driver", "shift") or finding == warning(finding.at, "long loop")
 
 

@@ -191,6 +191,8 @@ def _call(name: str, arguments: list[Range]) -> Range:
     if len(known) < len(arguments):
         return None
     lows, highs = zip(*known, strict=True)
+    if name in ("firstTrailingBit", "firstLeadingBit") and min(lows) > 0:
+        return 0, max(highs).bit_length() - 1
     if name == "min":
         return min(lows), min(highs)
     if name in ("max", "select") or _CONSTRUCTOR.fullmatch(name):

@@ -1,6 +1,6 @@
 """Rewrites a shader so that it gives the interpreter's bits, with the interface that it had."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 
 from samebits.plan import Module
@@ -70,16 +70,25 @@ def harden(
     header += ["//", f"// Left as written, and so not hardened: {', '.join(left)}."] * bool(left)
     lines = [*header, *[""] * bool(comments.opening), *comments.opening]
     for item in unit.items:
-        lines += ["", _tidied(item.text)] if isinstance(item.node, s.Directive) else []
-    previous = "\n"
-    for position, text in sorted(own, key=lambda pair: pair[0]):
-        written = text.split("\n")
-        written = comments.around(places[position], written) if position >= 0 else written
-        lines += [""] * (written[0] != "" and "\n" in text + previous) + written
-        previous = text
+        if isinstance(item.node, s.Directive) and item.node.keyword != "requires":
+            lines += ["", _tidied(item.text)]
+    own.sort(key=lambda pair: pair[0])
+    lines += _spaced(((text, places[at] if at >= 0 else None) for at, text in own), comments)
     if added:
-        lines += ["", "// All that follows is added by hardening.", "", "\n\n".join(added)]
+        lines += ["", "// All that follows is added by hardening."]
+        lines += _spaced(
+            ((text, None) for text in sorted(added, key=lambda x: "\n" in x)), comments
+        )
     return Module(module.name, "\n".join(lines) + "\n")
+
+
+def _spaced(texts: Iterable[tuple[str, Place | None]], comments: Comments) -> Iterator[str]:
+    """Declarations with their comments, and a blank line around each of several lines."""
+    previous = "\n"
+    for text, at in texts:
+        lines = comments.around(at, text.split("\n")) if at else text.split("\n")
+        yield from [""] * (lines[0] != "" and "\n" in text + previous) + lines
+        previous = text
 
 
 def _entries(

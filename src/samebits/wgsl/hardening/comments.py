@@ -7,7 +7,6 @@ from samebits.wgsl.findings import Place
 from samebits.wgsl.lexer import comment_spans, without_comments
 
 _ATTRIBUTES = re.compile(r"(\s*@\w+\s*+(\([^()]*\))?)*\s*")
-_WIDTH = 100
 
 
 class Comments:
@@ -51,25 +50,3 @@ class Comments:
 def _prose(line: str) -> list[str]:
     bare = re.sub(r"/\*+|\*+/|^\s*\*+(?![*/])", "", line)
     return [part.strip() for part in bare.splitlines() if part.strip()]
-
-
-def wrapped(line: str) -> list[str]:
-    """A line of code, broken after commas where it is long."""
-    if len(line) <= _WIDTH - 8:
-        return [line]
-    first, *rest = line.split(", ")
-    lines = [first]
-    for piece in rest:
-        if len(lines[-1]) + len(piece) + 2 <= _WIDTH - 8:
-            lines[-1] += f", {piece}"
-        else:
-            lines[-1:] = [f"{lines[-1]},", f"    {piece}"]
-    return lines
-
-
-def indented(lines: list[str]) -> list[str]:
-    return [f"  {line}" if line else line for line in lines]
-
-
-def braced(head: str, body: list[str]) -> list[str]:
-    return [*wrapped(f"{head} {{".lstrip()), *indented(body[body[:1] == [""] :]), "}"]

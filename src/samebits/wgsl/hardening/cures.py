@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from samebits.wgsl import ir
 from samebits.wgsl.drivers import before_exits
-from samebits.wgsl.hardening.comments import braced
+from samebits.wgsl.hardening.lines import braced
 from samebits.wgsl.hardening.output import Output
 from samebits.wgsl.hardening.spelling import Spelling
 from samebits.wgsl.types import I32, Type, Vector
@@ -55,24 +55,21 @@ class Cures:
         name = f"sb_set_{spelt.replace('<bool>', 'b')}_{index}"
         return self._add(name, [index, kind.element, kind], kind, [body])
 
-    def read(self, place: str, indices: list[Type], kind: Type) -> str:
-        """`place` has `{}` for each index. A value that leaves a branch is kept for each lane."""
-        key = (place, *indices)
+    def read(self, place: str, parameters: dict[str, str], test: str, kind: Type) -> str:
+        """It gives zero unless the test holds. Mesa keeps a branch's value for each lane."""
+        key = (place, test, *parameters.values())
         name = self._reads.setdefault(key, f"sb_read{len(self._reads)}")
-        load = f"sb_value = {place.format(*_parameters(indices, 'sb_'))};"
-        body = [f"var sb_value = {self._zero(kind)};", *braced("if sb_always", [load])]
-        return self._add(name, indices, kind, [*body, "return sb_value;"], "sb_")
+        body = [
+            f"var sb_value = {self._zero(kind)};",
+            *braced(f"if {test}", [f"sb_value = {place};"]),
+        ]
+        return self._write(name, parameters, kind, [*body, "return sb_value;"])
 
-    def _add(
-        self, name: str, kinds: list[Type], result: Type, body: list[str], prefix: str = ""
-    ) -> str:
-        if name not in self._output:
-            pairs = zip(_parameters(kinds, prefix), kinds, strict=True)
-            parameters = ", ".join(f"{x}: {self._type(kind)}" for x, kind in pairs)
-            head = f"fn {name}({parameters}) -> {self._type(result)}"
-            self._output.add(name, "\n".join(braced(head, body)))
-        return name
+    def _add(self, name: str, kinds: list[Type], result: Type, body: list[str]) -> str:
+        parameters = dict(zip("abc", map(self._type, kinds), strict=False))
+        return self._write(name, parameters, result, body)
 
-
-def _parameters(kinds: list[Type], prefix: str) -> list[str]:
-    return [f"{prefix}i{k}" if prefix else "abc"[k] for k in range(len(kinds))]
+    def _write(self, name: str, parameters: dict[str, str], result: Type, body: list[str]) -> str:
+        listed = ", ".join(f"{each}: {kind}" for each, kind in parameters.items())
+        head = f"fn {name}({listed}) -> {self._type(result)}"
+        return self._output.add(name, "\n".join(braced(head, body)))

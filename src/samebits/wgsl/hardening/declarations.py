@@ -6,13 +6,15 @@ from dataclasses import replace
 
 from samebits.wgsl import ir
 from samebits.wgsl import syntax as s
+from samebits.wgsl.choices import optional_reads
 from samebits.wgsl.findings import rejection
 from samebits.wgsl.floats.abstract import number_of
-from samebits.wgsl.hardening.comments import Comments, braced, wrapped
+from samebits.wgsl.hardening.comments import Comments
 from samebits.wgsl.hardening.cures import Cures, exposed_reads
 from samebits.wgsl.hardening.entries import Clearing, Inputs, hidden_values
 from samebits.wgsl.hardening.expressions import Context, Expressions, Path, is_fixed
 from samebits.wgsl.hardening.floats import Arithmetic, Floats
+from samebits.wgsl.hardening.lines import braced, wrapped
 from samebits.wgsl.hardening.output import Output
 from samebits.wgsl.hardening.spelling import Spelling, decimal
 from samebits.wgsl.hardening.statements import Statements
@@ -51,6 +53,7 @@ class Declarations:
             Cures(output, spelling),
             steering(functions) if barriers else set(),
             exposed_reads(functions),
+            {read for function in functions for read in optional_reads(function)},
             self.variable,
             self.function,
         )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from samebits.wgsl import ir
-from samebits.wgsl.hardening.comments import braced
+from samebits.wgsl.hardening.lines import braced
 from samebits.wgsl.hardening.spelling import Spelling
 from samebits.wgsl.types import Array, Atomic, Struct, Type
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from samebits.wgsl import ir
+from samebits.wgsl.choices import indexings
 from samebits.wgsl.hardening.comments import Comments
 from samebits.wgsl.hardening.cures import Cures
 from samebits.wgsl.hardening.floats import Floats
@@ -76,7 +77,7 @@ class Context:
     """What the functions of a module share.
 
     `variable` and `function` give a declaration's name, and write it if it is new. `steering` must
-    stay uniform, and `exposed` are the reads that need a cure.
+    stay uniform. `exposed` reads need a cure, and `optional` ones a test of their indices.
     """
 
     output: Output
@@ -86,6 +87,7 @@ class Context:
     cures: Cures
     steering: set[ir.Node]
     exposed: set[ir.Node]
+    optional: set[ir.Load]
     variable: Callable[[ir.Variable], str]
     function: Callable[[ir.Function, Sequence[Path]], str]
 
@@ -199,10 +201,28 @@ class Expressions:
 
     def _load(self, node: ir.Load) -> Text:
         path, context = self.path(node.view), self._context
-        if node not in context.exposed or node in context.steering:
+        tests = ["sb_always"] if node in context.exposed and node not in context.steering else []
+        if not tests and node not in context.optional:
             return Text(str(path))
-        name = context.cures.read(path.root + path.steps, [k for _, k in path.indices], node.type)
-        return call(name, [text for text, _ in path.indices])
+        parameters = {f"sb_i{k}": self._spelling.type(x) for k, (_, x) in enumerate(path.indices)}
+        own = replace(path, indices=tuple((name, U32) for name in parameters))
+        arguments = [f"({text})" if "<" in text else text for text, _ in path.indices]
+        if path.local:
+            own = replace(own, root="sb_whole", pointed=True)
+            parameters["sb_whole"] = f"ptr<function, {self._spelling.type(path.variable)}>"
+            arguments.append(f"&{path.root}")
+        for k, step in enumerate(indexings(node.view) if node in context.optional else ()):
+            tests.append(f"u32(sb_i{k}) < {self._length(step.base)}")
+        return call(
+            context.cures.read(str(own), parameters, " && ".join(tests), node.type), arguments
+        )
+
+    def _length(self, view: ir.View) -> str:
+        kind = view.type
+        assert isinstance(kind, Array | Matrix | Vector)
+        if isinstance(kind, Array) and kind.overridden:
+            return f"u32({self.value(kind.length)})"
+        return f"{kind.count}u" if kind.count else f"arrayLength(&{self.path(view)})"
 
     def _operation(self, node: ir.Operation, operands: list[Text]) -> Text:
         name, kind, cures = node.name, node.type, self._context.cures

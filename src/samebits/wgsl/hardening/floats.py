@@ -9,7 +9,7 @@ from typing import Literal
 from samebits.scalar.function import Function
 from samebits.scalar.simplifying import for_adapters
 from samebits.wgsl.floats.steps import is_componentwise, result_steps, traced
-from samebits.wgsl.hardening.comments import braced, wrapped
+from samebits.wgsl.hardening.lines import braced, wrapped
 from samebits.wgsl.hardening.output import Output
 from samebits.wgsl.hardening.spelling import Spelling
 from samebits.wgsl.types import I32, Matrix, Scalar, Struct, Type, Vector

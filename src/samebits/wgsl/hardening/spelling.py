@@ -5,9 +5,12 @@ from itertools import islice
 
 import numpy as np
 
+from samebits.reference.words import from_bits
 from samebits.wgsl import ir
 from samebits.wgsl.findings import rejection
-from samebits.wgsl.hardening.comments import Comments, braced, wrapped
+from samebits.wgsl.floats.abstract import is_finite
+from samebits.wgsl.hardening.comments import Comments
+from samebits.wgsl.hardening.lines import braced, wrapped
 from samebits.wgsl.hardening.output import Output
 from samebits.wgsl.operations import Value, flat, signed
 from samebits.wgsl.types import (
@@ -30,7 +33,8 @@ _MOST_ZEROS = 1024
 
 
 def decimal(bits: int) -> str:
-    return str(np.uint32(bits).view(np.float32))
+    """The shortest that gives them back, spelt alike by every version of NumPy."""
+    return repr(float(np.format_float_scientific(from_bits(bits), unique=True)))
 
 
 def _literal(kind: Type, value: Value) -> str:
@@ -90,7 +94,7 @@ class Spelling:
         return name
 
     def zero(self, kind: Type) -> str:
-        """Spelt out, since SwiftShader miscounts with the zeros that it is left to supply."""
+        """Spelt out, since SwiftShader goes wrong on the zeros that it is left to supply."""
         if isinstance(kind, Scalar | Vector):
             text = _literal(kind.scalar, False if kind.scalar == BOOL else 0)
             return f"{self.type(kind)}({text})" if isinstance(kind, Vector) else text
@@ -124,9 +128,16 @@ class Spelling:
             return self.constructed(kind, [self._value(part, rest) for _, part in kind.parts()])
         own = list(islice(scalars, kind.scalars))
         own = own[:1] if len(set(own)) == 1 else own
-        text = ", ".join(_literal(kind.scalar, each) for each in own)
-        text += f" /* {' '.join(map(decimal, own))} */" if kind.scalar == F32 else ""
-        return f"{self.type(kind)}({text})" if isinstance(kind, Vector) else text
+        texts = [self._float(x) if kind.scalar == F32 else _literal(kind.scalar, x) for x in own]
+        return self.constructed(kind, texts) if isinstance(kind, Vector) else texts[0]
+
+    def _float(self, bits: int) -> str:
+        """It is named by its shortest decimal: -0.25 is `SB_MINUS_0_25`."""
+        if not is_finite(bits):
+            return _literal(F32, bits)
+        digits = decimal(bits).removesuffix(".0").replace("e+", "e").replace("e-", "e_minus_")
+        name = "SB_" + digits.replace("-", "MINUS_").replace(".", "_")
+        return self._output.add(name, f"const {name} = {bits:#010x}u;")
 
     def _layout(self, kind: Struct) -> list[tuple[str, Member | Type]]:
         """Its members, with padding where it had `@size` or `@align`, which wgpu gets wrong.

@@ -7,8 +7,8 @@ from dataclasses import replace
 from samebits.wgsl import ir
 from samebits.wgsl.drivers import sets_component
 from samebits.wgsl.findings import Place
-from samebits.wgsl.hardening.comments import braced, wrapped
 from samebits.wgsl.hardening.expressions import Context, Expressions, Path, Text, call
+from samebits.wgsl.hardening.lines import braced, wrapped
 from samebits.wgsl.types import Array, Pointer, Struct, Type, Vector
 
 Lines = list[str]

@@ -35,9 +35,11 @@ class Bound(NamedTuple):
 
 
 class Executable:
-    def __init__(self, pipeline: Pipeline, max_steps: int, budget: Budget) -> None:
+    def __init__(
+        self, pipeline: Pipeline, max_steps: int, budget: Budget, *, hardened: bool
+    ) -> None:
         self.pipeline = pipeline
-        self._state = State(max_steps, budget)
+        self._state = State(max_steps, budget, hardened=hardened)
         self._entry = pipeline.functions[-1]
         self._size = math.prod(pipeline.interface.workgroup_size)
         statements = Statements(self._state)

@@ -4,16 +4,21 @@ An inactive lane's value is of no account, so only memory, calls and checks heed
 """
 
 from collections.abc import Callable
+from functools import reduce
+from operator import and_
 
 import numpy as np
 
 from samebits.wgsl import drivers, ir
+from samebits.wgsl.choices import UNCHOSEN, is_choice
+from samebits.wgsl.findings import Rejected
 from samebits.wgsl.floats.steps import rule_of
 from samebits.wgsl.machine.atomics import atomic_call
 from samebits.wgsl.machine.races import Clock
-from samebits.wgsl.machine.state import State
+from samebits.wgsl.machine.state import Lanes, State
 from samebits.wgsl.machine.views import Stray, Thunk, Views, array_length, inside
-from samebits.wgsl.operations import COMPONENTWISE, RULES, Rule, Value, across, flat
+from samebits.wgsl.operations import COMPONENTWISE, RULES, Rule, Value, across, flat, select
+from samebits.wgsl.semantics.constants import zero
 from samebits.wgsl.types import BOOL, Array, Scalar, Vector
 
 
@@ -28,6 +33,9 @@ class Expressions:
         self.clocks: dict[str, Clock] = {}
         # The expressions whose values nothing reads.
         self.discarded: set[ir.Expression] = set()
+        self.optional: set[ir.Load] = set()
+        # Where the optional reads of the operand that is being compiled will leave their strays.
+        self._strays: list[Stray] = []
 
     def cell(self, named: ir.Named) -> list[Value]:
         return self.cells.setdefault(named, [None])
@@ -39,6 +47,8 @@ class Expressions:
             case ir.Use():
                 cell = self.cell(node.named)
                 return lambda: cell[0]
+            case ir.Load() if node in self.optional:
+                return self._optional_load(node.view)
             case ir.Load():
                 return self._load(node.view)
             case ir.Address():
@@ -53,7 +63,7 @@ class Expressions:
                 given = self.value(node.operand) if node.operand else None
                 return atomic_call(self._state, self.views, node, given, node not in self.discarded)
             case ir.Operation():
-                return self._operation(node)
+                return self._choice(node) if is_choice(node) else self._operation(node)
             case ir.Logical():
                 return self._logical(node)
             case ir.Construct():
@@ -76,6 +86,55 @@ class Expressions:
             return lambda: register.cells[0]
         locate, read = self.views.locate(view), self.views.reader(view)
         return lambda: read(locate())
+
+    def _optional_load(self, view: ir.View) -> Thunk:
+        """A lane whose index strays reads nothing, and gets zero."""
+        state, met = self._state, self._strays
+        locate, read = self.views.locate(view), self.views.reader(view)
+        nothing = zero(view.at, view.type).value
+
+        def load() -> Value:
+            memory, offset, strays = location = locate()
+            if not strays:
+                return read(location)
+            met.extend(strays)
+            entered, value = state.active, nothing
+            if lanes := entered.split(reduce(and_, [x.index < x.length for x in strays]))[0]:
+                state.active = lanes
+                value = lanes.blend(nothing, read((memory, offset, ())))
+                state.active = entered
+            return value
+
+        return load
+
+    def _choice(self, node: ir.Operation) -> Thunk:
+        state, outer, operands, met = self._state, self._strays, [], []
+        for operand in node.operands[:2]:
+            self._strays = []
+            met.append(self._strays)
+            operands.append(self.value(operand))
+        self._strays = outer
+        (first, second), condition = operands, self.value(node.operands[2])
+        rule = across(select, node.type.count) if isinstance(node.type, Vector) else select
+
+        def choose() -> Value:
+            otherwise, chosen, truth = first(), second(), condition()
+            if met[0] or met[1]:
+                yes, no = state.active.split(truth)
+                for strays, taking, leaving in ((met[0], no, yes), (met[1], yes, no)):
+                    while strays:
+                        self._judge(strays.pop(), taking, leaving)
+            return rule(otherwise, chosen, truth)
+
+        return choose
+
+    def _judge(self, stray: Stray, taking: Lanes | None, leaving: Lanes | None) -> None:
+        if finding := stray.among(taking, "Test the index first with `if`"):
+            raise Rejected([finding])
+        if finding := stray.among(leaving, UNCHOSEN):
+            if not self._state.hardened:
+                raise Rejected([finding])
+            self._state.warnings.add(finding)
 
     def _operation(self, node: ir.Operation) -> Thunk:
         rule, operands = RULES[node.name][node.scalar.name], [self.value(x) for x in node.operands]

@@ -78,6 +78,8 @@ class Clock:
             cure = f"with no `{self.space}Barrier()` between them. Put one there"
         both = f"{who} {later[0].verb} it at {here}, and {other} {earlier[0].verb} it at {there}"
         if later[0].atomic or earlier[0].atomic:
+            if here == there and not later[0].commutes:  # A call that meets itself.
+                cure = "and either may come first. Give each its own word, as by a prefix sum"
             other_cure = "use updates of one family, such as `atomicAdd`, and none of their results"
             message = f"the order of two atomic accesses to {what} can show: {both}, {cure}"
             return rejection(here, "atomic", f"{message}, or {other_cure}.")

@@ -72,7 +72,8 @@ class State:
     its time, so that a kernel that never ends is stopped about as soon at any size.
     """
 
-    def __init__(self, max_steps: int, budget: Budget) -> None:
+    def __init__(self, max_steps: int, budget: Budget, *, hardened: bool) -> None:
+        self.hardened = hardened
         self.max_steps = max_steps
         self._budget = budget
         self.warnings: set[Finding] = set()

@@ -6,6 +6,7 @@ Each returns True if every lane jumped away. Otherwise it leaves active the lane
 from collections.abc import Callable
 
 from samebits.wgsl import drivers, ir
+from samebits.wgsl.choices import optional_reads
 from samebits.wgsl.floats.steps import traced
 from samebits.wgsl.machine.atomics import discarded
 from samebits.wgsl.machine.expressions import Expressions
@@ -60,6 +61,7 @@ class Statements:
         state, returned = self._state, _Exit()
         self._fragile = set(drivers.fragile_loops(function))
         self.expressions.discarded = discarded(function)
+        self.expressions.optional = set(optional_reads(function))
         body = self._within({"return": returned}, function.body)
 
         def call() -> Value:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from samebits.wgsl import ir
-from samebits.wgsl.findings import Place, Rejected, rejection
+from samebits.wgsl.findings import Finding, Place, Rejected
 from samebits.wgsl.machine.memory import Memory, Own, Shared, Site
-from samebits.wgsl.machine.state import State
+from samebits.wgsl.machine.state import Lanes, State
 from samebits.wgsl.operations import Value, flat, signed, word
 from samebits.wgsl.types import BOOL, I32, Array, Atomic, Matrix, Scalar, Type, Vector
 
@@ -25,16 +25,19 @@ class Stray(NamedTuple):
     length: int
 
     def check(self, state: State) -> None:
-        if (lane := state.active.first(self.index >= self.length)) is not None:
-            raise self._error(self.index if self.index.__class__ is int else int(self.index[lane]))
+        if finding := self.among(state.active, "Test the index first with `if`"):
+            raise Rejected([finding])
 
-    def _error(self, index: int) -> Rejected:
-        return rejection(
+    def among(self, lanes: Lanes | None, cure: str) -> Finding | None:
+        if not lanes or (lane := lanes.first(self.index >= self.length)) is None:
+            return None
+        index = self.index if self.index.__class__ is int else int(self.index[lane])
+        return Finding(
             self.at,
             "bounds",
             f"the index {signed(index) if self.type == I32 else index} is out of bounds for "
             f"{self.what}, which has {self.length} elements, and adapters differ in what they do "
-            "then. Test the index first with `if`, or make the array longer.",
+            f"then. {cure}, or make the array longer.",
         )
 
 
