@@ -35,6 +35,17 @@ def test_growing_shapes_do_not_pile_up(fresh):
     assert fresh.memory().held <= 1.5 * fresh.memory().peak
 
 
+def test_a_loop_over_many_sizes_comes_to_keep_its_blocks(fresh):
+    def serials(sizes):
+        return [fresh._stream.pool.lease(size << 20).block.serial for size in sizes]
+
+    rounds = [serials([32, 24, 16, 12, 8]) for _ in range(4)]
+    assert rounds[0] != rounds[1] and rounds[2] == rounds[3]
+    for _ in range(3):
+        serials(range(1, 33))
+    assert fresh.memory().held <= 4 * fresh.memory().peak
+
+
 def test_an_array_that_dies_in_a_cycle_leaves_a_usable_block(fresh):
     values = floats(1, (300,))
     cycle = [sb.asarray(values, device=fresh)]

@@ -18,6 +18,9 @@ from samebits.runtime.device import host_memory
 # Idle blocks are given up once the pool would hold this many times the peak, and this many bytes.
 _SLACK = 1.5
 _ALWAYS_KEPT = 16 << 20
+# A size that was given up and is wanted again adds to that, up to this many times the peak. Else a
+# loop over many shapes would make all its buffers afresh in each round.
+_MOST_SLACK = 4
 
 _serials = itertools.count()
 
@@ -70,7 +73,8 @@ class Pool:
         self._returned: deque[weakref.ref[Lease]] = deque()
         self._lent: dict[weakref.ref[Lease], Block] = {}
         self._idle: dict[int, list[Block]] = defaultdict(list)
-        self._used = self._peak = self._held = 0
+        self._used = self._peak = self._held = self._missed = 0
+        self._given_up: set[int] = set()
 
     def block_size(self, size: int) -> int:
         """Sixteen sizes to an octave, so that shapes that creep up still find an idle block."""
@@ -109,7 +113,8 @@ class Pool:
         """Gives the idle blocks back to the driver, and starts the peak afresh."""
         self._recount()
         self._shrink(0)
-        self._peak = self._used
+        self._peak, self._missed = self._used, 0
+        self._given_up.clear()
 
     def _recount(self) -> None:
         """The running totals miss a block whose move was interrupted."""
@@ -124,7 +129,9 @@ class Pool:
                 heappush(self._idle[block.size], block)
 
     def _create(self, size: int) -> Block:
-        allowed = max(_SLACK * max(self._peak, self._used + size), _ALWAYS_KEPT)
+        self._missed += size if size in self._given_up else 0
+        peak = max(self._peak, self._used + size)
+        allowed = max(min(_SLACK * peak + self._missed, _MOST_SLACK * peak), _ALWAYS_KEPT)
         self._shrink(min(allowed, self.capacity) - size)
         handle = self._allocate(size)
         if handle is None:
@@ -154,6 +161,7 @@ class Pool:
                 break
             heappop(self._idle[block.size]).handle.destroy()
             self._held -= block.size
+            self._given_up.add(block.size)
 
 
 def _capacity(runner: NativeRunner) -> float:
