@@ -15,7 +15,7 @@ fn sum_block(start: u32, stop: u32) -> Cells {
   var seen = vec4u();
   for (var k = start; k < stop; k++) {
     let weights = fetch_a(k);
-    let values = fetch_b(k);
+    let values = value_b(fetch_b(k), k);
     seen = joined(seen, joined(range_of_a(weights), range_of_b(values)));
     // @unroll
     for (var row = 0u; row < ROWS; row++) {
@@ -26,7 +26,7 @@ fn sum_block(start: u32, stop: u32) -> Cells {
     sums = Cells();
     for (var k = start; k < stop; k++) {
       let weights = fetch_a(k);
-      var values = fetch_b(k);
+      var values = value_b(fetch_b(k), k);
       for (var lane = 0u; lane < 4u; lane++) {
         // @unroll
         for (var row = 0u; row < ROWS; row++) {

@@ -92,22 +92,19 @@ fn fetch_a(k: u32) -> vec4u {
   return vec4u(a[at.x], a[at.y], a[at.z], a[at.w]);
 }
 
-fn fetch_b(k: u32) -> vec4u {
-  let term = digits(first_k + k, params.taps);
-  let moved = term * params.dilations;
+fn is_inside(k: u32) -> vec4<bool> {
+  let moved = digits(first_k + k, params.taps) * params.dilations;
   var inside = (corners[0] + moved.x < params.sizes.xxxx) & (corners[1] + moved.y < params.sizes.yyyy);
   if VOLUME {
     inside &= corners[2] + moved.z < params.sizes.zzzz;
   }
-  let at = lines_b + dot(term, params.k_steps);
-  var values = vec4u();
-  // @unroll
-  for (var lane = 0u; lane < 4u; lane++) {
-    if inside[lane] {
-      values[lane] = b[at[lane]];
-    }
-  }
-  return values;
+  return inside;
+}
+
+// Padding loads some word too, since a load in a branch is waited for at once.
+fn fetch_b(k: u32) -> vec4u {
+  let at = select(vec4u(), lines_b + dot(digits(first_k + k, params.taps), params.k_steps), is_inside(k));
+  return vec4u(b[at.x], b[at.y], b[at.z], b[at.w]);
 }
 
 fn value_a(fetched: vec4u, k: u32) -> vec4u {
@@ -115,7 +112,7 @@ fn value_a(fetched: vec4u, k: u32) -> vec4u {
 }
 
 fn value_b(fetched: vec4u, k: u32) -> vec4u {
-  return fetched;
+  return select(vec4u(), fetched, is_inside(k));
 }
 
 fn place(row: u32, columns: vec4u) -> vec4u {

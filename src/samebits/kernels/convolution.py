@@ -25,12 +25,11 @@ from samebits.reference.convolution import Axes, Axis, phases, result_shape
 from samebits.reference.fused import BLOCK
 from samebits.reference.shapes import Shape
 
-# The most outputs in a group for the depthwise kernel; its workgroup; and the invocations that
-# keep a big GPU busy.
-_FEW_ROWS, _THREADS, _ENOUGH = 4, 128, 1 << 17
+# The most outputs in a group for the depthwise kernel, and its workgroup.
+_FEW_ROWS, _THREADS = 4, 128
 
-# What splitting costs, in terms: for the further dispatch, and for each sum that it stores.
-_SPLIT_COST, _SUM_COST = 10**8, 80
+# What keeps a big GPU busy: invocations of that kernel, and medium tiles.
+_ENOUGH, _ENOUGH_TILES = 1 << 17, 192
 
 
 class _Product(NamedTuple):
@@ -82,7 +81,7 @@ def convolve(
     transposed: bool,
     variant: str | None = None,
 ) -> Tensor:
-    """A variant is "depthwise" or a tile, with "-split" after it or not. All give one result."""
+    """A variant is "depthwise", "small" or "medium", maybe with "-split". All give one result."""
     shape = result_shape(x.shape, weight.shape, axes)
     parts, gaps = phases(weight.shape[3:], axes, transposed)
     out = _zeros(program, shape) if gaps else program.empty(shape, FLOAT32, "conv")
@@ -153,17 +152,15 @@ def _blocks_at_once(program: Program, product: _Product) -> int:
 
 def _choose(product: _Product, blocks: int) -> str:
     batch, groups, rows, *places = product.out.shape
-    columns, depth = batch * math.prod(places), product.depth
+    columns = batch * math.prod(places)
     if rows <= _FEW_ROWS:
         idle = groups * ceil_div(columns, 4) < _ENOUGH
         return "depthwise-split" if idle and blocks > 1 else "depthwise"
-    costs = {tile: depth * tiles.cost(tile, rows, columns, groups) for tile in tiles.TILES}
-    if blocks > 1:
-        rounds, sums = ceil_div(depth, blocks * BLOCK), blocks * product.out.layout.size
-        for tile in tiles.TILES:
-            cost = BLOCK * tiles.cost(tile, rows, columns, groups * blocks)
-            costs[f"{tile}-split"] = rounds * (cost + _SPLIT_COST + _SUM_COST * sums)
-    return min(costs, key=costs.__getitem__)
+    count = math.prod(tiles.TILES["medium"].grid(rows, columns, groups))
+    split = blocks > 1 and count < _ENOUGH_TILES
+    filled = min(rows, columns) > tiles.SMALL.rows
+    kind = "medium" if filled and 2 * count * (blocks if split else 1) >= _ENOUGH_TILES else "small"
+    return f"{kind}-split" if split else kind
 
 
 def _split(program: Program, product: _Product, kind: str, most: int) -> None:

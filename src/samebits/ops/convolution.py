@@ -12,7 +12,6 @@ from samebits.graph.nodes import Primitive, Ref, Spec
 from samebits.graph.tracing import Example, Tracer, variants
 from samebits.kernels import convolution as kernels
 from samebits.kernels.program import BINDING_WORDS
-from samebits.kernels.tiles import TILES
 from samebits.reference import convolution as reference
 from samebits.reference import shapes
 from samebits.reference.convolution import Axes, Axis
@@ -103,8 +102,6 @@ def _small(trace: Tracer) -> Ref:
     return _call(trace, "small-split", x, weight, Axis(2, 1, 1, 1))
 
 
-_OTHER_TILES = [tile for tile in TILES if tile != "small"]
-
 CONV: Primitive = Primitive(
     "conv",
     _rule,
@@ -113,7 +110,7 @@ CONV: Primitive = Primitive(
     compiled=cpu.convolve,
     examples=[
         *variants("conv-edges", _edges, "small", "depthwise", also_soft=["small-split"]),
-        *variants("conv-tiles", _tiles, "small", *_OTHER_TILES),
+        *variants("conv-tiles", _tiles, "small", "medium"),
         *variants("conv-volume", _volume, "small", "depthwise"),
         Example("conv-small", _small, ("soft",), small=True),
     ],

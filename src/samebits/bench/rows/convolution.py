@@ -37,8 +37,11 @@ class Layer(NamedTuple):
         )
 
 
+STEM = Layer(3, 64, 224, 7, 2)
+
+
 def resnet(depths: Sequence[int], widening: int) -> Iterator[Layer]:
-    yield Layer(3, 64, 224, 7, 2)
+    yield STEM
     channels, side = 64, 56
     for stage, depth in enumerate(depths):
         width = 64 << stage
@@ -77,7 +80,8 @@ def _numpy(layer: Layer, x: Any, weight: Any, gradient: Any = None) -> Any:
     if gradient is None:
         return result
     lines = gradient.reshape(len(x), *rows.shape[:2], -1)
-    np.matmul(rows.mT, lines)
+    if layer != STEM:
+        np.matmul(rows.mT, lines)
     return (lines @ patches.mT).sum(0).reshape(weight.shape)
 
 
@@ -85,7 +89,8 @@ def _torch(torch: Any, layer: Layer, x: Any, weight: Any, gradient: Any = None) 
     result = torch.conv2d(x, weight, **layer.options)
     if gradient is None:
         return result
-    torch.nn.grad.conv2d_input(x.shape, weight, gradient, **layer.options)
+    if layer != STEM:
+        torch.nn.grad.conv2d_input(x.shape, weight, gradient, **layer.options)
     return torch.nn.grad.conv2d_weight(x, weight.shape, gradient, **layer.options)
 
 
@@ -93,16 +98,17 @@ def _ours(layer: Layer, x: Any, weight: Any, gradient: Any = None) -> Any:
     result = nn.conv(x, weight, **layer.options)
     if gradient is None:
         return result
-    nn.conv_input_gradient(gradient, weight, x.shape, **layer.options)
+    if layer != STEM:
+        nn.conv_input_gradient(gradient, weight, x.shape, **layer.options)
     return nn.conv_weight_gradient(gradient, x, weight.shape, **layer.options)
 
 
 def _network(
     name: str, layers: Sequence[Layer], batch: int, gradient: str | None = None
 ) -> Callable[[float], Work]:
-    """Every layer in turn, each on the start of the same inputs. The last result is kept.
+    """Every layer, each on the start of the same inputs. The first goes last, and is kept.
 
-    With the kind of a `gradient`, each layer's two gradients follow it, as in training.
+    With the kind of a `gradient`, each layer's gradients follow it: an image needs none.
     """
 
     def work(fraction: float) -> Work:
@@ -112,10 +118,13 @@ def _network(
         sizes = np.max([list(map(math.prod, layer.shapes(images))) for layer in kept], 0).tolist()
 
         def each(function: Callable[..., Any], *flat: Any) -> Any:
-            for layer in kept:
+            def call(layer: Layer) -> Any:
                 pairs = zip(flat, layer.shapes(images), strict=False)
-                result = function(layer, *[x[: math.prod(n)].reshape(n) for x, n in pairs])
-            return result
+                return function(layer, *[x[: math.prod(n)].reshape(n) for x, n in pairs])
+
+            for layer in kept[:0:-1]:
+                call(layer)
+            return call(kept[0])
 
         kinds = ["relu", "normal", gradient] if gradient else ["relu", "normal"]
         return Work(
