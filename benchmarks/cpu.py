@@ -78,6 +78,10 @@ def rows() -> Iterator[Row]:
     for queries in (1024, 1):
         shapes = [(queries, 32, 64), (1024, 8, 64), (1024, 8, 64)]
         yield Row(f"attention {queries}×1024, 32 heads", shapes, sb.attention, attention)
+    for channels, side, groups in ((64, 56, 1), (256, 14, 1), (144, 56, 144)):
+        shapes = [(8, channels, side, side), (channels, channels // groups, 3, 3)]
+        both = [partial(f, padding=1, groups=groups) for f in (sb.nn.conv, torch.conv2d)]
+        yield Row(f"conv 3×3, 8·{channels}·{side}²{', depthwise' * (groups > 1)}", shapes, *both)
     yield Row("add 576", [(576,)] * 2, operator.add, operator.add)
 
 

@@ -14,6 +14,7 @@ from samebits.graph.tracing import Tracer
 from samebits.kernels.lowering import lower
 from samebits.kernels.program import BINDING_WORDS, MAX_WORKGROUPS, Program
 from samebits.ops.convolution import CONV
+from samebits.runtime.executable import share_by_liveness
 from tests.kernels.test_guards import case_named, edited, run_plan
 from tests.ops.test_products import device_on, laid_out
 from tests.values import FLAVOURS, assert_same_bits, floats
@@ -249,7 +250,11 @@ def test_a_case_fails_without_the_depthwise_guard(swiftshader):
 def test_large_layers_keep_to_the_limits_in_few_dispatches(x, weight, axis):
     trace, program = Tracer(), Program("auto")
     operands = [trace.view(dense(shape), sb.float32) for shape in (x, weight)]
-    lower(program, trace.graph([trace(CONV, *operands, axes=(axis, axis), transposed=False)]))
+    graph = trace.graph([trace(CONV, *operands, axes=(axis, axis), transposed=False)])
+    inputs, outputs, _ = lower(program, graph)
+    data = {each.buffer: 4 * each.words for each in (*inputs, *outputs)}
+    scratch = {name: each for name, each in program.buffers.items() if name not in data}
+    assert sum(share_by_liveness(program.dispatches, scratch)[1]) <= sum(data.values())
     assert len(program.dispatches) <= 400
     for dispatch in program.dispatches:
         assert max(dispatch.workgroups) <= MAX_WORKGROUPS
