@@ -26,7 +26,7 @@ def main(name="gpt2", device="auto", steps=8, alone=nullcontext):
     torch.manual_seed(0)
     with torch.device("samebits"):
         model = GPT2LMHeadModel(config).train()
-    optimizer = torch.optim.AdamW(model.parameters(), lr=1e-4)
+    optimizer = torch.optim.AdamW(model.parameters(), lr=1e-4, foreach=True)
 
     def train(count, log=None):
         started = time.perf_counter()

@@ -41,7 +41,7 @@ def batch(step):
 torch.manual_seed(0)
 with torch.device("samebits"):
     model = Sorter()
-optimizer = torch.optim.AdamW(model.parameters(), lr=3e-3)
+optimizer = torch.optim.AdamW(model.parameters(), lr=3e-3, foreach=True)
 schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1.0, 0.05, total_iters=1000)
 
 with sbt.Log(FOLDER, model, optimizer, checkpoint_every=250, also=[schedule], resume=True) as log:
@@ -50,7 +50,7 @@ with sbt.Log(FOLDER, model, optimizer, checkpoint_every=250, also=[schedule], re
         loss = nn.functional.cross_entropy(model(x).flatten(0, 1), x.sort().values.flatten())
         optimizer.zero_grad()
         loss.backward()
-        nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True)
         optimizer.step()
         schedule.step()
         log.step(loss=loss)
