@@ -7,6 +7,8 @@ import pytest
 
 from samebits.resources import ROOT
 
+INDEXED = ("gather", "scatter", "searchsorted", "paste", "rope", "attention")
+
 
 def mutate(*arguments):
     command = [sys.executable, "-m", "tests.training.mutating", *arguments]
@@ -15,9 +17,10 @@ def mutate(*arguments):
 
 
 def test_the_primitives_that_take_indices():
-    mutate("cpu", "24", "gather", "scatter", "searchsorted", "paste", "attend", "rope", "attention")
+    mutate("cpu", "24", "attend", *INDEXED)
 
 
 @pytest.mark.long
 def test_every_primitive():
     mutate("cpu", "100")
+    mutate("lavapipe", "12", *INDEXED)

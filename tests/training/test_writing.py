@@ -124,7 +124,10 @@ def test_one_writer_at_a_time(log, tmp_path):
         Run().write(log, resume=True)
     with pytest.raises(InputError, match="another log is open"):
         run.write(tmp_path / "other")
+    inherited = os.dup(writer._chain.fileno())
     writer.close()
+    Run().write(log, resume=True)
+    os.close(inherited)
 
 
 def test_views_ties_and_values_kept_on_the_device(tmp_path, monkeypatch):

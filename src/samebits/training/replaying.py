@@ -11,6 +11,7 @@ from samebits.training.format.chain import float_of
 from samebits.training.format.files import BATCHES
 from samebits.training.format.log import Log
 from samebits.training.format.replays import LONGEST_TEXT, Replayed
+from samebits.training.format.state import Form
 
 # For one step, with any compiling; and for the subprocess to start.
 STEP_SECONDS = 600.0
@@ -58,6 +59,7 @@ class _Replayer:
     def __init__(self, log: Log, device: str, seconds: float) -> None:
         self._log, self._seconds, self._next = log, seconds, -1
         self._where = log.folder.absolute(), device
+        self._sent: dict[tuple[str, Form], int] = {}
         self._worker = Worker()
         try:
             self.name = self._worker.call(STEP_SECONDS, stepping.device_name, *self._where)
@@ -74,13 +76,15 @@ class _Replayer:
                 raise _Differs(f"{checkpoint.name} is not the state that was signed")
 
     def confirm(self, step: int) -> None:
-        signed, host = self._log.chain.steps[step], []
-        for number, place in enumerate(self._log.places(step)):
-            if (value := self._log.value(place, number)) is None:
+        signed, host = self._log.chain.steps[step], list[bytes | int]()
+        keys = list(zip(signed.host, self._log.wiring(step).host, strict=True))
+        for number, (place, key) in enumerate(zip(self._log.places(step), keys, strict=True)):
+            value = self._sent[key] if key in self._sent else self._log.value(place, number)
+            if value is None:
                 cure = f"--inputs names a folder that has its {BATCHES}"
                 raise SamebitsError(f"its values from the host are withheld; {cure}")
             host.append(value)
-        call = self._worker.call
+        call, self._sent = self._worker.call, {key: number for number, key in enumerate(keys)}
         root, loss = call(self._seconds, stepping.advance, *self._where, signed.graph, host)
         if loss and signed.loss and loss != signed.loss:
             here, there = (f"{float_of(bits):.9g}" for bits in (loss, signed.loss))

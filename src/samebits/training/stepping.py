@@ -45,6 +45,7 @@ class _Stepper:
         self.roots = Roots(self.device, 1)
         self.table: Table = {}
         self.state: dict[str, Data] = {}
+        self.host: list[Data] = []
         self.ready: Callable[[str], _Ready] = lru_cache(_GRAPHS_KEPT)(self._prepare)
 
     def store(self, form: Form, data: bytes) -> Data:
@@ -90,14 +91,22 @@ def restore(folder: Path, device: str, checkpoint: Checkpoint | None) -> str:
     return stepper.outcome()[0]
 
 
-def advance(folder: Path, device: str, graph: str, host: Sequence[bytes]) -> tuple[str, str | None]:
-    """Runs one step, and gives the root and the bits of the loss."""
+def advance(
+    folder: Path, device: str, graph: str, host: Sequence[bytes | int]
+) -> tuple[str, str | None]:
+    """Runs one step, and gives the root and the bits of the loss.
+
+    A host value is its bytes, or its number in the step before: a data set is sent only once.
+    """
     stepper = _stepper(folder, device)
     wiring, inputs, run = stepper.ready(graph)
     for source, form in zip(wiring.inputs, inputs, strict=True):
         if not form.fits(given := wiring.form_of(source, stepper.table) or LOSS):
             raise InputError(f"its graph takes {form} where it is given {given}")
-    values = [stepper.store(form, data) for form, data in zip(wiring.host, host, strict=True)]
+    values = stepper.host = [
+        stepper.host[data] if isinstance(data, int) else stepper.store(form, data)
+        for form, data in zip(wiring.host, host, strict=True)
+    ]
     found: dict[str, Sequence[Data] | dict[str, Data]] = {"host": values, "state": stepper.state}
 
     def data_of(source: Source) -> Data:

@@ -76,7 +76,7 @@ class Writer:
                 raise InputError(f"{self._batches}: it has another log's batches")
             folder.mkdir(parents=True, exist_ok=True)
             self._chain = self._appending(path)
-            _lock(self._chain, folder)
+            self._stack.enter_context(_locked(self._chain, folder))
             self._journal.recording = True
             self._stack.callback(self._stop_recording)
             if signed_size(files.contents(folder, files.CHAIN, files.LARGEST_CHAIN)):
@@ -292,13 +292,18 @@ def _sync_folder(folder: Path) -> None:
             os.close(descriptor)
 
 
-def _lock(file: IO[bytes], folder: Path) -> None:
-    if sys.platform != "win32":
-        import fcntl
+@contextmanager
+def _locked(file: IO[bytes], folder: Path) -> Iterator[None]:
+    """Closing would not unlock it, while a data loader's forked workers have it open too."""
+    with ExitStack() as stack:
+        if sys.platform != "win32":
+            import fcntl
 
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(f"{folder}: another process is writing this log") from None
-        except OSError:  # Some shared file systems have no locks.
-            pass
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                stack.callback(fcntl.flock, file, fcntl.LOCK_UN)
+            except BlockingIOError:
+                raise InputError(f"{folder}: another process is writing this log") from None
+            except OSError:  # Some shared file systems have no locks.
+                pass
+        yield

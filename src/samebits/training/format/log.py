@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from samebits.evidence.format.causes import Rejected
@@ -29,14 +30,17 @@ class Log:
     def checkpoint(self, step: int) -> Checkpoint:
         return Checkpoint(step, self.wiring(step).table)
 
+    @cached_property
+    def _first(self) -> Checkpoint:
+        return self.checkpoint(0)
+
     def places(self, step: int) -> list[Stored]:
         return list(self.index.places(step, self.wiring(step), self.chain.steps[step].host))
 
     def value(self, place: Stored, number: int) -> bytes | None:
         """A step's host value of that number, or None if it is withheld."""
         if place.name is not None:
-            data = b"".join(self.checkpoint(0).chunks(self.folder, [place.name], place.size))
-            return checked(data, place, number)
+            return checked(self._first.unchecked(self.folder, place.name), place, number)
         return read_value(self.batches, place, number) if self.batches else None
 
     def check(self, stretches: Iterable[range]) -> None:

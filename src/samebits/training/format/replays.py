@@ -20,6 +20,9 @@ from samebits.training.format.chain import Chain, read_chain
 
 LONGEST_TEXT = 4096
 
+# A zip's list of so few members, and its comment.
+_LARGEST_END = 2**17
+
 
 class Replayed(NamedTuple):
     """Of the steps from `first` to `last`, so many `agreed`. `fault` says why the next did not."""
@@ -69,13 +72,17 @@ def write_replays(
 
 
 def holds_replays(path: Path) -> bool:
-    """A pipe is not looked into, since it can be read only once."""
-    if not (path.is_file() or path.is_dir()):
-        return False
+    """Any other bundle is told by a glance at its end. A pipe can be read only once."""
+    if not path.is_file():
+        return (path / REPLAYS).exists()
     try:
+        with path.open("rb") as file:
+            file.seek(max(path.stat().st_size - _LARGEST_END, 0))
+            if REPLAYS.encode() not in file.read():
+                return False
         with open_archive(path) as archive:
             return REPLAYS in archive.sizes
-    except Rejected:
+    except (Rejected, OSError):
         return False
 
 

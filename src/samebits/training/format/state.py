@@ -101,6 +101,14 @@ class Checkpoint:
                 for left in range(self.table[name].nbytes, 0, -most):
                     yield file.read(min(left, most))
 
+    def unchecked(self, folder: Path, name: str) -> bytes:
+        """What stands in one tensor's place, for a caller that knows its hash."""
+        with opened(folder, self.name) as file:
+            if file.seek(0, 2) != self._size:
+                raise Rejected("changed-member", f"{self.name} does not hold this step's tensors")
+            file.seek(len(self.header) + self._starts[name])
+            return file.read(self.table[name].nbytes)
+
     def tensors(self, folder: Path) -> Iterator[tuple[str, bytes]]:
         names = [name for name, form in self.table.items() if form.size]
         return zip(names, self.chunks(folder, names, self._size), strict=True)
