@@ -125,3 +125,44 @@ def test_the_example_is_killed_and_goes_on_to_the_published_state(tmp_path):
     out = subprocess.check_output([*command, "20"], **options)
     published = open_log(ROOT / "results" / "published" / "logs" / "sorter", None)
     assert out.split()[-1] == published.chain.steps[20].root
+
+
+class Mixed(torch.nn.Module):
+    """A tie, a weight in another layout, a half, an empty buffer, and a weight that is frozen."""
+
+    def __init__(self):
+        super().__init__()
+        self.conv = torch.nn.Conv2d(2, 4, 2).to(memory_format=torch.channels_last)
+        self.a, self.b = torch.nn.Linear(4, 4), torch.nn.Linear(4, 4)
+        self.b.weight = self.a.weight
+        self.b.bias.requires_grad_(False)
+        self.register_buffer("scale", torch.ones(4, dtype=torch.bfloat16))
+        self.register_buffer("nothing", torch.zeros(0))
+
+    def forward(self, x):
+        return self.b(self.a(self.conv(x).flatten(1)).tanh()) * self.scale
+
+
+def test_accumulation_an_average_and_data_on_the_device_resume_and_replay(tmp_path):
+    def train(path, steps):
+        torch.manual_seed(0)
+        with torch.device("samebits"):
+            model, data, average = Mixed(), torch.rand(20, 2, 2, 2), Mixed()
+        optimizer = torch.optim.NAdam(model.parameters())
+        schedule = torch.optim.lr_scheduler.MultiStepLR(optimizer, [1, 3])
+        with sbt.Log(path, model, optimizer, also=[schedule, average], resume=True) as log:
+            for _ in range(log.steps, steps):
+                optimizer.zero_grad(set_to_none=False)
+                for _ in range(2):
+                    (loss := model(data[torch.randint(20, (3,))]).square().mean()).backward()
+                optimizer.step()
+                schedule.step()
+                with torch.no_grad():
+                    average.a.weight.lerp_(model.a.weight, 0.1)
+                log.step(loss=loss)
+        return log.digest
+
+    train(tmp_path / "parts", 2)
+    assert train(tmp_path / "parts", 4) == train(tmp_path / "whole", 4)
+    found = verify(tmp_path / "parts", replay=True, adapter="reference")
+    assert found.replayed and found.document["seeded"] and not found.document["warnings"], found

@@ -177,7 +177,7 @@ class Log:
             for name, x in own.items():
                 x.copy_(tensors.pop(name))
         if self._optimizer:
-            self._optimizer.load_state_dict(resuming.restored(saved["optimizer"], tensors))
+            resuming.load_optimizer(self._optimizer, resuming.restored(saved["optimizer"], tensors))
         for each, state in zip(self._also, saved["also"], strict=True):
             each.load_state_dict(resuming.restored(state, tensors))
         torch.set_rng_state(resuming.restored(saved["cpu"], {}))

@@ -57,3 +57,13 @@ def restored(document: Any, tensors: Mapping[str, Tensor]) -> Any:
         return _SEQUENCES[kind](restored(each, tensors) for each in x)
     items = {restored(key, tensors): restored(value, tensors) for key, value in x}
     return Counter(items) if kind == "counter" else items
+
+
+def load_optimizer(optimizer: Any, saved: Mapping[str, Any]) -> None:
+    """torch gives each tensor its weight's type and device, which would change the next step."""
+    optimizer.load_state_dict(saved)
+    for group, numbered in zip(optimizer.param_groups, saved["param_groups"], strict=True):
+        for weight, number in zip(group["params"], numbered["params"], strict=True):
+            for key, x in saved["state"].get(number, {}).items():
+                if isinstance(x, torch.Tensor):
+                    optimizer.state[weight][key] = x
