@@ -17,6 +17,7 @@ from tests.wgsl.kernels import hardened, kernel, marked_lines, plan_of, words_fr
 from tests.wgsl.programs import SEED_PROGRAM, mutated, random_float_plan, random_plan
 from tests.wgsl.test_drivers import HAZARDS
 from tests.wgsl.test_floats import EXACT, NEAR, READ, WORDS, interpreted, mapped, pairs
+from tests.wgsl.test_parser import NESTINGS
 from tests.wgsl.test_reach import AROUND
 
 ARITHMETICS = ["soft", "auto"]
@@ -295,6 +296,28 @@ def test_what_cannot_be_hardened_is_refused_with_its_line(kind, before, body):
         harden(Module("k.wgsl", source := kernel(body, before)))
     finding = raised.value.findings[0]
     assert (finding.kind, [finding.at.line]) == (kind, marked_lines(source))
+
+
+@pytest.mark.parametrize("shape", NESTINGS)
+def test_deep_nesting_is_hardened(shape):
+    plan = plan_of(NESTINGS[shape](300))
+    assert words_from(InterpreterRunner(), hardened(plan, "soft")) == interpreted(plan).tolist()
+
+
+def test_copies_of_functions_stop_at_the_limit_of_a_module():
+    long = "x" * 9999
+    kinds = "".join(f"struct S{k + 1} {{ a: S{k}, b: S{k} }}" for k in range(30))
+    calls = "".join(
+        f"fn f{k + 1}(p: ptr<storage, S{k + 1}>) {{ f{k}(&p.a); f{k}(&p.b); let {long} = 1; }}"
+        for k in range(30)
+    )
+    before = f"alias S0 = u32; {kinds} @group(1) @binding(0) var<storage> s: S30;"
+    with pytest.raises(Rejected, match="limit: hardened, the module is over"):
+        harden(
+            Module(
+                "k.wgsl", kernel("f30(&s);", f"{before} fn f0(p: ptr<storage, S0>) {{}} {calls}")
+            )
+        )
 
 
 def test_an_entry_point_that_is_not_asked_for_may_stay_as_written():

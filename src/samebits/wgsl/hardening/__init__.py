@@ -12,7 +12,7 @@ from samebits.wgsl.hardening.declarations import Declarations
 from samebits.wgsl.hardening.floats import Arithmetic
 from samebits.wgsl.hardening.output import Output
 from samebits.wgsl.hardening.spelling import check_buffer
-from samebits.wgsl.interface import entry_points
+from samebits.wgsl.interface import entry_points, override_keys
 from samebits.wgsl.limits import deep_recursion
 from samebits.wgsl.pipeline import CheckedModule, checked
 from samebits.wgsl.semantics.spelling import render_stage
@@ -48,7 +48,7 @@ def harden(
     values = {
         n: node for n, item in unit.declared.items() if isinstance(node := item.node, s.Value)
     }
-    overrides = [name for name, node in values.items() if node.keyword == "override"]
+    overrides = override_keys(module)
     left = [name for name in entry_points(module) if name not in entries]
     left += [name for name, item in unit.declared.items() if render_stage(item.node)]
     # A host may name an override or a binding that nothing uses.

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from samebits.wgsl import ir
 from samebits.wgsl.drivers import before_exits
-from samebits.wgsl.hardening.lines import braced
-from samebits.wgsl.hardening.output import Output
+from samebits.wgsl.hardening.lines import braced, wrapped
+from samebits.wgsl.hardening.output import WORDS, Output
 from samebits.wgsl.hardening.spelling import Spelling
 from samebits.wgsl.types import I32, Type, Vector
 
@@ -32,16 +32,25 @@ class Cures:
         self._reads: dict[object, str] = {}
 
     def division(self, sign: str, kind: Type) -> str:
-        spelt = self._type(kind)
+        if isinstance(kind, Vector):
+            return self.by_component(sign, [kind, kind], kind)
         if sign == "%":
-            quotient = f"{self.division('/', kind)}(a, b)"
-            body = f"return select(a - b * {quotient}, {spelt}(0), b == {spelt}(0));"
-            return self._add(f"sb_rem_{spelt}", [kind, kind], kind, [body])
-        unsafe = f"b == {spelt}(0)"
-        if kind.scalar == I32:
-            unsafe = f"({unsafe}) | ((a == {spelt}(-0x80000000)) & (b == {spelt}(-1)))"
-        body = f"return a / select(b, {spelt}(1), {unsafe});"
-        return self._add(f"sb_div_{spelt}", [kind, kind], kind, [body])
+            body = f"return select(a - b * {self.division('/', kind)}(a, b), 0, b == 0);"
+        else:
+            unsafe = "(b == 0) | ((a == -0x80000000) & (b == -1))" if kind == I32 else "b == 0"
+            body = f"return a / select(b, 1, {unsafe});"
+        return self._add(f"sb_{WORDS[sign]}_{kind}", [kind, kind], kind, [body])
+
+    def by_component(self, sign: str, kinds: list[Type], result: Vector) -> str:
+        """An operator on vectors of one size."""
+        form = {"unary ~": "~a.{0}"}.get(sign, f"(a.{{0}} {sign} b.{{0}})")
+        if sign in ("/", "%"):
+            form = self.division(sign, result.element) + "(a.{0}, b.{0})"
+        elif sign in ("<<", ">>"):
+            form = f"a.{{0}} {sign} (b.{{0}} & 31u)"
+        parts = ", ".join(map(form.format, "xyzw"[: result.count]))
+        body = wrapped(f"return {self._type(result)}({parts});")
+        return self._add(f"sb_{WORDS[sign]}_{self._type(kinds[0])}", kinds, result, body)
 
     def pack(self, node: ir.Operation) -> str:
         body = f"return {node.name}(a);"
@@ -49,9 +58,8 @@ class Cures:
 
     def with_component(self, kind: Vector, index: Type) -> str:
         """It takes an index, a component and a vector, in the order in which they are evaluated."""
-        spelt, places = self._type(kind), self._type(Vector(index.scalar or I32, kind.count))
-        numbers = ", ".join(map(str, range(kind.count)))
-        body = f"return select(c, {spelt}(b), {places}({numbers}) == {places}(a));"
+        spelt, tests = self._type(kind), ", ".join(f"a == {k}" for k in range(kind.count))
+        body = f"return select(c, {spelt}(b), vec{kind.count}({tests}));"
         name = f"sb_set_{spelt.replace('<bool>', 'b')}_{index}"
         return self._add(name, [index, kind.element, kind], kind, [body])
 

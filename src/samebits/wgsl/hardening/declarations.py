@@ -40,6 +40,7 @@ class Declarations:
         self._source = source
         self._output = output
         self._buffers = buffers
+        self._keys = override_keys(source.module)
         self._spelling = spelling = Spelling(output, comments, buffers.values())
         self._variables: dict[ir.Variable, str] = {}
         self._functions: dict[object, str] = {}
@@ -68,7 +69,7 @@ class Declarations:
             declarations.expressions(item).initializer(item.node),
         )
         assert isinstance(meant, ir.Constant)
-        key = override_keys(self._source.module)[name]
+        key = self._keys[name]
         text = f"{'' if key == name else f'@id({key}) '}override {name}: {meant.type}"
         if isinstance(default, ir.Constant) and default.type == F32 and default.value is not None:
             digits, power = number_of(default.value).hex().split("p")
@@ -89,10 +90,8 @@ class Declarations:
             spelt = self._spelling.type(kind)
             if isinstance(kind, Array) and kind.overridden:
                 spelt = f"array<{self._spelling.type(kind.element)}, ({self._fixed(kind.length)})>"
-            rest, first = "", variable.initial
-            if variable.space == "private":
-                known = first and not first.overridden and self._value(first)
-                rest = f" = {known or self._spelling.zero(kind)}"
+            first = variable.initial
+            rest = f" = {self._value(first)}" if first and not first.overridden else ""
             self._output.add(
                 name, "\n".join(wrapped(f"{marks}var<{space}> {name}: {spelt}{rest};"))
             )
@@ -125,6 +124,7 @@ class Declarations:
                 mark = f"@builtin({named.builtin}) " if named.builtin else ""
                 parameters.append(f"{mark}{own}: {spelt(named.type)}")
                 statements.expressions.values[named], by_name[own] = own, named
+        statements.expressions.varying.update(function.parameters if function.is_entry else ())
         body, marks = statements.body(function.body), []
         if function.is_entry:
             inputs, sizes = Inputs(by_name), self._workgroup_size(name)

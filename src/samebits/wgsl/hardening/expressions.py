@@ -15,6 +15,7 @@ from samebits.wgsl.hardening.output import Output
 from samebits.wgsl.hardening.spelling import Spelling
 from samebits.wgsl.operations import ONES, flat
 from samebits.wgsl.types import (
+    BOOL,
     F32,
     I32,
     U32,
@@ -37,6 +38,9 @@ _TIGHTER = {
     **dict.fromkeys(("&&", "||"), (*_PRODUCTS, *_SUMS, *_COMPARISONS)),
 }
 _CHAINS = (_PRODUCTS, _SUMS, ("&",), ("|",), ("^",), ("&&",), ("||",))
+
+# SwiftShader gets these wrong when it works them out itself, on a vector with a zero in it.
+_MISFOLDED = ("|", "^", "unary ~", "/", "%", "<<", ">>", *_COMPARISONS)
 
 
 class Text(NamedTuple):
@@ -121,7 +125,16 @@ class Expressions:
         self._spelling = context.spelling
         self.values: dict[ir.Named, str] = {}
         self.paths: dict[ir.Named | ir.Variable, Path] = {}
+        self.varying: set[ir.Named] = set()
         self._overridden = False
+
+    def varies(self, node: ir.Expression) -> bool:
+        """Whether it plainly depends on the inputs, so that no compiler can work it out."""
+        return any(
+            (isinstance(each, ir.Use) and each.named in self.varying)
+            or (isinstance(each, ir.Load) and each.view.space not in ("function", "private"))
+            for each in node.walk()
+        )
 
     def value(self, node: ir.Expression) -> Text:
         match node:
@@ -233,10 +246,16 @@ class Expressions:
             same = spelt == self._spelling.type(node.operands[0].type)
             return operands[0] if same else call(spelt, operands)
         if at_run_time:
-            if name in ("/", "%") and not _is_safe_division(node):
+            misfolded = name in _MISFOLDED and node.scalar != BOOL and isinstance(kind, Vector)
+            misfolded = misfolded and not self.varies(node)
+            if name in ("/", "%") and (misfolded or not _is_safe_division(node)):
                 pairs = zip(operands, node.operands, strict=True)
                 both = [text if x.type == kind else call(spelt, [text]) for text, x in pairs]
                 return call(cures.division(name, kind), both)
+            if misfolded and isinstance(kind, Vector):
+                return call(
+                    cures.by_component(name, [x.type for x in node.operands], kind), operands
+                )
             if name in ("<<", ">>") and not _is_below_32(node.operands[1]):
                 mask = "31u" if kind.scalars == 1 else f"vec{kind.scalars}u(31u)"
                 return infix(name, operands[0], infix("&", operands[1], Text(mask)))

@@ -10,16 +10,11 @@ from samebits.scalar.function import Function
 from samebits.scalar.simplifying import for_adapters
 from samebits.wgsl.floats.steps import is_componentwise, result_steps, traced
 from samebits.wgsl.hardening.lines import braced, wrapped
-from samebits.wgsl.hardening.output import Output
+from samebits.wgsl.hardening.output import WORDS, Output
 from samebits.wgsl.hardening.spelling import Spelling
 from samebits.wgsl.types import I32, Matrix, Scalar, Struct, Type, Vector
 
 Arithmetic = Literal["soft", "auto"]
-
-_NAMES = {
-    **{"+": "add", "-": "sub", "*": "mul", "product": "mul", "/": "div", "%": "rem"},
-    **{"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge", "unary -": "neg"},
-}
 
 _INTEGER_STEPS = {
     "add": "({0} + {1})",
@@ -60,7 +55,7 @@ class Floats:
     def function(self, name: str, kinds: tuple[Type, ...], result: Type, *, uniform: bool) -> str:
         """A `uniform` one is `soft` in any module, since to WGSL the pins are not uniform."""
         soft = uniform or self._arithmetic == "soft"
-        word = _NAMES.get(name, name.replace(" ", "_"))
+        word = WORDS.get(name, name.replace(" ", "_"))
         word = f"{kinds[0].scalar}_{word}" if name == "to f32" else word
         shapes = [_shape(kind) for kind in kinds]
         shapes = [] if set(shapes) == {"1"} else shapes[:1] if len(set(shapes)) == 1 else shapes

@@ -17,6 +17,13 @@ from samebits.wgsl.semantics.expressions import TYPE_NAMES
 # The names of all that hardening adds begin so.
 PREFIXES = ("sb_", "SB_")
 
+# What an operator is called in the name of a function.
+WORDS = {
+    **{"+": "add", "-": "sub", "*": "mul", "product": "mul", "/": "div", "%": "rem"},
+    **{"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"},
+    **{"|": "or", "^": "xor", "<<": "shl", ">>": "shr", "unary -": "neg", "unary ~": "not"},
+}
+
 # WGSL's own names that hardening may write where the shader did not.
 _ADDED = {*TYPE_NAMES, "select", "min", "max", "bitcast", "atomicStore", "workgroupBarrier"}
 _PREDECLARED = {*_ADDED, *INTEGER_BUILTINS, "fma", "floor", "inverseSqrt"}
@@ -106,7 +113,7 @@ class Output:
             if name not in found and (written := self._texts.get(name) or routines().get(name)):
                 found[name] = written
                 # The other names in what is added are its own, whatever the shader declares.
-                apart = name.startswith(PREFIXES) and not name.startswith(("sb_read", "SB_ZEROS"))
+                apart = name.startswith(PREFIXES) and not name.startswith("sb_read")
                 waiting += [w for w in words_of(written) if not apart or w.startswith(PREFIXES)]
         return found
 

@@ -13,6 +13,7 @@ from samebits.wgsl.hardening.comments import Comments
 from samebits.wgsl.hardening.lines import braced, wrapped
 from samebits.wgsl.hardening.output import Output
 from samebits.wgsl.operations import Value, flat, signed
+from samebits.wgsl.semantics.constants import check_size
 from samebits.wgsl.types import (
     BOOL,
     F32,
@@ -28,8 +29,6 @@ from samebits.wgsl.types import (
     nested_types,
     round_up,
 )
-
-_MOST_ZEROS = 1024
 
 
 def decimal(bits: int) -> str:
@@ -65,7 +64,6 @@ class Spelling:
         self._structs: dict[Struct, str] = {}
         self._fields: dict[Struct, list[tuple[str, Member | Type]]] = {}
         self._constants: dict[object, str] = {}
-        self._zeros: dict[str, str] = {}
 
     def type(self, kind: Type) -> str:
         match kind:
@@ -94,17 +92,9 @@ class Spelling:
         return name
 
     def zero(self, kind: Type) -> str:
-        """Spelt out, since SwiftShader goes wrong on the zeros that it is left to supply."""
-        if isinstance(kind, Scalar | Vector):
-            text = _literal(kind.scalar, False if kind.scalar == BOOL else 0)
-            return f"{self.type(kind)}({text})" if isinstance(kind, Vector) else text
-        if kind.scalars > _MOST_ZEROS:
-            return f"{self.type(kind)}()"
-        if (key := self.type(kind)) not in self._zeros:
-            text = self.constructed(kind, [self.zero(part) for _, part in kind.parts()])
-            name = self._zeros[key] = f"SB_ZEROS{len(self._zeros)}"
-            self._output.add(name, "\n".join(wrapped(f"const {name} = {text};")))
-        return self._zeros[key]
+        if isinstance(kind, Scalar):
+            return _literal(kind, False if kind == BOOL else 0)
+        return f"{self.type(kind)}()"
 
     def constructed(self, kind: Type, parts: list[str]) -> str:
         """From a text for each component, element, member or column."""
@@ -155,12 +145,10 @@ class Spelling:
                 single = "uniform" in spaces or words < 4
                 fields.extend([("", F32)] * words if single else [("", Array(F32, words))])
 
-        for member in kind.members:
+        starts = [member.offset for member in kind.members[1:]]
+        for member, following in zip(kind.members, [*starts, kind.size], strict=True):
             pad(member.offset, member.type)
             size, marks = member.type.size, f"@builtin({member.builtin}) " * bool(member.builtin)
-            following = next(
-                (m.offset for m in kind.members if m.offset > member.offset), kind.size
-            )
             if "uniform" in spaces and size % 16 and isinstance(member.type, Struct):
                 # There, no member may stand in the rest of a structure's last 16 bytes.
                 size = min(round_up(size, 16), following - member.offset)
@@ -175,20 +163,21 @@ class Spelling:
     def _declare(self, kind: Struct) -> str:
         own = kind.members[0].at.line > 0
         self._structs[kind] = name = self._output.claim(kind.name) if own else f"sb_{kind.name}"
-        lines = []
+        lines, spread = [], len({member.at for member in kind.members}) == len(kind.members) > 1
         for number, (marks, field) in enumerate(self._layout(kind)):
             if isinstance(field, Member):
                 line = f"{marks}{field.name}: {self.type(field.type)},"
-                alone = sum(each.at == field.at for each in kind.members) == 1
-                lines += self._comments.around(field.at, [line]) if alone else [line]
+                lines += self._comments.around(field.at, [line]) if spread else [line]
             else:
                 lines.append(f"sb_padding{number}: {self.type(field)},")
         return self._output.add(name, "\n".join(braced(f"struct {name}", lines)))
 
 
 def check_buffer(variable: ir.Variable) -> None:
-    """A matrix becomes an array, and in a uniform buffer those must have 16 bytes an element."""
-    for kind in nested_types(variable.type) if variable.space == "uniform" else ():
+    """In a uniform buffer, padding takes a member a word, and an array 16 bytes an element."""
+    if variable.space != "uniform":
+        return
+    for kind in nested_types(check_size(variable.at, variable.type)):
         if isinstance(kind, Matrix) and kind.stride < 16:
             message = f"`harden` cannot yet lay out {kind} in a uniform buffer."
             raise rejection(variable.at, "unsupported", f"{message} Declare its columns as vec2f.")

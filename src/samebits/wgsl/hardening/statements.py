@@ -99,6 +99,7 @@ class Statements:
                     )
                     return lines
                 value = self._value(node.value)
+                expressions.varying.update([node.named] if expressions.varies(node.value) else ())
                 expressions.values[node.named] = name = self.name(node.named.name)
                 return [f"{keyword} {name} = {value};"]
             case ir.Declare():
