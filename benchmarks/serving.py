@@ -1,6 +1,6 @@
 """Sends copies of one sampled request to `samebits serve`, amid random others, and counts answers.
 
-    python -m benchmarks.serving MODEL FOLDER [--device NAME] [--copies N] [--clients N]
+    python -m benchmarks.serving MODEL FOLDER [--device NAME] [--copies N] [--others N]
 
 The others differ in prompt, length, settings and choices. Some share the copies' prefix, and some
 leave in mid-stream. An answer is its text, finish reason and every log-probability. The last copy's
@@ -62,7 +62,7 @@ async def traffic(url, options):
     client = openai.AsyncOpenAI(base_url=url, api_key="none", max_retries=0)
     name = (await client.models.list()).data[0].id
     rng, answers, counts = random.Random(0), Counter(), Counter()
-    plan = [None] * options.copies + [another(rng, options.tokens) for _ in range(options.copies)]
+    plan = [None] * options.copies + [another(rng, options.tokens) for _ in range(options.others)]
     rng.shuffle(plan)
 
     async def copy(**more):
@@ -85,7 +85,7 @@ async def traffic(url, options):
     async def one_client():
         while plan:
             if len(plan) % 200 == 0:
-                print(f"{len(plan)} requests to go; {len(answers)} answer so far", file=sys.stderr)
+                print(f"{time.perf_counter() - start:.1f} s: {len(plan)} to go", file=sys.stderr)
             await send(plan.pop())
 
     await copy()
@@ -99,7 +99,9 @@ async def traffic(url, options):
         (await client.get("/key", cast_to=object))["public_key"]
     )
     await client.close()
-    print(f"{options.copies} copies amid as many others, of which {counts['left']} left early")
+    print(
+        f"{options.copies} copies amid {options.others} others, of which {counts['left']} left early"
+    )
     print(f"{seconds:.1f} s from {options.clients} clients: {counts['tokens']} tokens unstreamed")
     print(f"answers, with one copy alone before and one after: {dict(answers)}")
     return len(answers)
@@ -111,6 +113,7 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--device", default="auto")
     parser.add_argument("--copies", type=int, default=1000)
+    parser.add_argument("--others", type=int, default=1000)
     parser.add_argument("--clients", type=int, default=64)
     parser.add_argument("--tokens", type=int, default=24)
     options = parser.parse_args()

@@ -137,9 +137,21 @@ def test_each_adapter_gives_the_references_bits(runner):
 
 
 def test_larger_tiles_and_integers_give_them(lavapipe):
-    variants = ["large", "medium", "large-split"]
+    variants = ["large", "wide", "large-split", "wide-split"]
     agree(BLOCKED, device_on(lavapipe), float_calls(variants, 16, [(2, 130, 260, 70)]))
     agree(BLOCKED, device_on(lavapipe, "soft"), float_calls(VARIANTS, 16, SHAPES))
+
+
+def weight_calls(shapes):
+    """Rows of float32 by columns that lie along k."""
+    for at, (a, b, *_) in enumerate(float_calls([None], 32, shapes)):
+        yield a, b, [sb.float32, (sb.bfloat16, sb.float32)[at % 3 == 0]], (at % 2, 1), "streamed"
+
+
+@pytest.mark.parametrize("limits", [{}, {"binding_words": 4096}], ids=["whole", "cut"])
+def test_streamed_weights_give_them(lavapipe, limits):
+    shapes = [(1, 2320, 19), (2, 3, 520, 17), (7, 1032, 33), (1, 8, 2)]
+    agree(BLOCKED, device_on(lavapipe, **limits), weight_calls(shapes))
 
 
 def test_narrow_bindings_change_no_bit(lavapipe):
@@ -150,10 +162,10 @@ def test_narrow_bindings_change_no_bit(lavapipe):
 
 def test_the_deepest_dispatches_keep_to_the_loop_budget(lavapipe):
     """Mesa would silently end the loops. Every step here is done again in integers."""
-    for depth, variant in ((4400, "small"), (70000, "thin")):
+    for depth, how, variant in ((4400, 0, "small"), (70000, 0, "thin"), (140000, 1, "streamed")):
         a, b = floats(1, (1, depth), "subnormal"), floats(2, (depth, 32)) / 64
         a[0, 4000], b[4000] = 2.0**40, 0
-        agree(BLOCKED, device_on(lavapipe), [(a, b, [sb.float32] * 2, (0, 0), variant)])
+        agree(BLOCKED, device_on(lavapipe), [(a, b, [sb.float32] * 2, (0, how), variant)])
 
 
 @pytest.mark.parametrize("fused", [True, False])
@@ -238,6 +250,10 @@ GUARDS = [
     ("& (fields.x + fields.y >= 174u)", "", "blocked-edges-thin"),
     ("(least >= 24u) &", "", "blocked-edges-thin"),
     ("| (max(fields.x, fields.y) >= 182u) | (fields.z >= 253u)", "", "blocked-edges-thin"),
+    ("(strays != 0u) |", "", "blocked-weights-streamed"),
+    ("| !is_tame(joined(watched(), usual_b))", "", "blocked-weights-streamed"),
+    ("(least >= (24u << 24u) - 1u) &", "", "blocked-edges-small-split"),
+    ("& (greatest < (247u << 24u))", "", "blocked-edges-small-split"),
 ]
 
 

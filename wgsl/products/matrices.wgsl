@@ -1,4 +1,5 @@
-// A source for `walk.wgsl`: matrices of floats, which may have 16 bits if the module is PACKED.
+// A source for `walk.wgsl`: matrices of floats. In a module for ANY_KINDS either may have 16 bits.
+// In the others, which are quicker, A is float32 and B is of the module's KIND.
 
 // @include "stacks.wgsl"
 // @include "widening.wgsl"
@@ -8,7 +9,7 @@ var<private> lines_b: vec4u;
 var<private> origin: u32;
 
 fn kinds() -> vec2u {
-  return select(vec2u(), params.kinds, PACKED);
+  return select(vec2u(0u, KIND), params.kinds, ANY_KINDS);
 }
 
 fn open(z: u32, rows: vec4u, columns: vec4u) {

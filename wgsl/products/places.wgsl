@@ -27,6 +27,9 @@ struct Params {
 
 // Where product z begins in A, B and the output.
 fn product_at(z: u32) -> vec3u {
+  if z == 0u {
+    return vec3u(params.starts, params.out_at);
+  }
   let n = params.extents;
   let index = vec4u(z, z / n.x, z / (n.x * n.y), z / (n.x * n.y * n.z)) % n;
   return vec3u(

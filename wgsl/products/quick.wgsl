@@ -3,7 +3,7 @@
 
 // @include "walk.wgsl"
 // @include "steps.wgsl"
-// @include "ranges.wgsl"
+// @include "watching.wgsl"
 // @include "doubts.wgsl"
 
 const BLOCK = 256u;
@@ -11,18 +11,17 @@ const BLOCK = 256u;
 @group(0) @binding(14) var<storage, read_write> doubts: array<u32>;
 
 var<private> sums: array<vec4u, CELLS>;
-var<private> seen: vec4u;
 
 // Loops index these, which keeps them out of the registers that the sums need.
 var<private> totals: array<vec4u, CELLS>;
 
 fn admit_a(quad: vec4u) -> vec4u {
-  seen = joined(seen, range_of_a(quad));
+  watch_a(quad);
   return quad;
 }
 
 fn admit_b(quad: vec4u) -> vec4u {
-  seen = joined(seen, range_of_b(quad));
+  watch_b(quad);
   return quad;
 }
 
@@ -37,7 +36,7 @@ fn multiply(part: u32) {
 // What the whole workgroup has seen. It is joined in the slabs, by columns and then along a row.
 fn seen_by_all(thread: u32) -> vec4u {
   workgroupBarrier();
-  slabs_b[mine.x / (STEPS * QUADS_B)][mine.x % (STEPS * QUADS_B)][mine.y] = seen;
+  slabs_b[mine.x / (STEPS * QUADS_B)][mine.x % (STEPS * QUADS_B)][mine.y] = watched();
   workgroupBarrier();
   var range = vec4u();
   if thread < WIDE {
@@ -64,7 +63,7 @@ fn resume() {
     totals[cell] = load_cell(cell);
     let range = range_of_a(totals[cell]);
     if (range.x > 0u - (24u << 24u)) | (range.z >= (253u << 24u)) {
-      seen.z = 0xFFFFFFFFu;
+      lowest_seen = 0xFFFFFFFFu;
     }
   }
   storageBarrier();

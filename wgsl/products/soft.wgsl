@@ -14,7 +14,11 @@ fn multiply(part: u32) {
   var rows = slabs_a[part][0][mine.x];
   let columns = slabs_b[part][0][mine.y];
   for (var cell = 0u; cell < 4u; cell++) {
-    sums = turned(sums, soft_fma4(rows.x, columns, sums[0]));
+    var sum = sums[0];
+    if (cell_row(cell) < params.rows) & (first.y < params.columns) {
+      sum = soft_fma4(rows.x, columns, sum);
+    }
+    sums = turned(sums, sum);
     rows = rows.yzwx;
   }
 }

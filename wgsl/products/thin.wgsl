@@ -1,4 +1,4 @@
-// The blocked product of ROWS rows, where tiles would be mostly empty and the time goes on reading
+// The blocked product of one row at a time, where tiles would be mostly empty and the time goes on reading
 // B. An invocation sums one block of one column, and a workgroup has `params.sharing` columns. A is
 // float32, in whole aligned quads along k. If `quads_b` is longer than one quad, so is B.
 
@@ -13,14 +13,14 @@ const BLOCK = 256u;
 @group(0) @binding(4) var<storage, read> quads_a: array<vec4u>;
 @group(0) @binding(5) var<storage, read> quads_b: array<vec4u>;
 
-var<workgroup> blocks: array<array<u32, THREADS>, ROWS>;
+var<workgroup> blocks: array<u32, THREADS>;
 var<workgroup> range_a: array<atomic<u32>, 3>;
 
-// The first quad of each row, and the first element of the column.
-var<private> rows: array<u32, ROWS>;
+// The first quad of the row, and the first element of the column.
+var<private> row: u32;
 var<private> line: u32;
 
-var<private> sums: array<u32, ROWS>;
+var<private> sum: u32;
 var<private> seen: vec4u;
 
 // 32 values of the column.
@@ -66,19 +66,16 @@ fn take_quickly(k: u32) {
   // @unroll
   for (var i = 0u; i < 8u; i++) {
     seen = joined(seen, range_of_b(values[i]));
+    let x = quads_a[row + k / 4u + i];
     // @unroll
-    for (var row = 0u; row < ROWS; row++) {
-      let x = quads_a[rows[row] + k / 4u + i];
-      // @unroll
-      for (var lane = 0u; lane < 4u; lane++) {
-        sums[row] = hardware_fma4(vec4u(x[lane]), vec4u(values[i][lane]), vec4u(sums[row])).x;
-      }
+    for (var lane = 0u; lane < 4u; lane++) {
+      sum = hardware_fma4(vec4u(x[lane]), vec4u(values[i][lane]), vec4u(sum)).x;
     }
   }
 }
 
 fn sum_block(start: u32, stop: u32) {
-  sums = array<u32, ROWS>();
+  sum = 0u;
   var k = start;
   if is_tame(seen) {
     for (; k + 32u <= stop; k += 32u) {
@@ -86,16 +83,13 @@ fn sum_block(start: u32, stop: u32) {
     }
   }
   if !is_tame(seen) {
-    sums = array<u32, ROWS>();
+    sum = 0u;
     k = start;
   }
   for (; k < stop; k++) {
     let at = vec4u(line + k * params.strides.w);
     let y = widened(vec4u(b[words_of(at, params.kinds.y).x]), at, params.kinds.y).x;
-    // @unroll
-    for (var row = 0u; row < ROWS; row++) {
-      sums[row] = guarded_fma(a[4u * rows[row] + k], y, sums[row]);
-    }
+    sum = guarded_fma(a[4u * row + k], y, sum);
   }
 }
 
@@ -103,10 +97,7 @@ fn sum_block(start: u32, stop: u32) {
 fn survey(start: u32, stop: u32, lane: u32) {
   var range = vec4u();
   for (var quad = start / 4u + lane; quad < stop / 4u; quad += params.sharing) {
-    // @unroll
-    for (var row = 0u; row < ROWS; row++) {
-      range = joined(range, range_of_a(quads_a[rows[row] + quad]));
-    }
+    range = joined(range, range_of_a(quads_a[row + quad]));
   }
   atomicMax(&range_a[0], range.x);
   atomicMax(&range_a[1], range.z);
@@ -121,15 +112,12 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
   let lane = thread % params.sharing;
   let column = group.y * params.sharing + lane;
   let adds = (thread == lane) & (column < params.columns);
-  let to = product.z + group.x * ROWS * params.out_strides.x + column * params.out_strides.y;
+  let to = product.z + group.x * params.out_strides.x + column * params.out_strides.y;
   line = product.y + min(column, params.columns - 1u) * params.strides.z;
-  var totals = array<u32, ROWS>();
-  // @unroll
-  for (var row = 0u; row < ROWS; row++) {
-    rows[row] = (product.x + min(group.x * ROWS + row, params.rows - 1u) * params.strides.x) / 4u;
-    if adds & (params.resumed != 0u) & (group.x * ROWS + row < params.rows) {
-      totals[row] = out[to + row * params.out_strides.x];
-    }
+  var total = 0u;
+  row = (product.x + group.x * params.strides.x) / 4u;
+  if adds & (params.resumed != 0u) {
+    total = out[to];
   }
   if thread < 3u {
     atomicStore(&range_a[thread], 0u);
@@ -140,22 +128,13 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     let stop = min(start + BLOCK, params.depth);
     survey(start, stop, lane);
     sum_block(start, stop);
-    // @unroll
-    for (var row = 0u; row < ROWS; row++) {
-      blocks[row][thread] = sums[row];
-    }
+    blocks[thread] = sum;
     workgroupBarrier();
     for (var other = select(THREADS, lane, adds); other < THREADS; other += params.sharing) {
-      // @unroll
-      for (var row = 0u; row < ROWS; row++) {
-        totals[row] = f_add(totals[row], blocks[row][other]);
-      }
+      total = f_add(total, blocks[other]);
     }
   }
-  // @unroll
-  for (var row = 0u; row < ROWS; row++) {
-    if adds & (group.x * ROWS + row < params.rows) {
-      out[to + row * params.out_strides.x] = totals[row];
-    }
+  if adds {
+    out[to] = total;
   }
 }

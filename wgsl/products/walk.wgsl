@@ -54,10 +54,11 @@ fn quad_lines(line: u32, across: u32, count: u32) -> vec4u {
 
 fn begin(group: vec3u, thread: u32) {
   let corner = group.yx * TILE;
-  // Thirty-two neighbours cover 4 by 8 quads, the shape that reads the fewest.
+  // Thirty-two neighbours cover 4 by 8 quads, the shape that reads the fewest. Each four cover
+  // 2 by 2, which NVIDIA serves in half the time.
   mine = vec2u(
-    (thread / 8u) % 4u + 4u * (thread / (4u * WIDE)),
-    thread % 8u + 8u * ((thread / 32u) % (WIDE / 8u)),
+    thread % 2u + 2u * ((thread / 16u) % 2u) + 4u * (thread / (4u * WIDE)),
+    (thread / 2u) % 8u + 8u * ((thread / 32u) % (WIDE / 8u)),
   );
   first = corner + mine;
   share_a = share(thread, ACROSS.x, k_is_adjacent().x);
@@ -102,6 +103,14 @@ fn fill(slab: u32, start: u32) {
   }
 }
 
+// Never does anything, since a product has rows. But a compiler schedules each side of a loop
+// apart. Otherwise NVIDIA's moves a load and its first use together, and waits there.
+fn hold_apart() {
+  for (var never = params.rows; never == 0u; never = params.columns) {
+    workgroupBarrier();
+  }
+}
+
 // Multiplies from one k to another, by whole slabs. Even an empty stretch admits its first slab.
 fn walk(start: u32, stop: u32) {
   fetch(start);
@@ -112,13 +121,14 @@ fn walk(start: u32, stop: u32) {
   while k < stop {
     k += DEPTH;
     fetch(k);
-    // The barrier also keeps a compiler from moving those loads down to where they are stored.
+    hold_apart();
     workgroupBarrier();
     // @unroll if WHOLE
     for (var part = 0u; part < PARTS; part++) {
       multiply(slab + part);
     }
     slab ^= PARTS;
+    hold_apart();
     fill(slab, k);
   }
 }

@@ -20,7 +20,7 @@ fn words_of(elements: vec4u, kind: u32) -> vec4u {
 fn widened(words: vec4u, elements: vec4u, kind: u32) -> vec4u {
   var values = words;
   if kind != 0u {
-    values = select(words & vec4u(0xFFFF0000u), words << vec4u(16u), (elements & vec4u(1u)) == vec4u());
+    values = (words << ((~elements << vec4u(4u)) & vec4u(31u))) & vec4u(0xFFFF0000u);
     if kind == FLOAT16 {
       values = from_float16(values);
     }

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from samebits.dtypes import FLOAT32
 from samebits.graph.layout import Layout, dense, merged
-from samebits.kernels import tiles
+from samebits.kernels import blocked, tiles
 from samebits.kernels.boxes import ceil_div
 from samebits.kernels.elementwise import copied
 from samebits.kernels.kernel import kernel
@@ -166,9 +166,7 @@ def _choose(product: _Product, blocks: int) -> str:
 def _split(program: Program, product: _Product, kind: str, most: int) -> None:
     """Each block is a product of its own, and a further dispatch adds them up."""
     out, count = product.out.tensor, ceil_div(product.depth, BLOCK)
-    soft = program.arithmetic == "soft"
-    arithmetic = "arithmetic/soft.wgsl" if soft else "arithmetic/auto.wgsl"
-    fold = kernel(arithmetic, "products/add_blocks.wgsl", AHEAD=1 if soft else 8)
+    fold = blocked.adder(program)
     most = ceil_div(count, ceil_div(count, most))
     for first in range(0, count, most):
         blocks = range(first, min(first + most, count))

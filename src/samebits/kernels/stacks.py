@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from samebits.dtypes import BFLOAT16, FLOAT16, FLOAT32
 from samebits.graph.layout import Layout, dense, merged
 from samebits.kernels.boxes import View, boxes, ceil_div
 from samebits.kernels.elementwise import copied
@@ -11,6 +12,9 @@ from samebits.kernels.program import MAX_WORKGROUPS, Argument, Program, Strided,
 
 # The axes of a stack that one dispatch can walk, beside that of a split.
 _AXES = 3
+
+# What `products/widening.wgsl` calls each type.
+KINDS = {FLOAT32: 0, BFLOAT16: 1, FLOAT16: 2}
 
 
 class Stack(NamedTuple):

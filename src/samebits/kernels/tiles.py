@@ -54,24 +54,26 @@ class Tile(NamedTuple):
         )
 
 
+# The tile of the kernels that are not quick. It divides each of the others.
 SMALL = Tile(8, 8, 1, 1, 8)
 MOST_LINES = MAX_WORKGROUPS * SMALL.rows
-TILES = {"small": SMALL, "medium": Tile(8, 16, 2, 1, 16), "large": Tile(16, 16, 2, 2, 8)}
+TILES = {
+    "small": SMALL,
+    "wide": Tile(8, 16, 1, 1, 16),
+    "medium": Tile(8, 16, 2, 1, 16),
+    "large": Tile(8, 16, 2, 2, 8),
+}
 
-# For each tile, its speed on a full GPU, and how many it takes to fill a big one.
-_SPEEDS = {"small": (0.5, 1024), "medium": (0.8, 512), "large": (1.0, 256)}
+# The multiprocessors of a big GPU. For a tile, its speed, and how many keep one of them busy.
+_UNITS = 132
+_SPEEDS = {"small": (0.68, 5.0), "wide": (0.76, 2.3), "large": (1.0, 1.6)}
 
 
 def cost(variant: str, rows: int, columns: int, products: int) -> float:
     """About how long a step of k takes, in terms."""
     tile, (speed, enough) = TILES[variant], _SPEEDS[variant]
-    count = math.prod(tile.grid(rows, columns, products))
-    waves = max(ceil_div(2 * count, enough) / 2, 0.6)
-    return waves * enough * tile.rows * tile.columns / speed
-
-
-def choose(rows: int, columns: int, products: int = 1) -> str:
-    return min(TILES, key=lambda variant: cost(variant, rows, columns, products))
+    each = max(ceil_div(math.prod(tile.grid(rows, columns, products)), _UNITS), enough)
+    return each * _UNITS * tile.rows * tile.columns / speed
 
 
 def launch(

@@ -11,6 +11,7 @@ from samebits.errors import InputError
 from samebits.graph.nodes import Primitive, Ref, Spec
 from samebits.graph.tracing import Example, Tracer, variants
 from samebits.kernels import blocked, int8
+from samebits.kernels.stacks import KINDS
 from samebits.reference import fused, integer
 from samebits.reference.samples import ORDINARY, SUBNORMAL, hard_rows, spread, words
 
@@ -73,7 +74,7 @@ def _by_columns(trace: Tracer, lines: np.ndarray) -> Ref:
 def _packed(trace: Tracer, variant: str) -> list[Ref]:
     """Each kind of factor on each side. Some of the float16 are subnormal, or not finite."""
     product = partial(trace, BLOCKED, variant=variant)
-    brains = (spread(1, (5, 296)).view(np.uint32) >> 16).astype(np.uint16).view(BFLOAT16)
+    brains = _brains(spread(1, (5, 296)))
     halves = words(2, (3, 148)).view(np.uint16) & 0xBFFF
     wild = halves[:, :33].copy()
     wild[0, :3], wild[1, 0], wild[2, 0] = (0, 0x8000, 1), 0xFC00, 0x7C01
@@ -83,6 +84,28 @@ def _packed(trace: Tracer, variant: str) -> list[Ref]:
         product(spread(3, (2, 296), bits=12), _by_columns(trace, halves.view(FLOAT16))),
         product(spread(3, (2, 296)), brains.T.copy()),
     ]
+
+
+def _weights(trace: Tracer, variant: str) -> list[Ref]:
+    """A few rows by columns that lie along k: hard factors, and then a depth of two rounds."""
+    pairs = [*_FACTORS, ((*ORDINARY, 12), (*SUBNORMAL, 8))]
+    pairs += [
+        ((90, 94, 12), (254, 255, 3)),
+        ((86, 88, 12), (40, 42, 8)),
+        ((36, 38, 12), (88, 90, 8)),
+    ]
+    left = np.stack([spread(1, (4, 16), *fields) for fields, _ in pairs])
+    right = np.stack([spread(2, (3, 16), *fields) for _, fields in pairs])
+    deep_a, deep_b = spread(3, (1, 3, 2312), bits=12), spread(4, (1, 9, 2312), bits=12)
+    return [
+        trace(BLOCKED, rows, _by_columns(trace, columns), variant=variant)
+        for a, b in ((left, right), (deep_a, deep_b))
+        for rows, columns in ((a[:, :1].copy(), b), (a[:, :1].copy(), _brains(b)), (a, _brains(b)))
+    ]
+
+
+def _brains(x: np.ndarray) -> np.ndarray:
+    return (x.view(np.uint32) >> 16).astype(np.uint16).view(BFLOAT16)
 
 
 def _tiles(trace: Tracer, variant: str) -> Ref:
@@ -105,14 +128,15 @@ def _small(trace: Tracer) -> Ref:
 
 BLOCKED = Primitive(
     "matmul_blocked",
-    _rule("the blocked product", blocked.KINDS, FLOAT32),
+    _rule("the blocked product", KINDS, FLOAT32),
     fused.matmul,
     blocked.matmul,
     compiled=cpu.blocked,
     examples=[
-        *variants("blocked-edges", _edges, "small", "large", "thin", also_soft=["small-split"]),
-        *variants("blocked-packed", _packed, "small", "medium", "large", "thin"),
-        *variants("blocked-tiles", _tiles, "small", "medium", "large"),
+        *variants("blocked-edges", _edges, "small", "wide", "thin", also_soft=["small-split"]),
+        *variants("blocked-packed", _packed, "small", "wide", "large", "thin"),
+        *variants("blocked-tiles", _tiles, "small", "wide", "large"),
+        *variants("blocked-weights", _weights, "small", "streamed"),
         Example("blocked-resumed", _resumed, ("auto",)),
         Example("blocked-small", _small, ("soft",), small=True),
     ],
