@@ -99,9 +99,7 @@ async def traffic(url, options):
         (await client.get("/key", cast_to=object))["public_key"]
     )
     await client.close()
-    print(
-        f"{options.copies} copies amid {options.others} others, of which {counts['left']} left early"
-    )
+    print(f"{options.copies} copies amid {options.others} others, of which {counts['left']} left")
     print(f"{seconds:.1f} s from {options.clients} clients: {counts['tokens']} tokens unstreamed")
     print(f"answers, with one copy alone before and one after: {dict(answers)}")
     return len(answers)

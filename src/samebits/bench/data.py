@@ -48,7 +48,7 @@ _KINDS: dict[str, Callable[[Floats], NDArray[Any]]] = {
     "q16": lambda x: (x * 2**18).astype(np.int32),
     "packed": lambda x: (x.view(np.uint32) >> 16).astype(np.uint16).view(BFLOAT16),
     "int8": lambda x: (x.view(np.uint32) >> 4).astype(np.uint8).view(np.int8),
-    "gradients": lambda x: x * 2**-40,
+    "gradients": lambda x: x * 2**-30,
     "times-3": lambda x: x * 3,
     "times-16": lambda x: x * 16,
     "relu": lambda x: np.maximum(x, 0),
