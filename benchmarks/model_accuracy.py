@@ -1,6 +1,7 @@
 """Holds a model's logits to those of transformers in fp32. It needs torch and transformers.
 
     python -m benchmarks.model_accuracy [TEXT...] [--model NAME] [--device NAME] [--tokens N]
+        [--numerics 1|2]
 
 Each text is scored as one sequence. It exits 1 unless, on each, the top token is the same at 99.9%
 of positions and the perplexity is within 0.1%.
@@ -30,9 +31,10 @@ def perplexity(logits, tokens):
 def compare(ours, peer, tokenizer, text, most):
     tokens = ours.encode(text, raw=True)[:most]
     chat = [{"role": "user", "content": text}]
-    same_tokens = tokens == tokenizer(text).input_ids[:most] and ours.encode(chat) == list(
-        tokenizer.apply_chat_template(chat, add_generation_prompt=True, return_dict=False)
-    )
+    same_tokens = tokens == tokenizer(text).input_ids[:most]
+    if tokenizer.chat_template:
+        theirs = tokenizer.apply_chat_template(chat, add_generation_prompt=True, return_dict=False)
+        same_tokens &= ours.encode(chat) == list(theirs)
     logits = ours.logits(tokens)
     with torch.inference_mode():
         theirs = peer(torch.tensor([tokens])).logits[0].numpy()
@@ -54,9 +56,10 @@ def main():
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--device", default="auto")
     parser.add_argument("--tokens", type=int, default=2048, help="the most to take of each text")
+    parser.add_argument("--numerics", type=int, default=2)
     given = parser.parse_args()
 
-    ours = sb.Model(given.model, device=given.device)
+    ours = sb.Model(given.model, device=given.device, numerics=given.numerics)
     peer = transformers.AutoModelForCausalLM.from_pretrained(given.model, dtype=torch.float32)
     # This class follows tokenizer.json. AutoTokenizer may rebuild the pre-tokenizer in its own way.
     tokenizer = transformers.PreTrainedTokenizerFast.from_pretrained(given.model)

@@ -83,7 +83,8 @@ def test_the_digest_is_of_the_state_that_fixes_the_logits(second):
 
 
 @pytest.mark.parametrize("counted", [False, True])
-def test_the_kernel_finds_each_cutoff(counted):
+@pytest.mark.parametrize("name", ["lavapipe", "cpu"])
+def test_the_kernel_finds_each_cutoff(name, counted):
     rng = np.random.default_rng(0)
     weights = rng.integers(2**32, size=(12, 9000), dtype="u4") >> np.arange(0, 36, 3)[:, None]
     weights = weights.astype("u4")
@@ -92,7 +93,7 @@ def test_the_kernel_finds_each_cutoff(counted):
     enough = (terms.sum(1, dtype="i8") * rng.random(12)).astype("i8") + 1
     trace = Tracer()
     graph = trace.graph([trace(CUTOFF, weights, enough, counted=counted)])
-    device = sb.device("lavapipe")
+    device = sb.device(name)
     found = np.asarray(sb.Array(device, device._prepare(graph)([])[0], *graph.outputs[0][1:]))
     for row, each, wanted, least in zip(weights[:-1], terms, enough, found, strict=False):
         assert each[row > least].sum(dtype="i8") < wanted <= each[row >= least].sum(dtype="i8")

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from samebits.cpu.kernels import cutoffs as cpu
 from samebits.dtypes import INT64, NAMES, UINT32
 from samebits.errors import InputError
 from samebits.graph.nodes import Primitive, Ref, Spec
@@ -41,6 +42,7 @@ CUTOFF = Primitive(
     _rule,
     reference.cutoff,
     cutoffs.cutoff,
+    compiled=cpu.cutoff,
     examples=[
         Example("cutoff", lambda trace: _cuts(trace, 4200, [-1, 0, 2**-9, 0.5, 0.75, 1, 2]), ()),
         Example("cutoff-small", lambda trace: _cuts(trace, 20, [1])[0], (), small=True),

@@ -12,7 +12,7 @@ from samebits.cpu.kernels.reducing import Reducer, State, along, down, run_down
 from samebits.cpu.machine import Target
 from samebits.cpu.routine import Body, Routine
 from samebits.cpu.values import FLOAT, INDEX, WORD, Value, Variable
-from samebits.dtypes import FLOAT32, INT64, DType
+from samebits.dtypes import FLOAT32, INT64, UINT32, DType
 from samebits.reference import folds as reference
 from samebits.reference.folds import Values
 from samebits.reference.samples import scalars, words
@@ -105,9 +105,33 @@ def _fold(target: Target, step: str, dtype: DType, by_columns: bool) -> Callable
 
 
 def scan(x: Values, step: str) -> Values:
+    if (x.dtype, step) == (UINT32, "sum"):
+        return _running_sums(machine.target())(row_major(x))
     if x.dtype != FLOAT32:
         return reference.scan(x, step)
     return _scan(machine.target(), step, True)(row_major(x))
+
+
+@cache
+def _running_sums(target: Target) -> Callable[[Values], Values]:
+    """Of words, such as the weights that a token is drawn by. An item is a row."""
+    code = Body(target)
+    x, out = code.array(WORD), code.array(INDEX)
+    length = x.shape(2)[1]
+    for item in code.items():
+        total = Variable(code.index(0))
+        for at in code.loop(item * length, item * length + length):
+            total.value += x[at].to(INDEX)
+            out[at] = total.value
+    routine = Routine(code)
+
+    def run(x: Values) -> Values:
+        out = memory.empty(x.shape, INT64)
+        routine(len(x), x.shape[1], x, out)
+        return out
+
+    wanted = partial(reference.scan, step="sum")
+    return trials.tested("running sums", run, wanted, [[words(1, (3, 37))]])
 
 
 def product(x: Values) -> Values:
