@@ -74,7 +74,8 @@ def seeded(seed, flavour, variant):
         width, columns = width % 7 + 1, columns + 60
 
     if variant == UNMASKED:
-        queries, keys, width = queries % 3 + 1, 2 * keys, 8 * (width // 4) + 4
+        queries, keys = queries % 3 + 1, 3 * keys
+        width, columns = 8 * (width // 4) + 4, 4 * columns
 
     def viewed(values, *, broadcast=False):
         if variant == UNMASKED:
@@ -93,7 +94,7 @@ def seeded(seed, flavour, variant):
             (1, groups, 192),
             keys + -keys % 64,
             width % 20 or 20,
-            columns % 20 + 1,
+            columns % 20 or 20,
         )
     shapes = (*rows, width), (*pool, width), (*pool, columns)
     hard = int(rng.integers(4))

@@ -9,10 +9,6 @@ const BATCH = 8u;
 // Each key's row has a spare word, so that neighbours read from different banks. The query is last.
 var<workgroup> slab: array<array<u32, SLAB + 1u>, BLOCK + 1u>;
 
-fn chained(sum: u32, a: u32, b: u32) -> u32 {
-  return hardware_fma4(vec4u(a), vec4u(b), vec4u(sum)).x;
-}
-
 fn quick_score(at: vec4u, keys: vec2u, thread: u32) -> Chain {
   if !fma_is_fused() {
     return Chain(0u, false);

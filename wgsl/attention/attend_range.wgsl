@@ -11,6 +11,14 @@ fn admit(x: u32) -> u32 {
   return x;
 }
 
+fn admit4(x: vec4u) -> vec4u {
+  return vec4u(admit(x.x), admit(x.y), admit(x.z), admit(x.w));
+}
+
+fn chained(sum: u32, a: u32, b: u32) -> u32 {
+  return hardware_fma4(vec4u(a), vec4u(b), vec4u(sum)).x;
+}
+
 fn met_wild() -> bool {
   return ((0u - met.x) - 1u < (87u << 24u) - 1u) | (met.y >= (167u << 24u));
 }

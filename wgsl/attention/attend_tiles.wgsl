@@ -32,10 +32,6 @@ fn four(first: u32, apart: u32) -> vec4u {
   return first + apart * vec4u(0u, 1u, 2u, 3u);
 }
 
-fn admit4(x: vec4u) -> vec4u {
-  return vec4u(admit(x.x), admit(x.y), admit(x.z), admit(x.w));
-}
-
 fn higher(a: vec4u, b: vec4u) -> vec4u {
   return bitcast<vec4u>(max(bitcast<vec4f>(a), bitcast<vec4f>(b)));
 }

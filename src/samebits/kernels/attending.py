@@ -3,7 +3,8 @@
 - `rows` takes one head of one query at a time, and is right for any values.
 - `blocks` gives each block of each row to a workgroup of `rows`, and then merges them. It suits
   a few queries with many keys.
-- `teams` takes four blocks of a row at a time, in one dispatch. It suits a step of decoding.
+- `teams` takes four blocks of a row at a time, and merges them itself unless they are many.
+  It suits a step of decoding.
 - `tiles` takes 64 queries at a time on hardware floats, and leaves those it doubts to `rows`.
 """
 
@@ -40,7 +41,7 @@ _LEAST_TILED = 12
 _MOST_SHARERS, _MOST_BLOCKS, _MERGED = 128, 4096, 63
 # `teams` has an invocation for each column. With more blocks than this it needs so many rows to
 # fill an adapter.
-_TEAM_COLUMNS, _TEAM_BLOCKS, _TEAM_ROWS = 256, 16, 256
+_TEAMS, _TEAM_COLUMNS, _TEAM_BLOCKS, _TEAM_ROWS = 4, 256, 6, 256
 # A workgroup of `rows` looks for doubts in up to this many, since starting one takes time.
 _MOST_ROWS = 16
 # The greatest scale that `attend_tiles.wgsl` is sure of, and the least that no adapter flushes.
@@ -76,12 +77,13 @@ def attend(
     call = _Call(program, weight, shape, operands, width, columns, scale, before, after, slots)
     blocks, pitch = ceil_div(keys, BLOCK), columns + 2 * statistics
     if variant is None:
-        fills = blocks <= _TEAM_BLOCKS or batch * heads * queries >= _TEAM_ROWS
-        variant = "tiles" if queries >= _LEAST_TILED else "teams" if fills else "blocks"
-    if variant == "teams" and (out := call.by_teams(pitch)):
+        variant = "tiles" if queries >= _LEAST_TILED else "teams"
+    teams = variant == "teams" and call.suits_teams
+    fills = blocks <= _TEAM_BLOCKS or batch * heads * queries >= _TEAM_ROWS
+    if teams and fills and (out := call.by_teams(pitch)):
         return out
     if variant in ("teams", "blocks") and blocks > 1 and call.can_merge:
-        return call.by_blocks(pitch)
+        return call.by_blocks(pitch, teams=teams)
     tame = program.arithmetic != "soft" and _SCALES[0] <= abs(scale) <= _SCALES[1]
     return call.by_rows(pitch, tiled=variant == "tiles" and tame)
 
@@ -149,31 +151,36 @@ class _Call:
         few = self.shape[2] * self.shape[3] <= _MOST_SHARERS
         return fits and few and self.blocks <= _MOST_BLOCKS
 
+    @property
+    def suits_teams(self) -> bool:
+        """Whether q, k and v are in aligned quads, with no mask."""
+        *inputs, mask = (self.operands[name] for name in ("q", "k", "v", "mask"))
+        quads = all(x and in_runs(_by_columns(x), 4) and min(x.layout.strides) >= 0 for x in inputs)
+        hardware = self.program.arithmetic != "soft"
+        return hardware and quads and not mask and self.columns <= _TEAM_COLUMNS
+
     def by_teams(self, pitch: int) -> Tensor | None:
-        """None unless q and k are in aligned quads, with no mask, and a dispatch takes all keys."""
-        q, k, mask = (self.operands[name] for name in ("q", "k", "mask"))
-        quads = all(x and in_runs(_by_columns(x), 4) for x in (q, k))
-        if mask or not quads or self.columns > _TEAM_COLUMNS or self.program.arithmetic == "soft":
-            return None
+        """None unless one dispatch can take all of a row's keys."""
         # The loop passes of an invocation, for each four blocks.
-        passes = 40 + 5 * self.weight.passes + 9 * self.width // 8 + 2 * self.columns + 2 * BLOCK
-        cuts = list(
-            self._boxes(MAX_WORKGROUPS, LOOP_BUDGET // passes * 4, self._per_row(None, pitch))
-        )
+        passes = 80 + 5 * self.weight.passes + 2 * self.width + 6 * BLOCK
+        most = LOOP_BUDGET // passes * _TEAMS
+        cuts = list(self._boxes(MAX_WORKGROUPS, most, self._per_row(None, pitch)))
         if any(box.starts[4] for box in cuts):
             return None
         out = self._per_row("attention", pitch)
         for box in cuts:
-            self._launch(self._kernel("attend_teams"), box, box.extents[3], out, None, aside_at=0)
+            self._launch(self._kernel("attend_teams"), box, box.extents[3], out, None)
         return out.tensor
 
-    def by_blocks(self, pitch: int) -> Tensor:
+    def by_blocks(self, pitch: int, *, teams: bool) -> Tensor:
+        kernel, together = (self._kernel("attend_teams"), _TEAMS) if teams else (self._rows, 1)
         parts = self._per_row("parts", self.columns + 2, self.blocks)
         out = self._per_row("attention", pitch)
         for box in self._boxes(MAX_WORKGROUPS // self.blocks, self.blocks, parts):
             count = box.extents[4]
             flags = {"blocks_apart": count, "resumed": 0, "suspended": 1}
-            self._launch(self._rows, box, box.extents[3] * count, parts, None, **flags)
+            depth = box.extents[3] * ceil_div(count, together)
+            self._launch(kernel, box, depth, parts, None, **flags)
         whole = View(parts.tensor, (*parts.strides[:4], 0), self.blocks * parts.run)
         merge, slices = self._kernel("attend_merge"), ceil_div(self.columns, _MERGED)
         merging = replace(self, operands={"positions": self.operands["positions"]})
@@ -257,6 +264,7 @@ class _Call:
         *inputs, pages, positions = layouts.values()
         mask, paged = self.operands.get("mask"), bool(self.operands.get("pages"))
         arguments |= {
+            "aside_at": 0,
             "out": box.window(out),
             "aside": box.window(aside),
             "out_strides": _words(out.strides[:4]),

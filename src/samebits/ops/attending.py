@@ -163,7 +163,9 @@ def _edges(trace: Tracer, variant: str) -> Ref:
 
 
 def _decoding(trace: Tracer, variant: str) -> list[Ref]:
-    """More than four blocks, with each head but the first hard in one way; and then wide heads."""
+    """More than four blocks, with each head but the first hard in one way; then wide heads,
+    and enough blocks to be merged apart.
+    """
     call = partial(trace, ATTEND, scale=0.2, variant=variant)
     q, k, v = (spread(seed, (1, 6, n, 4)) for seed, n in enumerate((1, 270, 270)))
     q[0, 1] *= 64  # peaked
@@ -171,7 +173,8 @@ def _decoding(trace: Tracer, variant: str) -> list[Ref]:
     v[0, 3], v[0, 4, 9, 1], k[0, 4, 2] = spread(6, (270, 4), 0, 3), np.inf, np.nan
     k[0, 5, 265, 2] = np.nan
     wide = (spread(seed, (1, 1, n, 68)) for seed, n in enumerate((1, 35, 35)))
-    return [call(q, k, v, before=265, statistics=True), call(*wide)]
+    long = (spread(seed, (1, 1, n, 4)) for seed, n in enumerate((1, 390, 390)))
+    return [call(q, k, v, before=265, statistics=True), call(*wide), call(*long, before=140)]
 
 
 def _small(trace: Tracer) -> Ref:

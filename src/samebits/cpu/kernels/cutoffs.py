@@ -58,4 +58,6 @@ def _compiled(target: Target, counted: bool) -> Callable[[Words, NDArray[np.int6
     rows = np.tile(words(1, (90,)) >> words(2, (90,)) % 32, (7, 1))
     total = int(np.count_nonzero(rows[0]) if counted else rows[0].sum(dtype=INT64))
     shares = np.array([-1, 0, 1, total // 2, total - 1, total, total + 1], INT64)
-    return trials.tested("cutoff", run, partial(reference.cutoff, counted=counted), [(rows, shares)])
+    return trials.tested(
+        "cutoff", run, partial(reference.cutoff, counted=counted), [(rows, shares)]
+    )

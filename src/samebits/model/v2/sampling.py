@@ -47,7 +47,8 @@ def choose(
     `alternatives`, its log-probability follows, then that many tokens, and then theirs.
     """
     z = logits if penalties is None else _penalised(logits, penalties)
-    best, tokens = reductions.max(z, 1, keepdims=True), reductions.argmax(z, 1, keepdims=True)
+    tokens = reductions.argmax(z, 1, keepdims=True)
+    best = take_along_axis(z, tokens)
     if draws is not None:
         tokens = where(draws.temperature > 0, _drawn(z - best, draws), tokens)
     report = [where(isfinite(best), cast(tokens, FLOAT32), -1.0)]
