@@ -5,6 +5,7 @@ python benchmarks/onnx_receipts.py [MODEL]
 The model is already in the Hugging Face cache, and the drivers' shader caches are empty.
 """
 
+import compileall
 import os
 import resource
 import subprocess
@@ -15,6 +16,7 @@ from pathlib import Path
 
 from huggingface_hub import constants
 
+import samebits
 from samebits.onnx.files import ModelFiles
 from samebits.resources import ROOT
 
@@ -46,6 +48,7 @@ def measure(arguments: list[object], folder: str) -> tuple[float, float, str]:
 
 def main(model: str = MODEL) -> None:
     path = ModelFiles.locate(model).path
+    compileall.compile_dir(Path(samebits.__file__).parent, quiet=1)  # As an installation does.
     ours, verify = ["-m", "samebits"], ["verify", "r.json", "--key", "samebits/key.pub"]
     commands: dict[str, list[object]] = {
         "ONNX Runtime": ["-c", PEER, path, INPUTS],

@@ -11,6 +11,22 @@ from samebits.evidence.signing.keys import fingerprint, signing_key
 from samebits.resources import ROOT
 
 EXAMPLE = ROOT / "examples/onnx"
+RECEIPT = ROOT / "examples/receipts/minilm-h100.json"
+KEY = RECEIPT.with_suffix(".pub")
+
+
+def test_the_published_receipt_is_authentic():
+    claim = sb.verify(RECEIPT, key=KEY).document
+    assert claim["device"].startswith("NVIDIA H100") and claim["source"] == "Hugging Face"
+
+
+@pytest.mark.long
+def test_the_receipt_from_the_h100_replays_on_the_cpu():
+    verdict = sb.verify(
+        RECEIPT, key=KEY, replay=True, adapter="cpu", inputs=EXAMPLE / "sentence.npz"
+    )
+    assert verdict.headline.startswith("VERIFIED") and verdict.document["replay"]["device"] == "cpu"
+    assert verdict.headline.endswith(":onnx/model_quantized.onnx on Hugging Face")
 
 
 @pytest.mark.long
