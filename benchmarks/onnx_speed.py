@@ -10,9 +10,9 @@ the CPU. Inputs and outputs stay on the device for both sides.
 import argparse
 import contextlib
 import json
+import math
 import multiprocessing
 import re
-import statistics
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -27,7 +27,7 @@ from samebits.onnx.files import ModelFiles
 
 MINILM = "Xenova/all-MiniLM-L6-v2:onnx/model.onnx"
 BATCHES = {"bert": 32, "vit": 32, "resnet": 32, "minilm": 8}
-TOKENS, ROUNDS = 128, 7
+TOKENS, ROUNDS = 128, 9
 
 
 def feed_of(name, batch):
@@ -81,14 +81,16 @@ def runtime_peer(feed):
     return path, title, lambda: session.run(None, feed)[0]
 
 
-def milliseconds(run):
-    run()
-    seconds = []
+def milliseconds(**runs):
+    """The least that each takes, from the call until it is done. They take turns."""
+    least = dict.fromkeys(runs, math.inf)
     for _ in range(ROUNDS):
-        started = time.perf_counter()
-        run()
-        seconds.append(time.perf_counter() - started)
-    return round(1000 * statistics.median(seconds), 2)
+        for name, run in runs.items():
+            run()
+            started = time.perf_counter()
+            run()
+            least[name] = min(least[name], time.perf_counter() - started)
+    return {name: round(1000 * seconds, 2) for name, seconds in least.items()}
 
 
 def _resident(field):
@@ -142,7 +144,7 @@ def measure(name, device, batch=None, profile=False, quiet=contextlib.nullcontex
         y, wanted = np.asarray(ours()), peer()
         wanted = wanted if isinstance(wanted, np.ndarray) else wanted.cpu().numpy()
         with quiet():
-            times = {"ms": milliseconds(ours), "peerMs": milliseconds(peer)}
+            times = milliseconds(ms=ours, peerMs=peer)
         figures = {"model": name, "batch": len(y), "device": session.device.name, "peer": title}
         figures |= times | {"speedRatio": round(times["peerMs"] / times["ms"], 2)}
         figures["distance"] = float(f"{abs(y - wanted).max() / abs(wanted).max():.2g}")

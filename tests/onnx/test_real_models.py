@@ -2,6 +2,7 @@
 
 import hashlib
 from functools import cache
+from itertools import product
 
 import numpy as np
 import onnxruntime
@@ -98,8 +99,11 @@ def test_it_is_near_onnx_runtime(file_of, name):
     assert distance <= most
 
 
-@pytest.mark.parametrize("device", ["cpu", "lavapipe"])
-@pytest.mark.parametrize("name", MODELS)
+# A software adapter takes minutes over the larger ones. `auto` is a GPU, where there is one.
+@pytest.mark.parametrize(
+    ("name", "device"),
+    [*product(MODELS, ["cpu", "auto"]), *product(["minilm", "quantised", "piper"], ["lavapipe"])],
+)
 def test_its_digest_never_moves(file_of, name, device):
     _, feed, _, digest = MODELS[name]
     session = InferenceSession(file_of(name), device=device, importer_version=1)
