@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 import samebits as sb
+from samebits.cpu import machine
+from samebits.cpu.kernels import hashing
 from samebits.graph.evaluation import Evaluator
 from samebits.graph.tracing import Tracer
 from samebits.kernels.lowering import lower
@@ -69,3 +71,11 @@ def test_arrays_larger_than_a_binding_are_hashed_in_runs(lavapipe, binding_words
     plan = program.plan({"out": lower(program, graph).outputs[0]})
     (found,) = plan.result(lavapipe.run(plan, plan.result_buffers())).outputs
     assert found == Evaluator(graph)()[0].tobytes()
+
+
+@pytest.mark.parametrize("lanes", [4, 8, 16])
+def test_each_width_of_vector_on_the_cpu(monkeypatch, lanes):
+    monkeypatch.setattr(machine.Target, "lanes", lanes)
+    arrays = [RNG.integers(0, 256, n, "u1") for n in (70_001, 16 * 1024, 5)]
+    found = hashing._compiled.__wrapped__(machine.target())(*arrays)
+    assert np.array_equal(found, SHA256_PIECES.reference(*arrays))

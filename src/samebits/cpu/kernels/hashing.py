@@ -54,33 +54,39 @@ def _write(code: Body) -> Body:
     lanes = code.lanes
     schedule, digests = code.stack(WORD, 64 * lanes), code.stack(WORD, 8 * lanes)
 
-    def w(t: Value | int) -> Value:
-        return (schedule + t * lanes).load()
+    def w(at: Value, t: int) -> Value:
+        return (schedule + at * lanes + t * lanes).load()
 
     for item in code.items():
         state = [Variable(code.constant(word, WORD, lanes)) for word in _START]
+        pieces = data + item * (lanes * _WORDS)
         for block in code.loop(0, 17):
             with code.when(block < 16):
-                for lane in code.loop(0, lanes):
-                    source = data + ((item * lanes + lane) * _WORDS + block * 16)
-                    for t in range(16):
-                        schedule[lane + t * lanes] = source[t].intrinsic("bswap")
+                for column in range(0, 16, lanes):
+                    rows = [(pieces + (block * 16 + (at * _WORDS + column))) for at in range(lanes)]
+                    for t, words in enumerate(_transposed([row.load() for row in rows]), column):
+                        (schedule + t * lanes).store(words.intrinsic("bswap"))
+                for line in range(lanes):  # A sixteenth of the next item, in order.
+                    (pieces + ((block * lanes + line) * 16 + lanes * _WORDS)).prefetch()
             with code.when(block.equals(16)):
                 for t, word in enumerate([2**31, *[0] * 14, 8 * PIECE_BYTES]):
                     (schedule + t * lanes).store(code.constant(word, WORD, lanes))
-            for at in code.loop(16, 64):
-                early, late = w(at - 15), w(at - 2)
-                mixed = (_turned(early, 7, 18) ^ early >> 3) + (_turned(late, 17, 19) ^ late >> 10)
-                (schedule + at * lanes).store(mixed + w(at - 7) + w(at - 16))
             working = [Variable(each.value) for each in state]
-            for at in code.loop(0, 64, 8):
-                a, b, c, d, e, f, g, h = (each.value for each in working)
-                for t in range(8):
-                    one = h + w(at + t) + rounds[at + t] + (g ^ e & (f ^ g)) + _turned(e, 6, 11, 25)
-                    two = _turned(a, 2, 13, 22) + (a & b | c & (a | b))
-                    a, b, c, d, e, f, g, h = one + two, a, b, c, d + one, e, f, g
-                for each, value in zip(working, (a, b, c, d, e, f, g, h), strict=True):
-                    each.value = value
+            for start, stop in ((0, 48), (48, 64)):
+                for at in code.loop(start, stop, 8):
+                    a, b, c, d, e, f, g, h = (each.value for each in working)
+                    for t in range(8):
+                        one = h + w(at, t) + rounds[at + t] + (g ^ e & (f ^ g))
+                        one += _turned(e, 6, 11, 25)
+                        two = _turned(a, 2, 13, 22) + (b ^ (a ^ b) & (b ^ c))
+                        a, b, c, d, e, f, g, h = one + two, a, b, c, d + one, e, f, g
+                        if not start:
+                            early, late = w(at, t + 1), w(at, t + 14)
+                            new = w(at, t) + w(at, t + 9) + (_turned(early, 7, 18) ^ early >> 3)
+                            new += _turned(late, 17, 19) ^ late >> 10
+                            (schedule + at * lanes + (t + 16) * lanes).store(new)
+                    for each, value in zip(working, (a, b, c, d, e, f, g, h), strict=True):
+                        each.value = value
             for each, more in zip(state, working, strict=True):
                 each.value += more.value
         for t, each in enumerate(state):
@@ -95,3 +101,16 @@ def _turned(x: Value, first: int, *others: int) -> Value:
     """The exclusive or of these rotations to the right."""
     turned = x.intrinsic("fshr", x, x.like(first))
     return turned ^ _turned(x, *others) if others else turned
+
+
+def _transposed(rows: list[Value]) -> list[Value]:
+    """Exchanges the corners of ever smaller squares."""
+    lanes = side = len(rows)
+    while side := side // 2:
+        upper = [at - side + lanes if at & side else at for at in range(lanes)]
+        lower = [at + lanes if at & side else at + side for at in range(lanes)]
+        rows = [
+            rows[at & ~side].shuffled(lower if at & side else upper, rows[at | side])
+            for at in range(lanes)
+        ]
+    return rows
