@@ -15,7 +15,7 @@ from torch.utils.checkpoint import checkpoint
 
 import samebits.torch as sbt
 from samebits.resources import ROOT
-from samebits.torch import recording
+from samebits.torch import calls, recording
 from samebits.torch.recording import recorder
 
 ON = "samebits"
@@ -267,6 +267,29 @@ def test_numbers_that_change_are_inputs_and_keep_their_values():
         assert y.cpu().equal((x.cpu() * a + x.cpu() * b - 1.5).clamp(max=40 - step))
         seen.append(recorder.graphs)
     assert seen[1] == seen[2] and seen[3] == seen[-1]
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.int64])
+def test_a_float_that_changes_is_not_traced_again(monkeypatch, dtype):
+    def results(x, number):
+        y = x.float() + 0
+        return (
+            x * number,
+            x / number,
+            (x + 2.0) - number,
+            y.add_(2.0, alpha=number),
+            y.addcmul(y, y, value=number),
+        )
+
+    x = counting(4).to(dtype)
+    results(x, 1.0), results(x, 0.5)
+    monkeypatch.setattr(calls, "_trace", None)
+    for number in (1.0, 2.0, -0.0, 0.25, float("inf"), float("nan")):
+        expected = results(x.cpu(), number)
+        ours = results(x, number)
+        torch.testing.assert_close(
+            [y.cpu() for y in ours], expected, rtol=0, atol=0, equal_nan=True
+        )
 
 
 def test_slices_of_a_data_set_on_the_device_share_a_graph():

@@ -1,5 +1,6 @@
 """A call is traced the first time that it is made. After that, it is only looked up and noted."""
 
+import ctypes
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
@@ -13,11 +14,13 @@ from samebits.torch import storage as stored
 from samebits.torch.recording import Value, recorder
 from samebits.torch.storage import DEVICE, TYPES, Storage, Tensor, storage_of, tensor_on
 from samebits.torch.stretches import Form, is_number
-from samebits.torch.tracing import CallTrace, NeedsValues, read, tensor
+from samebits.torch.tracing import AnyFloat, CallTrace, NeedsValues, read, tensor
 
 Kernel = Callable[..., Any]
 
 _CALLS_KEPT = 4096
+
+_ANY_FLOAT = AnyFloat(2)
 
 
 class _New(NamedTuple):
@@ -35,7 +38,10 @@ class _Argument(NamedTuple):
 
 
 class _Traced(NamedTuple):
-    """`writes` pairs each input that the call changes with the source of its new value."""
+    """`writes` pairs each input that the call changes with the source of its new value.
+
+    A number that is empty is the call's own.
+    """
 
     form: Form
     numbers: tuple[bytes, ...]
@@ -51,20 +57,25 @@ _forms: WeakValueDictionary[Hashable, Form] = WeakValueDictionary()
 _backward = -1
 
 
-def recorded(run: Kernel, *, in_place: bool = False) -> Kernel:
-    """`run` may call other operators, or `read` and `write` tensors. It sees only stand-ins."""
+def recorded(run: Kernel, *, in_place: bool = False, scales: bool = False) -> Kernel:
+    """`run` may call other operators, or `read` and `write` tensors. It sees only stand-ins.
+
+    If it `scales`, one trace serves for any float, as an optimiser's changing rate needs.
+    """
 
     def kernel(*args: Any, **kwargs: Any) -> Any:
         if tracing.get():
             return run(*args, **kwargs)
         with recorder.lock:
             call = _Call()
-            call.key += run, torch.get_default_dtype(), *kwargs
-            call.describe(args)
-            call.describe(kwargs.values())
+            given, options = call.without_float(args, kwargs) if scales else (args, kwargs)
+            call.key += run, torch.get_default_dtype(), *options
+            call.describe(given)
+            if options:
+                call.describe(options.values())
             key = tuple(call.key)
             if (traced := _traced.get(key)) is None and key not in _traced:
-                traced = _older.get(key) or _trace(run, call, args, kwargs, in_place)
+                traced = _older.get(key) or _trace(run, call, given, options, in_place)
                 _keep(key, traced)
             if traced:
                 return _record(traced, call, args)
@@ -89,6 +100,17 @@ class _Call:
         self.storages: list[Storage] = []
         self.values: list[Value] = []
         self.sliced: set[int] = set()
+        self.number = b""
+
+    def without_float(self, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[Any, Any]:
+        """The last argument becomes `_ANY_FLOAT` if it can, and its float32 is kept as `number`."""
+        last = next(reversed(kwargs.values())) if kwargs else args[-1]
+        if type(last) is not float or last == 1:
+            return args, kwargs
+        self.number = bytes(ctypes.c_float(last))
+        if kwargs:
+            return args, kwargs | {next(reversed(kwargs)): _ANY_FLOAT}
+        return (*args[:-1], _ANY_FLOAT), kwargs
 
     def describe(self, items: Any) -> None:
         key = self.key
@@ -133,7 +155,8 @@ def _record(traced: _Traced, call: _Call, args: Sequence[Any]) -> Any:
         storages.append(storage)
         values.append(storage.value)
     if traced.form.outputs:
-        values += recorder.record(traced.form, traced.numbers, values)
+        numbers = [x or call.number for x in traced.numbers] if call.number else traced.numbers
+        values += recorder.record(traced.form, numbers, values)
     for at, source in traced.writes:
         storages[at].value = values[source]
     if (task := torch._C._current_graph_task_id()) > _backward:
@@ -206,7 +229,8 @@ def _summed_up(trace: CallTrace, result: Any) -> _Traced:
     writes = [(at, source(x.value)) for at, x in enumerate(trace.storages) if x.value != inputs[at]]
     result = placed(result)
     graph = trace.tracer.graph([nodes[at].whole(at) for at in list(sources)[len(inputs) :]])
-    numbers = tuple(dict(node.options)["data"] for node in graph.nodes if is_number(node))
+    data = [dict(node.options)["data"] for node in graph.nodes if is_number(node)]
+    numbers = tuple(b"" if x is trace.any_float else x for x in data)
     blanked = tuple(node._replace(options=()) if is_number(node) else node for node in graph.nodes)
     outputs = tuple(x.node for x in graph.outputs)
     form = _forms.setdefault((blanked, outputs), Form(blanked, outputs))

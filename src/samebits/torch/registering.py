@@ -14,6 +14,8 @@ from samebits.torch import drawn, generator, module, transfers
 from samebits.torch.accommodating import accommodate
 from samebits.torch.calls import Kernel, recorded
 from samebits.torch.operators import DEFINITIONS
+from samebits.torch.operators.optimizers import STEPWISE
+from samebits.torch.operators.pointwise import SCALING
 from samebits.torch.recording import recorder
 from samebits.torch.storage import DEVICE, NAME, Tensor, is_ours
 
@@ -66,7 +68,8 @@ def _kernels() -> Iterator[tuple[Any, Kernel]]:
                 yield from _forms(overload, [x for x in overloads if _is_form(x, overload)])
             elif overload._opname in DEFINITIONS and not _outs(overload):
                 run = DEFINITIONS[overload._opname](overload)
-                yield overload, _seeded(overload, recorded(run, in_place=True))
+                whole = run if overload._opname in STEPWISE else recorded(run, in_place=True)
+                yield overload, _seeded(overload, whole)
 
 
 def _forms(overload: Any, others: Sequence[Any]) -> Iterator[tuple[Any, Kernel]]:
@@ -78,13 +81,14 @@ def _forms(overload: Any, others: Sequence[Any]) -> Iterator[tuple[Any, Kernel]]
         return  # If torch has a kernel for every device, that only calls other operators.
     else:
         run = _decomposition(overload)
-    kernel = _seeded(overload, recorded(run))
+    scales = overload._opname in SCALING
+    kernel = _seeded(overload, recorded(run, scales=scales))
     yield overload, kernel
     for other in others:
         if _outs(other):
             yield other, _into(overload, kernel, _outs(other))
         elif other._opname not in DEFINITIONS:
-            yield other, _seeded(other, recorded(_in_place(kernel), in_place=True))
+            yield other, _seeded(other, recorded(_in_place(kernel), in_place=True, scales=scales))
 
 
 def _outs(overload: Any) -> list[str]:

@@ -22,16 +22,22 @@ class NeedsValues(Exception):
     """The call that is being traced reads a value, so it must be made a step at a time."""
 
 
+class AnyFloat(float):
+    """Stands for every float but 1, in an operator that does nothing with it but `number`."""
+
+
 class CallTrace(TracingDevice):
     """`storages` stand for those of the arguments, and then for the `borrowed` tensors'.
 
     `sliced` has the inputs that were made before this stretch, and are read from some way in.
+    `any_float` is the very data of the constant that an `AnyFloat` became.
     """
 
     def __init__(self) -> None:
         super().__init__()
         self.storages: list[Storage] = []
         self.sliced: set[int] = set()
+        self.any_float: bytes | None = None
         self.borrowed: dict[int, tuple[Tensor, Tensor]] = {}
 
     def stand_in(self, size: int, dtype: DType) -> Storage:
@@ -61,7 +67,11 @@ def number(value: Any, dtype: DType) -> Array:
     if isinstance(value, complex):
         type_of(torch.complex64)
     with np.errstate(all="ignore"):
-        return store(np.array(value).astype(dtype), current())
+        result = store(np.array(value).astype(dtype), trace := current())
+    if isinstance(value, AnyFloat):
+        assert dtype == FLOAT32
+        trace.any_float = dict(trace.tracer.nodes[result._data].options)["data"]
+    return result
 
 
 def read(x: Tensor) -> Array:

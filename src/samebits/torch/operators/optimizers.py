@@ -7,6 +7,9 @@ from typing import Any
 from samebits.torch.operators.declaring import composite
 from samebits.torch.storage import Tensor
 
+# Their rate may change at every step, so the calls that they make are recorded one at a time.
+STEPWISE = ("_fused_adam_", "_fused_adamw_", "_fused_sgd_")
+
 
 def _adam(
     decoupled: bool,

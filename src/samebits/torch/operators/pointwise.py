@@ -40,6 +40,10 @@ pointwise("gt", compares=True)(sb.greater)
 pointwise("ge", compares=True)(sb.greater_equal)
 
 
+# These give a float to `number`, and otherwise only ask whether it is 1.
+SCALING = ("add", "sub", "mul", "div", "addcmul", "addcdiv")
+
+
 def scaled(x: Array, factor: float) -> Array:
     return x if factor == 1 else x * number(factor, x.dtype)
 
