@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 
-from samebits.errors import SamebitsError
+from samebits.errors import DeviceError, SamebitsError
 from samebits.runners.worker import Worker
 from samebits.terminal import progress
 from samebits.training import stepping
@@ -22,12 +22,12 @@ _SECONDS_BETWEEN_REPORTS = 10
 def replay(
     log: Log, stretches: Sequence[range], device: str = "auto", seconds: float = STEP_SECONDS
 ) -> Iterator[Replayed]:
-    """A stretch ends at its first fault, and the next starts afresh in a new subprocess."""
+    """A stretch ends at its first fault. If that is the device's, the next has a new subprocess."""
     replayer, total = None, sum(map(len, stretches))
     done, reported = 0, time.monotonic()
     try:
         for stretch in stretches:
-            agreed, fault = 0, None
+            agreed, fault, is_lost = 0, None, False
             try:
                 replayer = replayer or _Replayer(log, device, seconds)
                 replayer.start(stretch.start)
@@ -40,8 +40,9 @@ def replay(
             except SamebitsError as error:
                 verb = "" if isinstance(error, _Differs) else "it cannot be replayed: "
                 fault = f"step {stretch.start + agreed}: {verb}{error}"[:LONGEST_TEXT]
+                is_lost = isinstance(error, DeviceError)
             name = replayer.name if replayer else None
-            if fault and replayer:
+            if is_lost and replayer:
                 replayer.close()
                 replayer = None
             done += len(stretch)
@@ -70,12 +71,14 @@ class _Replayer:
     def start(self, step: int) -> None:
         """After the step before, the state is there already."""
         if step != self._next:
+            self._next, self._sent = -1, {}
             checkpoint = self._log.checkpoint(step - 1) if step else None
             root = self._worker.call(STEP_SECONDS, stepping.restore, *self._where, checkpoint)
             if checkpoint and root != self._log.chain.steps[step - 1].root:
                 raise _Differs(f"{checkpoint.name} is not the state that was signed")
 
     def confirm(self, step: int) -> None:
+        self._next = -1
         signed, host = self._log.chain.steps[step], list[bytes | int]()
         keys = list(zip(signed.host, self._log.wiring(step).host, strict=True))
         for number, (place, key) in enumerate(zip(self._log.places(step), keys, strict=True)):
