@@ -258,6 +258,18 @@ def test_a_few_bytes_cannot_ask_for_endless_work(text):
         run(text)
 
 
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("GatherND(f(2), Expand([0], [2**30]))", "do not name places"),
+        ("SequenceErase(Expand(f(1), [2**30]))", "must be a sequence"),
+    ],
+)
+def test_a_long_input_of_the_wrong_kind_is_not_walked(text, cause):
+    with pytest.raises(InputError, match=cause):
+        run(text)
+
+
 def test_an_attribute_cannot_stand_for_what_the_importer_gives():
     node = helper.make_node("Split", ["x"], ["y"], output_count=9)
     made = model("m (float[2] x) => (float[2] y) {}")

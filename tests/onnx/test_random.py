@@ -62,3 +62,10 @@ def test_each_pass_of_a_loop_draws_afresh_and_each_run_alike():
         }> }""")
     (y,), (again,) = (ours.run(None, {"n": 3}) for _ in range(2))
     assert len(set(y.flat)) == 6 and np.array_equal(y, again) and ours.is_random
+
+
+def test_a_compiled_model_follows_a_new_seed():
+    ours = Expression("RandomNormal(shape=[999])").session("cpu")
+    ours.run(None, {})
+    ours.seed = 5
+    assert np.array_equal(ours.run(None, {}), drawn("RandomNormal(shape=[999])", 5))

@@ -114,7 +114,8 @@ class InferenceSession:
     ) -> list[Array]:
         """As `run`, but the outputs stay on the device, and nothing waits for them."""
         names, inputs = self._wanted(output_names), self._placed(input_feed)
-        key = names, self.device.arithmetic, tuple((n, x._layout) for n, x in inputs.items())
+        layouts = tuple((name, x._layout) for name, x in inputs.items())
+        key = names, self.device.arithmetic, self.seed, layouts
         with self._lock:
             if repeat := self._repeats.get(key):
                 return repeat(list(inputs.values()))

@@ -61,15 +61,21 @@ def scatter_elements(
     return _scattered(x, _elements(x, indices, axis), updates, reduction)
 
 
+def _coordinates(x: Array, indices: Array) -> tuple[Array, ...]:
+    if not indices.ndim or indices.shape[-1] > x.ndim:
+        raise InputError(f"indices of shape {indices.shape} do not name places in {x.shape}")
+    return sb.unstack(indices, axis=-1)
+
+
 @operator("GatherND", packed=True)
 def gather_nd(x: Array, indices: Array, *, batch_dims: int = 0) -> Array:
     batch = [counting(n, at, indices.ndim - 1) for at, n in enumerate(indices.shape[:batch_dims])]
-    return sb.gather(x, (*batch, *sb.unstack(indices, axis=-1)))
+    return sb.gather(x, (*batch, *_coordinates(x, indices)))
 
 
 @operator("ScatterND")
 def scatter_nd(x: Array, indices: Array, updates: Array, *, reduction: Reduction = "none") -> Array:
-    return _scattered(x, sb.unstack(indices, axis=-1), updates, reduction)
+    return _scattered(x, _coordinates(x, indices), updates, reduction)
 
 
 @operator("TensorScatter")

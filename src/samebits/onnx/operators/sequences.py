@@ -11,6 +11,8 @@ from samebits.reference import shapes
 
 
 def _place(position: Array | None, items: list[Array], last: int) -> int:
+    if not isinstance(items, list):
+        raise InputError("its first input must be a sequence")
     at = last if position is None else number(position)
     shapes.whole("its position", at, -len(items), last)
     return int(at + len(items) if at < 0 else at)
