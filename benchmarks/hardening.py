@@ -119,10 +119,13 @@ def milliseconds(runner: NativeRunner, plan: Plan) -> float:
         start = time.perf_counter()
         runner.submit([command] * count)
         runner.device.queue.read_buffer(buffers["after"], 0, 4)
-        return (time.perf_counter() - start) / count
+        return (time.perf_counter() - start) / max(count, 1)
 
-    count = max(1, min(500, int(0.05 / min(batch(1), batch(1)))))
-    return 1000 * min(batch(count) for _ in range(3 if count > 1 else 1))
+    batch(0)  # The uploads end here.
+    if (first := batch(1)) > 0.5:
+        return 1000 * first
+    count = max(1, min(500, int(0.05 / min(first, batch(1)))))
+    return 1000 * min(batch(count) for _ in range(3))
 
 
 def long_shader() -> str:
