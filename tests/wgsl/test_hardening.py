@@ -118,6 +118,19 @@ FAULTS = {name: (before, body) for name, (_, _, before, body, _) in HAZARDS.item
         @group(0) @binding(0) var<uniform> src: T;""",
         "dst[i] = src.s.a + bitcast<u32>(src.b) * 100 + bitcast<u32>(src.m[i / 2].z) * 10000;",
     ),
+    "matrices of two rows in a uniform": (
+        """struct T { a: f32, m: mat3x2f, n: array<mat2x2f, 2> }
+        @group(0) @binding(0) var<uniform> src: T; var<private> calls: u32;
+        fn next() -> u32 { calls++; return calls % 2; }
+        fn of_one(p: ptr<uniform, mat2x2f>, i: u32) -> f32 { return p[i / 2][i % 2]; }""",
+        """let all = src; let p = &src.n[next()]; let parts = vec4(all.n[0][1].x, src.m[i % 3].y,
+        of_one(p, i), select(src.n[next()][1].y, 0, i > 2));
+        dst[i] = dot(bitcast<vec4u>(parts), vec4(1, 32, 1024, 32768u));""",
+    ),
+    "such a matrix alone": (
+        "@group(0) @binding(0) var<uniform> src: mat4x2f;",
+        "dst[i] = bitcast<u32>(src[i].y + (src * vec4f(1)).x);",
+    ),
     "atomics that start at zero": (
         """struct Bins { n: atomic<u32>, rows: array<array<atomic<i32>, 2>, 5> }
         override N = 3; var<workgroup> w: Bins; var<workgroup> more: array<f32, N * 2>;""",
@@ -286,7 +299,6 @@ fn main() {
             "var<workgroup> n: atomic<u32>;",
             "atomicCompareExchangeWeak(&n, 0, 1); // here",
         ),
-        ("unsupported", "@group(1) @binding(0) var<uniform> m: mat2x2f; // here", "_ = m;"),
         ("unsupported", "override a = 1.5;\noverride b = a * 2; // here", "_ = b;"),
         ("unsupported", "override max = 1.5; // here", "_ = max + f32(i);"),
     ],

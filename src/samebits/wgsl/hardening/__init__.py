@@ -11,7 +11,6 @@ from samebits.wgsl.hardening.comments import Comments
 from samebits.wgsl.hardening.declarations import Declarations
 from samebits.wgsl.hardening.floats import Arithmetic
 from samebits.wgsl.hardening.output import Output
-from samebits.wgsl.hardening.spelling import check_buffer
 from samebits.wgsl.interface import entry_points, override_keys
 from samebits.wgsl.limits import deep_recursion
 from samebits.wgsl.pipeline import CheckedModule, checked
@@ -103,11 +102,7 @@ def _entries(
     entries, buffers, faults = {}, {}, set[Finding]()
     for name in names:
         try:
-            function = source.entry(name, floats=True)
-            for each in source.unit.reached([name]):
-                if isinstance(meant := source.declarations.meaning(each), ir.Root):
-                    check_buffer(meant.variable)
-            entries[name] = function
+            entries[name] = source.entry(name, floats=True)
         except Rejected as error:
             faults.update(error.findings if required is None or name in required else ())
     if faults:
@@ -116,7 +111,6 @@ def _entries(
         if isinstance(item.node, s.Value) and item.node.attribute("binding"):
             with suppress(Rejected), deep_recursion(module.name):
                 if isinstance(meant := source.declarations.meaning(name), ir.Root):
-                    check_buffer(meant.variable)
                     buffers[name] = meant.variable
     return entries, buffers
 

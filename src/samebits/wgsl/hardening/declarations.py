@@ -9,6 +9,7 @@ from samebits.wgsl import syntax as s
 from samebits.wgsl.choices import optional_reads
 from samebits.wgsl.findings import rejection
 from samebits.wgsl.floats.abstract import number_of
+from samebits.wgsl.hardening.columns import stored_type
 from samebits.wgsl.hardening.comments import Comments
 from samebits.wgsl.hardening.cures import Cures, exposed_reads
 from samebits.wgsl.hardening.entries import Clearing, Inputs, hidden_values
@@ -20,7 +21,7 @@ from samebits.wgsl.hardening.spelling import Spelling, decimal
 from samebits.wgsl.hardening.statements import Statements
 from samebits.wgsl.interface import override_keys
 from samebits.wgsl.pipeline import CheckedModule
-from samebits.wgsl.semantics.constants import numbers
+from samebits.wgsl.semantics.constants import check_size, numbers
 from samebits.wgsl.semantics.uniformity import steering
 from samebits.wgsl.types import F32, NOTHING, Array, Pointer
 
@@ -87,7 +88,9 @@ class Declarations:
                 space += {"storage": ", read_write" if variable.writable else ", read"}.get(
                     space, ""
                 )
-            spelt = self._spelling.type(kind)
+            if variable.space == "uniform":  # There, padding takes a member for each word.
+                check_size(variable.at, kind)
+            spelt = self._spelling.type(stored_type(variable))
             if isinstance(kind, Array) and kind.overridden:
                 spelt = f"array<{self._spelling.type(kind.element)}, ({self._fixed(kind.length)})>"
             first = variable.initial

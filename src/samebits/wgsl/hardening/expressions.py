@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from samebits.wgsl import ir
 from samebits.wgsl.choices import indexings
+from samebits.wgsl.hardening.columns import has_narrow, is_narrow, joined
 from samebits.wgsl.hardening.comments import Comments
 from samebits.wgsl.hardening.cures import Cures
 from samebits.wgsl.hardening.floats import Floats
@@ -59,9 +60,10 @@ class Text(NamedTuple):
 
 @dataclass(frozen=True)
 class Path:
-    """Some of a variable. `steps` lead into it, with `{}` for each of `indices`.
+    """Some of a variable. `steps` lead into it, with `{0}`, `{1}` and so on for its `indices`.
 
-    The variable is `root`, or is what the parameter `root` points to.
+    The variable is `root`, or is what the parameter `root` points to. With no `root`, the steps
+    begin with a matrix that they join from its columns.
     """
 
     root: str
@@ -141,7 +143,8 @@ class Expressions:
             case ir.Constant():
                 return self._constant(node)
             case _ if isinstance(node.type, Pointer):
-                return Text(f"&{self.pointee(node)}", "unary")
+                path = self.pointee(node)
+                return Text(f"&{path}", "unary") if path.root else Text(str(path))
             case ir.Use():
                 return Text(self.values[node.named])
             case ir.Load():
@@ -176,6 +179,13 @@ class Expressions:
         return call(node.name, [f"&{self.path(node.view)}"] if node.view else [])
 
     def path(self, view: ir.View) -> Path:
+        path = self._path(view)
+        if view.space == "uniform" and path.root and is_narrow(view.type):
+            steps = joined(path.root + path.steps, view.type, self._spelling.constructed)
+            return replace(path, root="", steps=steps)
+        return path
+
+    def _path(self, view: ir.View) -> Path:
         if isinstance(view, ir.Root):
             if view.space == "function":
                 return self.paths[view.variable]
@@ -186,7 +196,8 @@ class Expressions:
         base, kind = self.path(view.base), view.base.type
         if isinstance(view, ir.Indexed):
             index = (str(self.value(view.index)), view.index.type)
-            return replace(base, steps=base.steps + "[{}]", indices=(*base.indices, index))
+            steps = f"{base.steps}[{{{len(base.indices)}}}]"
+            return replace(base, steps=steps, indices=(*base.indices, index))
         if isinstance(kind, Struct):
             step = next(f".{m.name}" for m in kind.members if m.offset == 4 * view.offset)
         elif isinstance(kind, Array | Matrix):
@@ -215,7 +226,11 @@ class Expressions:
     def _load(self, node: ir.Load) -> Text:
         path, context = self.path(node.view), self._context
         tests = ["sb_always"] if node in context.exposed and node not in context.steering else []
-        if not tests and node not in context.optional:
+        if node.view.space == "uniform" and path.root and has_narrow(node.type):
+            steps = joined(path.root + path.steps, node.type, self._spelling.constructed)
+            path = replace(path, root="", steps=steps)
+        # A joined value has each index several times, so a function takes them.
+        if not tests and node not in context.optional and (path.root or not path.indices):
             return Text(str(path))
         parameters = {f"sb_i{k}": self._spelling.type(x) for k, (_, x) in enumerate(path.indices)}
         own = replace(path, indices=tuple((name, U32) for name in parameters))
@@ -227,7 +242,8 @@ class Expressions:
         for k, step in enumerate(indexings(node.view) if node in context.optional else ()):
             tests.append(f"u32(sb_i{k}) < {self._length(step.base)}")
         return call(
-            context.cures.read(str(own), parameters, " && ".join(tests), node.type), arguments
+            context.cures.read(str(own), parameters, " && ".join(tests) or "true", node.type),
+            arguments,
         )
 
     def _length(self, view: ir.View) -> str:

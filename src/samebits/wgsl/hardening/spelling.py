@@ -7,13 +7,12 @@ import numpy as np
 
 from samebits.reference.words import from_bits
 from samebits.wgsl import ir
-from samebits.wgsl.findings import rejection
 from samebits.wgsl.floats.abstract import is_finite
+from samebits.wgsl.hardening.columns import stored_type
 from samebits.wgsl.hardening.comments import Comments
 from samebits.wgsl.hardening.lines import braced, wrapped
 from samebits.wgsl.hardening.output import Output
 from samebits.wgsl.operations import Value, flat, signed
-from samebits.wgsl.semantics.constants import check_size
 from samebits.wgsl.types import (
     BOOL,
     F32,
@@ -58,7 +57,7 @@ class Spelling:
         self._comments = comments
         self._spaces: dict[Struct, set[str]] = {}
         for variable in buffers:
-            for kind in nested_types(variable.type):
+            for kind in nested_types(stored_type(variable)):
                 if isinstance(kind, Struct):
                     self._spaces.setdefault(kind, set()).add(variable.space)
         self._structs: dict[Struct, str] = {}
@@ -171,13 +170,3 @@ class Spelling:
             else:
                 lines.append(f"sb_padding{number}: {self.type(field)},")
         return self._output.add(name, "\n".join(braced(f"struct {name}", lines)))
-
-
-def check_buffer(variable: ir.Variable) -> None:
-    """In a uniform buffer, padding takes a member a word, and an array 16 bytes an element."""
-    if variable.space != "uniform":
-        return
-    for kind in nested_types(check_size(variable.at, variable.type)):
-        if isinstance(kind, Matrix) and kind.stride < 16:
-            message = f"`harden` cannot yet lay out {kind} in a uniform buffer."
-            raise rejection(variable.at, "unsupported", f"{message} Declare its columns as vec2f.")

@@ -142,7 +142,7 @@ class Statements:
         if component:
             assert isinstance(target, ir.Indexed)
             assert isinstance(target.base.type, Vector)
-            vector = replace(path, steps=path.steps.removesuffix("[{}]"), indices=path.indices[:-1])
+            vector = replace(path, steps=path.steps.rpartition("[")[0], indices=path.indices[:-1])
             cure = self._context.cures.with_component(target.base.type, target.index.type)
             return [
                 *lines,
