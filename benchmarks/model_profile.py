@@ -44,7 +44,7 @@ def stopwatch(model, batch, start, stop, **settings):
     cache = Cache(network, batch * each)
     table = network.table(np.arange(batch * each).reshape(batch, each), batch)
     choosers = [Chooser(Request((), Sampling(**settings)), 0)] * batch
-    rows, count = Rows(choosers, batch, network.shape.vocabulary), stop - start
+    rows, count = Rows(choosers, batch, network.shape.vocabulary, network.device), stop - start
     wanted = np.arange(count - 1, batch * count, count, np.uint32) if count > 1 else None
     rng = np.random.default_rng(0)
     cache.layers = [
@@ -52,9 +52,12 @@ def stopwatch(model, batch, start, stop, **settings):
     ] * len(cache.layers)
     cache.layers = [x * 1.0 for x in cache.layers]
 
+    tokens, positions = padded_runs([(prompt, start, stop)] * batch, batch, count)
+    embedded = network.embed(tokens)
+
     def work():
-        runs = padded_runs([(prompt, start, stop)] * batch, batch, count)
-        network.choose(network.states(cache, *runs, table, wanted), rows, [0] * batch, None)
+        states = network.states(cache, embedded, positions, table, wanted)
+        network.choose(states, rows, [0] * batch, None)
 
     return network.device.stopwatch(work)
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from samebits.arrays.array import store
 from samebits.cpu import default_modes
 from samebits.errors import InputError
 from samebits.kernels.tables import NO_ROW
@@ -17,6 +18,7 @@ from samebits.model.request import MOST_ALTERNATIVES, Request, Token
 from samebits.model.v2.sampling import UNITS, Draws, Penalties
 from samebits.reference import ops
 from samebits.reference.words import Floats, Words
+from samebits.runtime.device import Device
 
 # Random blocks are made so many at a time.
 _AHEAD = 256
@@ -87,23 +89,25 @@ class Chooser:
 class Rows:
     """The choosers of a step's rows, which padding makes up to `count`."""
 
-    def __init__(self, choosers: Sequence[Chooser], count: int, vocabulary: int) -> None:
+    def __init__(
+        self, choosers: Sequence[Chooser], count: int, vocabulary: int, device: Device
+    ) -> None:
         self._choosers, self._count, self._vocabulary = choosers, count, vocabulary
         asked = [c.settings.logprobs for c in choosers if c.settings.logprobs is not None]
         most = min(MOST_ALTERNATIVES, vocabulary) if any(asked) else 0
         self.alternatives = most if asked else None
         with default_modes():
-            self._temperature = self._padded([[c.settings.temperature] for c in choosers], "f4")
-        cuts = self._padded([c.cuts for c in choosers], "u4").T
-        self._cuts = [cut[:, None] if cut.any() else None for cut in cuts]
-        self._samples = any(c.settings.temperature for c in choosers)
+            temperatures = self._padded([c.settings.temperature for c in choosers], "f4")
+        columns = [temperatures, *self._padded([c.cuts for c in choosers], "u4").T]
+        self._settings: list[Any] = [
+            store(x[:, None], device, shared=False) if x.view("u4").any() else None for x in columns
+        ]
 
     def draws(self, steps: Sequence[int]) -> Draws | None:
-        if not self._samples:
+        if self._settings[0] is None:
             return None
         random = [c.random(step) for c, step in zip(self._choosers, steps, strict=True)]
-        columns: list[Any] = [self._temperature, *self._cuts, self._padded(random, "u4")]
-        return Draws(*columns)
+        return Draws._make([*self._settings, self._padded(random, "u4")])
 
     def penalties(self, produced: Sequence[Sequence[int]]) -> Penalties | None:
         moved = [

@@ -5,10 +5,11 @@ import time
 from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from samebits.arrays.array import Array
 from samebits.errors import DeviceError
 from samebits.model.prompts import Prompt
 from samebits.model.request import Overloaded, Request, Response, TooLong
@@ -17,15 +18,29 @@ from samebits.model.v2.jobs import Job, Strand, Update
 from samebits.model.v2.network import PAGE, Cache, Network, Pending, padded_runs, power_of_two
 from samebits.model.v2.pages import Pages
 from samebits.model.v2.requests import Requests
+from samebits.reference.words import Floats
 
 DEFAULT_BATCH, DEFAULT_QUEUE = 64, 1024
 
 # An adapter takes several steps of decoding before any is read, so that it seldom waits for the
 # host: as many as fit in this time, up to this many.
-_BURST_SECONDS, _LONGEST_BURST = 0.04, 16
+_BURST_SECONDS, _LONGEST_BURST = 0.03, 16
 
 # The model's name, its files' hashes and the device's name.
 Origin = tuple[str, Mapping[str, str], str]
+
+
+class _Burst(NamedTuple):
+    """Steps of decoding that the device has been given.
+
+    `inputs` has the array that would start the next. Each such array is let go as soon as it has
+    been used, so that every step finds the same memory, and its commands can be encoded ahead.
+    """
+
+    strands: Sequence[Strand]
+    steps: Sequence[Pending]
+    inputs: list[Array]
+    started: float
 
 
 class Engine:
@@ -57,6 +72,7 @@ class Engine:
         self._arrived: list[Strand] = []
         self._waiting: deque[Strand] = deque()
         self._running: list[Strand] = []
+        self._ahead: _Burst | None = None
         self._step_seconds = _BURST_SECONDS
 
     @property
@@ -99,13 +115,16 @@ class Engine:
         """Reads part of a prompt, if one waits, and adds some tokens to each choice that runs."""
         updates: list[Update] = []
         self._tidy()
+        burst, self._ahead = self._ahead, None
         try:
-            decoding = [strand for strand in self._running if strand.unread == 1]
-            reading = [strand for strand in self._running if strand.unread > 1] or self._admit()
-            if reading:
-                updates += self._read(reading)
+            if burst and not all(strand.is_over for strand in burst.strands):
+                updates += self._finish(burst)
+            else:
+                decoding = [strand for strand in self._running if strand.unread == 1]
+                reading = [s for s in self._running if s.unread > 1] or self._admit()
+                updates += self._read(reading) if reading else []
                 self._tidy()
-            updates += self._decode(decoding, alone=not reading)
+                updates += self._decode(decoding, alone=not reading)
         except (DeviceError, MemoryError) as error:
             updates += self._fail(error)
         self._tidy()
@@ -181,50 +200,70 @@ class Engine:
         table = network.table([strand.held.pages for strand in strands], rows)
         wanted = np.arange(rows, dtype=np.uint32) * length
         wanted[: len(counts)] += np.array(counts, np.uint32) - 1
-        states = network.states(self._cache, *padded_runs(runs, rows, length), table, wanted)
+        tokens, positions = padded_runs(runs, rows, length)
+        states = network.states(self._cache, network.embed(tokens), positions, table, wanted)
         for strand, (_, _, stop) in zip(strands, runs, strict=True):
             self._pages.fill(strand.held, strand.tokens, stop)
-        if all(strand.unread for strand in strands):
+        if any(strand.unread for strand in strands):
             return []
         choosers = self._rows(strands, rows)
         penalties = choosers.penalties([strand.produced for strand in strands])
-        chosen = network.choose(states, choosers, [strand.step for strand in strands], penalties)
-        return self._take(strands, [chosen])
+        step, _ = network.choose(states, choosers, [strand.step for strand in strands], penalties)
+        return self._take(strands, network.read([step]))
 
     def _decode(self, strands: Sequence[Strand], *, alone: bool) -> list[Update]:
         strands = [strand for strand in strands if not strand.is_over]
-        count = self._burst(strands) if alone and strands else 1
-        if not all(self._pages.extend(s.held, s.held.filled + count) for s in strands):
+        count = self._length(strands, 0) if alone and strands else 1
+        if not self._reserve(strands, count):
             count, strands = 1, self._make_room(strands)
-        if not strands:
-            return []
+        return self._finish(self._start(strands, count, None)) if strands else []
+
+    def _start(self, strands: Sequence[Strand], count: int, before: _Burst | None) -> _Burst:
+        """Gives the device so many steps. They may follow a burst that is not yet taken."""
         network, rows, started = self._network, power_of_two(len(strands)), time.perf_counter()
         runs = [(strand.tokens, strand.held.filled, len(strand.tokens)) for strand in strands]
-        tokens: Any
-        tokens, positions = padded_runs(runs, rows, 1)
+        known, positions = padded_runs(runs, rows, 1)
         table = network.table([strand.held.pages for strand in strands], rows)
         choosers, steps = self._rows(strands, rows), []
         penalties = choosers.penalties([strand.produced for strand in strands])
-        for ahead in range(count):
-            states = network.states(self._cache, tokens, positions, table)
+        first, inputs = (
+            (len(before.steps), before.inputs) if before else (0, [network.embed(known)])
+        )
+        for ahead in range(first, first + count):
+            later = positions + ahead * (positions >= 0)
+            states = network.states(self._cache, inputs.pop(), later, table)
             numbers = [strand.step + ahead for strand in strands]
-            steps.append(network.choose(states, choosers, numbers, penalties))
-            tokens, positions = steps[-1].tokens, positions + (positions >= 0)
-        for strand in strands:
-            strand.held.filled += 1
-        updates = self._take(strands, steps)
-        self._step_seconds = (time.perf_counter() - started) / count
-        return updates
+            step, *inputs = network.choose(states, choosers, numbers, penalties)
+            steps.append(step)
+            del states
+        return _Burst(strands, steps, inputs, started)
 
-    def _burst(self, strands: Sequence[Strand]) -> int:
-        """A penalty needs each token on the host before the next is chosen."""
+    def _finish(self, burst: _Burst) -> list[Update]:
+        """If nothing else is due, the next burst runs while this one's text is made and sent."""
+        strands, done = burst.strands, len(burst.steps)
+        records = self._network.read(burst.steps)
+        self._step_seconds = (time.perf_counter() - burst.started) / done
+        chosen = set(records[:, : len(strands), self._network.shape.width + 1].ravel().tolist())
+        joining = (self._waiting or self._arrived) and len(strands) < self.batch
+        settled = strands == self._running and not joining
+        if settled and chosen.isdisjoint(self._requests.end_tokens):
+            count = self._length(strands, done)
+            if count > 1 and self._reserve(strands, done + count):
+                self._ahead = self._start(strands, count, burst)
+        return self._take(strands, records)
+
+    def _length(self, strands: Sequence[Strand], done: int) -> int:
+        """Of the next burst. A penalty needs each token on the host before the next is chosen."""
         if any(strand.chooser.settings.penalises for strand in strands):
             return 1
-        return min(self._most_steps(), *(strand.writer.left for strand in strands))
+        return min(self._most_steps(), *(strand.writer.left - done for strand in strands))
 
     def _most_steps(self) -> int:
-        timely = min(max(int(_BURST_SECONDS / self._step_seconds), 1), _LONGEST_BURST)
+        timely = min(max(int(_BURST_SECONDS / self._step_seconds), 2), _LONGEST_BURST)
         return timely if self._network.device.adapter else 1
+
+    def _reserve(self, strands: Sequence[Strand], count: int) -> bool:
+        return all(self._pages.extend(s.held, s.held.filled + count) for s in strands)
 
     def _make_room(self, strands: Sequence[Strand]) -> list[Strand]:
         """Those that have room for a token, once the latest to start have given up their pages.
@@ -238,12 +277,17 @@ class Engine:
         return [strand for strand in strands if strand.held.pages]
 
     def _rows(self, strands: Sequence[Strand], count: int) -> Rows:
-        return Rows([strand.chooser for strand in strands], count, self._network.shape.vocabulary)
+        return Rows(
+            [strand.chooser for strand in strands],
+            count,
+            self._network.shape.vocabulary,
+            self._network.device,
+        )
 
-    def _take(self, strands: Sequence[Strand], steps: Sequence[Pending]) -> list[Update]:
-        records, updates = self._network.read(steps), []
+    def _take(self, strands: Sequence[Strand], records: Floats) -> list[Update]:
+        updates = []
         for row, strand in enumerate(strands):
-            if strand.unread or strand.is_over:
+            if strand.is_over:
                 continue
             updates.append(update := strand.take(records[:, row], self._network.shape.width))
             if not update.error:

@@ -33,11 +33,11 @@ class Batch(NamedTuple):
     name no row. If `wanted` is given, only those tokens' states are.
     """
 
-    tokens: Array
+    embedded: Array
     positions: Array
     pages: Array
     places: Array
-    wanted: Array | None
+    wanted: Array | None = None
 
 
 @dataclass(frozen=True)
@@ -47,12 +47,13 @@ class Decoder:
     shape: Architecture
     weights: Weights
 
+    def embed(self, tokens: Array) -> Array:
+        x = cast(gather(self.weights[EMBEDDING], tokens.reshape(-1)), FLOAT32)
+        return x * self.shape.embedding_scale if self.shape.embedding_scale else x
+
     def states(self, cache: Sequence[Array], batch: Batch) -> tuple[list[Array], Array]:
         """The cache with the batch's keys and values in it, and the last hidden states."""
-        shape, positions = self.shape, batch.positions.reshape(-1)
-        x = cast(gather(self.weights[EMBEDDING], batch.tokens.reshape(-1)), FLOAT32)
-        if shape.embedding_scale:
-            x = x * shape.embedding_scale
+        shape, x, positions = self.shape, batch.embedded, batch.positions.reshape(-1)
         if POSITIONS in self.weights:
             x = x + gather(self.weights[POSITIONS], positions)
         ropes = dict.fromkeys(layer.rope for layer in shape.layers)

@@ -4,16 +4,18 @@ Tokens, positions and pages are data, and sizes are rounded up, so few passes ar
 """
 
 import itertools
+import math
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from samebits.arrays.array import Array, apply, store
+from samebits.arrays.array import Array, apply, cast, store
 from samebits.arrays.compiling import compiled
 from samebits.arrays.gathering import gather
 from samebits.arrays.manipulation import concat
+from samebits.dtypes import INT32
 from samebits.errors import DeviceError
 from samebits.graph.tracing import COPY
 from samebits.kernels.tables import NO_ROW
@@ -23,6 +25,7 @@ from samebits.model.v2.forward import Batch, Decoder
 from samebits.model.v2.sampling import Draws, Penalties
 from samebits.ops.attending import LARGEST_POOL
 from samebits.reference.attending import BLOCK
+from samebits.reference.shapes import Shape
 from samebits.reference.words import Floats, Words
 from samebits.runtime.device import Device
 
@@ -57,9 +60,8 @@ class Cache:
 
 
 class Pending(NamedTuple):
-    """A step that the device may still be at. `tokens` can start the next without being read."""
+    """A step that the device may still be at."""
 
-    tokens: Array
     record: Array
     stamp: int
 
@@ -70,7 +72,7 @@ class Network:
         self._decoder = decoder
         self._states = compiled(self._traced_states, donated=len(self.shape.layers))
         self._choose = compiled(self._traced_choice)
-        self.logits = compiled(decoder.logits)
+        self.embed, self.logits = compiled(decoder.embed), compiled(decoder.logits)
         self._stamps = itertools.cycle(range(1, 2**12))
 
     @property
@@ -100,7 +102,7 @@ class Network:
     def states(
         self,
         cache: Cache,
-        tokens: Array | Words,
+        embedded: Array,
         positions: NDArray[np.int32],
         table: Words,
         wanted: Words | None = None,
@@ -110,20 +112,22 @@ class Network:
         page = table[np.arange(len(table))[:, None], positions // PAGE]
         slots = (page * PAGE + positions % PAGE)[..., None] + heads * cache.pages * PAGE
         places = np.where((positions[..., None] < 0) | (heads < 0), NO_ROW, slots)
-        if not isinstance(tokens, Array):
-            tokens = store(tokens, self.device, shared=False)
-        arrays: list[Any] = [positions, table, places.astype(np.uint32).reshape(-1), wanted]
-        cache.layers, states = self._states(cache.layers, Batch(tokens, *arrays))
+        # They go as one array, since an upload costs the host as much as ten dispatches.
+        parts = [positions, table, places.reshape(-1), *([] if wanted is None else [wanted])]
+        data = np.concatenate(parts, axis=None, dtype=np.uint32, casting="unsafe")
+        shapes = [part.shape for part in parts]
+        cache.layers, states = self._states(cache.layers, embedded, data, shapes)
         return states  # type: ignore[no-any-return]
 
     def choose(
         self, states: Array, rows: Rows, steps: Sequence[int], penalties: Penalties | None
-    ) -> Pending:
+    ) -> tuple[Pending, Array]:
+        """The step, and its tokens embedded, which can start the next without being read."""
         stamp = next(self._stamps)
         column = np.full((len(states), 1), stamp, np.float32)
         draws = rows.draws(steps)
-        tokens, record = self._choose(states, column, penalties, draws, rows.alternatives)
-        return Pending(tokens, record, stamp)
+        record, embedded = self._choose(states, column, penalties, draws, rows.alternatives)
+        return Pending(record, stamp), embedded
 
     def read(self, steps: Sequence[Pending]) -> Floats:
         """Their records, as (step, row, column).
@@ -148,17 +152,25 @@ class Network:
             length = self.run_length(len(tokens) - start)
             stop = min(start + length, len(tokens))
             table = self.table([range(pages_for(stop))], 1)
-            states = self.states(cache, *padded_runs([(tokens, start, stop)], 1, length), table)
+            run, positions = padded_runs([(tokens, start, stop)], 1, length)
+            states = self.states(cache, self.embed(run), positions, table)
             for first in range(max(start, first_wanted), stop, most):
                 span = range(first, min(first + most, stop))
                 rows = np.minimum(np.arange(power_of_two(len(span))), len(span) - 1) + first - start
                 yield span, gather(states, store(rows.astype(np.uint32), self.device))
             start = stop
 
-    def _traced_states(self, cache: Sequence[Array], batch: Batch) -> tuple[list[Array], Array]:
+    def _traced_states(
+        self, cache: Sequence[Array], embedded: Array, data: Array, shapes: Sequence[Shape]
+    ) -> tuple[list[Array], Array]:
         # A pass of a new size leaves idle memory that may fit no other.
         self.device.trim()
-        return self._decoder.states(cache, batch)
+        edges = itertools.pairwise(itertools.accumulate(map(math.prod, shapes), initial=0))
+        positions, *rest = (
+            data[start:stop].reshape(shape)
+            for (start, stop), shape in zip(edges, shapes, strict=True)
+        )
+        return self._decoder.states(cache, Batch(embedded, cast(positions, INT32), *rest))
 
     def _traced_choice(
         self,
@@ -170,7 +182,7 @@ class Network:
     ) -> tuple[Array, Array]:
         logits = self._decoder.logits(states)
         tokens, report = sampling.choose(logits, penalties, draws, alternatives)
-        return tokens, concat([states, stamp, *report], axis=1)
+        return concat([states, stamp, *report], axis=1), self._decoder.embed(tokens)
 
 
 def padded_runs(

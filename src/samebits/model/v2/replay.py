@@ -35,9 +35,9 @@ def _derived(network: Network, cache: Cache, chooser: Chooser, choice: Choice) -
     # The first choice leaves the prompt in the cache.
     for span, states in network.through(cache, tokens, first if chooser.index else 0, first):
         steps = [position - first for position in span]
-        rows = Rows([chooser] * len(steps), len(states), shape.vocabulary)
+        rows = Rows([chooser] * len(steps), len(states), shape.vocabulary, network.device)
         said = tokens[len(prompt) :] if chooser.settings.penalises else []
-        chosen = network.choose(states, rows, steps, rows.penalties([said[:n] for n in steps]))
+        chosen, _ = network.choose(states, rows, steps, rows.penalties([said[:n] for n in steps]))
         for step, record in zip(steps, network.read([chosen])[0], strict=False):
             yield chooser.token(record, shape.width, step)
 
