@@ -198,3 +198,11 @@ fn finish() {
     }
   }
 }
+
+@compute @workgroup_size(THREADS)
+fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
+  if normed_directly(group.y, thread) {
+    return;
+  }
+  by_stages(group, thread);
+}

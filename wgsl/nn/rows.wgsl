@@ -139,8 +139,7 @@ fn row_total(stage: u32, thread: u32, lane: u32, member: u32, rows: u32) -> u32 
   return terms[0];
 }
 
-@compute @workgroup_size(THREADS)
-fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
+fn by_stages(group: vec3u, thread: u32) {
   let rows = THREADS >> (params.lanes_log2 & 31u);
   let member = thread >> (params.lanes_log2 & 31u);
   let lane = thread - (member << (params.lanes_log2 & 31u));

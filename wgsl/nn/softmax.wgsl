@@ -58,3 +58,8 @@ fn finish() {
   }
   put_terms();
 }
+
+@compute @workgroup_size(THREADS)
+fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
+  by_stages(group, thread);
+}

@@ -15,7 +15,10 @@ from samebits.reference.folding import BLOCK, Steps
 # As `nn/rows.wgsl` and `nn/norm.wgsl` have them.
 _EACH, _FACTS = 16, 4
 _SOFTMAX_FINISH, _NORM_FINISH = 2, 3
-_CENTRED, _WEIGHTED, _BIASED, _MOMENTS = 1, 2, 4, 8
+_CENTRED, _WEIGHTED, _BIASED, _MOMENTS, _DIRECT = 1, 2, 4, 8, 16
+
+# With no more rows than this, each has a workgroup and tries `nn/rms.wgsl`.
+_FEW_ROWS = 128
 
 
 def softmax(steps: Steps, program: Program, x: Tensor, *, log: bool) -> Tensor:
@@ -36,6 +39,9 @@ def norm(
 ) -> Tensor:
     weight = vectors[0] if len(vectors) > biased else None
     mode = _CENTRED * centred | _WEIGHTED * bool(weight) | _BIASED * biased
+    few = x.shape[-1] <= BLOCK and x.size <= _FEW_ROWS * x.shape[-1]
+    if mode == _WEIGHTED and few and 2**-60 <= eps <= 1:
+        mode |= _DIRECT
     out = program.empty(x.shape, FLOAT32, "norm")
     rows = _norm_rows(steps, program, x, mode, eps, weight, vectors[-1] if biased else None)
     rows.run([0, 1, 2] if centred else [0, 2], out)
@@ -52,7 +58,8 @@ def moments(steps: Steps, program: Program, x: Tensor, *, centred: bool) -> Tens
 def _kernel(program: Program, file: str, steps: Steps, names: str, words: int) -> Kernel:
     functions = tuple(Included(name, getattr(steps, name)) for name in names.split())
     sizes = {"THREADS": BLOCK // _EACH, "EACH": _EACH, "WORDS": words, "ITEMS": _EACH // words}
-    files = "nn/quads.wgsl" if words == 4 else "nn/singles.wgsl", f"nn/{file}.wgsl"
+    files = ["nn/quads.wgsl" if words == 4 else "nn/singles.wgsl", f"nn/{file}.wgsl"]
+    files[1:1] = ["nn/rms.wgsl"] * ((file, words) == ("norm", 4))
     return kernel_with(program.arithmetic, *files, functions=functions, **sizes)
 
 
@@ -123,6 +130,8 @@ class _Rows:
         # `soft` has the most to do for each value, and so it spreads a row as widely as it can.
         each, threads = 1 if is_soft else _EACH, kernel.threads
         lanes_log2 = (min(ceil_div(width, each), threads) - 1).bit_length()
+        if self.mode & _DIRECT:
+            lanes_log2 = threads.bit_length() - 1
         together = threads >> lanes_log2
         views = {"x": _blocks(source), "out": None, "sums": None, "saved": saved, **self.views}
         views["out" if last == self.finish else "sums"] = out

@@ -114,6 +114,19 @@ def _norm_long(trace: Tracer) -> list[Ref]:
     ]
 
 
+def _few_rms(trace: Tracer) -> list[Ref]:
+    """Rows for `nn/rms.wgsl`, of which the last are past its guard; and such a weight."""
+    rms = partial(trace, NORM, centred=False, biased=False)
+    fields = ((120, 130), (87, 165), (87, 88), (40, 44), (200, 204))
+    x = np.stack([spread(9, (40,), *each) for each in fields])
+    x[0, ::3], wide = -0.0, trace.constant(spread(9, (3100,)))
+    weights = spread(10, (40,), 87, 165), spread(10, (40,), 0, 1)
+    return [
+        *(rms(x, weight, eps=2.0**-60) for weight in weights),
+        rms(trace.reshape(wide, 1, 3100), wide, eps=1e-5),
+    ]
+
+
 def _long_quads(trace: Tracer, primitive: str) -> list[Ref]:
     """Two blocks, which are read four words at a time."""
     x = trace.constant(_long_rows()[1][:, 1:])
@@ -134,6 +147,7 @@ _NORMS = [
     Example("nn-norm-odd", partial(_norm_edges, odd=True), ("auto",)),
     Example("nn-norm-long", _norm_long),
     Example("nn-norm-quads", partial(_long_quads, primitive="norm"), ("auto",)),
+    Example("nn-norm-few", _few_rms, ("auto",)),
     _SMALL,
 ]
 
