@@ -141,7 +141,11 @@ def silent(device, x):
     return np.zeros(x.shape, x.dtype)
 
 
-@pytest.mark.parametrize("load", [raising, silent])
+def crashing(device, x):
+    raise RuntimeError("the driver's own error")
+
+
+@pytest.mark.parametrize("load", [raising, silent, crashing])
 def test_a_lost_device_fails_every_job_and_answers_none(second, monkeypatch, load):
     engine = second.engine(batch=1)
     jobs = [engine.submit(engine.request("Hi", max_tokens=2)) for _ in range(2)]
@@ -165,6 +169,14 @@ def test_logits_that_are_not_finite_fail_only_their_own_job(seeded, second, monk
     monkeypatch.undo()
     assert "not finite" in str(bad.error) and not bad.response and not engine.failure
     assert good.response.choices == second.generate("Hi", max_tokens=3).choices
+
+
+def test_bytes_that_never_make_a_character_are_not_held_for_ever(second):
+    (lead, _) = second.encode("é", raw=True)
+    assert list(second.stream("Hi", max_tokens=70, logit_bias={lead: 100})) == [
+        "\ufffd" * 64,
+        "\ufffd" * 6,
+    ]
 
 
 def test_streams_can_be_interleaved_or_dropped(second):

@@ -108,7 +108,8 @@ def test_real_weights_give_transformers_logits(name):
     model = sb.Model(name, device="cpu", numerics=2)
     tokens = model.encode("The sky is blue because air scatters short waves the most. " * 9)
     ours, theirs = model.logits(tokens), peers_logits(name, tokens)
-    assert np.abs(ours - theirs).max() < 2e-3 and (ours.argmax(1) == theirs.argmax(1)).all()
+    assert np.abs(ours - theirs).max() < 1e-4 * np.abs(theirs).max()
+    assert (ours.argmax(1) == theirs.argmax(1)).all()
 
 
 TEMPLATE = (

@@ -245,7 +245,7 @@ def test_a_stored_receipt_still_replays(cli, seeded, path):
     assert code == 0 and out.startswith("VERIFIED")
 
 
-@pytest.mark.parametrize("name", ["smollm2-lavapipe", "seeded-h100"])
+@pytest.mark.parametrize("name", ["smollm2-lavapipe", "seeded-h100", "seeded-h100-v2"])
 def test_the_examples_are_authentic(cli, name):
     path = ROOT / "examples/receipts" / f"{name}.json"
     code, out, _ = cli("verify", path, "--key", path.with_suffix(".pub"))

@@ -1,4 +1,4 @@
-"""Sampling, held to the steps that docs/language-model.md gives."""
+"""Sampling, held to the steps that docs/numerics.md gives."""
 
 from collections import Counter
 from fractions import Fraction

@@ -1,6 +1,7 @@
 """Text to tokens and back, with the model's own tokenizer and chat template."""
 
 import json
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NoReturn
@@ -121,10 +122,12 @@ class Tokenizer:
 class Decoder:
     """A token's text depends on the one before it, so each is decoded behind the last piece.
 
-    `rest` is what has been held back, since it does not end with a whole character.
+    `rest` is what has been held back, since it does not end with a whole character. It is given
+    as it stands once it has `most` tokens.
     """
 
-    def __init__(self, tokenizer: Tokenizer, prompt: Sequence[int]) -> None:
+    def __init__(self, tokenizer: Tokenizer, prompt: Sequence[int], most: float = math.inf) -> None:
+        self._most = most
         self._decode, self._window = tokenizer.decode, list(prompt[-4:])
         while self._window and self._decode(self._window).endswith("\ufffd"):
             self._window.pop()
@@ -135,7 +138,7 @@ class Decoder:
         window = self._window
         window.append(token)
         text = self.rest = self._decode(window)[len(self._decode(window[: self._settled])) :]
-        if not text or text.endswith("\ufffd"):
+        if (not text or text.endswith("\ufffd")) and len(window) - self._settled < self._most:
             return ""
         del window[: self._settled]
         self._settled, self.rest = len(window), ""

@@ -1,4 +1,4 @@
-"""Choosing the next token from its logits, to the bit. docs/language-model.md specifies it."""
+"""Choosing the next token from its logits, to the bit. docs/numerics.md specifies it."""
 
 import math
 from collections.abc import Mapping

@@ -125,7 +125,7 @@ class Engine:
                 updates += self._read(reading) if reading else []
                 self._tidy()
                 updates += self._decode(decoding, alone=not reading)
-        except (DeviceError, MemoryError) as error:
+        except Exception as error:
             updates += self._fail(error)
         self._tidy()
         return [update for update in updates if not update.job.cancelled]
@@ -152,9 +152,10 @@ class Engine:
             self._unfinished -= len(over)
 
     def _fail(self, cause: Exception) -> list[Update]:
-        error = (
-            cause if isinstance(cause, DeviceError) else DeviceError("the host is out of memory")
-        )
+        """Whatever stopped a pass halfway, the cache can no longer be trusted."""
+        known = isinstance(cause, DeviceError)
+        error = DeviceError(str(cause) if known else f"{self._origin[2]} failed: {cause!r}")
+        error.__cause__ = cause
         with self._lock:
             self.failure = error
             every = [*self._running, *self._waiting, *self._arrived]

@@ -136,7 +136,8 @@ class Network:
         """
         records = np.asarray(concat([step.record for step in steps]))
         records = records.reshape(len(steps), -1, records.shape[1])
-        if ([step.stamp for step in steps] != records[:, :, self.shape.width].T).any():
+        stamps = np.array([[step.stamp] for step in steps])
+        if not np.equal(records[:, :, self.shape.width], stamps).all():
             raise DeviceError(f"{self.device.name} did not do the work that it was given")
         return records
 

@@ -4,6 +4,9 @@ from samebits.model.request import Choice, Request, Stop, Token
 from samebits.model.text import Decoder
 from samebits.model.v2.requests import Requests
 
+# Tokens that complete no character are decoded again with each that follows, up to this many.
+_MOST_HELD = 64
+
 
 class Writer:
     """Text that may be the start of a stop string is held back until that is known."""
@@ -12,7 +15,7 @@ class Writer:
         self.tokens: list[Token] = []
         self.stop: Stop | None = None
         self._settings, self._ends = request.settings, requests.end_tokens
-        self._decoder = Decoder(requests.tokenizer, request.prompt_tokens)
+        self._decoder = Decoder(requests.tokenizer, request.prompt_tokens, _MOST_HELD)
         self._room = requests.prompter.context - len(request.prompt_tokens)
         self._pieces: list[str] = []
         self._held = ""
