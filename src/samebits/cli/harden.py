@@ -1,5 +1,6 @@
 """`samebits harden`."""
 
+import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -47,5 +48,7 @@ def command(
     text = harden(module, "auto" if arithmetic == Arithmetic.auto else "soft", entry or None).source
     if output:
         write_atomically(output, text.encode())
-    else:
+    elif sys.stdout.isatty():
         print(printable(text.expandtabs(2), lines=True), end="")
+    else:  # WGSL is UTF-8, whatever a pipe's encoding is.
+        sys.stdout.buffer.write(text.encode())

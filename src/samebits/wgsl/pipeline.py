@@ -25,6 +25,7 @@ from samebits.wgsl.semantics.declarations import Constants, Declarations
 from samebits.wgsl.semantics.spelling import check_spelling, render_stage
 from samebits.wgsl.semantics.uniformity import check_uniformity
 from samebits.wgsl.shifts import unmasked_shifts
+from samebits.wgsl.types import Pointer
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,8 @@ class CheckedModule:
             with _if_it_can_be_run():
                 check_interface(unit, entry, declarations)
         functions = ir.call_order(each for each in meanings if isinstance(each, ir.Function))
-        check_aliasing(functions)
+        if any(isinstance(p.type, Pointer) for f in functions for p in f.parameters):
+            check_aliasing(functions)
         barriers = any(isinstance(node, ir.Barrier) for f in functions for node in f.nodes)
         if barriers and (findings := check_uniformity(functions)):
             raise Rejected(sorted(set(findings)))

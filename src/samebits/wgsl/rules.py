@@ -14,6 +14,8 @@ from samebits.wgsl.semantics.calls import FLOAT_BUILTINS
 from samebits.wgsl.shifts import unmasked_shifts
 
 _HALF = re.compile(r"f16|(vec|mat[234]x)[234]h|[0-9.].*h")
+# Most declarations have none of these, and need no closer look.
+_SUSPECT = re.compile(r"f16|[0-9.]h|subgroup|quad|discard")
 _PREDECLARED: dict[Kind, re.Pattern[str]] = {
     "float": re.compile(
         "f16|f32|f64|vec[234][fh]|mat[234]x[234][fh]?|(dpd[xy]|fwidth)(Coarse|Fine)?|"
@@ -64,7 +66,7 @@ def float_finding(at: Place) -> Finding:
 def beyond_reach(unit: Unit, items: Iterable[Item]) -> list[Finding]:
     """What these items hold that can be neither interpreted nor hardened, by its words alone."""
     found = set()
-    for at, kind, text in _words(unit, items):
+    for at, kind, text in _words(unit, (item for item in items if _SUSPECT.search(item.text))):
         if kind == "float" and _HALF.fullmatch(text):
             found.add(Finding(at, kind, f"`{text[:40]}` {_HALF_ADVICE}"))
         elif kind in ("subgroup", "discard"):
