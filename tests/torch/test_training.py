@@ -72,7 +72,8 @@ def test_one_digest_with_other_threads_and_instructions(names):
 
 
 def test_one_digest_wherever_a_step_is_cut(monkeypatch):
-    monkeypatch.setattr(recording, "_MOST_WORK", 5000)
+    monkeypatch.setattr(recording, "_CUT_WORK", 5000)
+    monkeypatch.setattr(recording, "_CUT_CALLS", 3)
     graphs = recorder.graphs
     assert models.trained("mlp-adamw") == DIGESTS["mlp-adamw"] and recorder.graphs > graphs + 5
 

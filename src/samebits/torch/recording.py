@@ -21,8 +21,8 @@ from samebits.training.journal import Journal
 # So that a loop which reads nothing does not become one graph.
 _MOST_CALLS = 10_000
 
-# So that a device has work while the host records the rest of a large step.
-_MOST_WORK = 1 << 27
+# So that a device has work while the host records the rest of a long step. Each cut costs memory.
+_CUT_WORK, _CUT_CALLS = 1 << 27, 256
 
 _STRETCHES_KEPT = 512
 
@@ -87,34 +87,38 @@ class _Tape:
         self.numbers: list[bytes] = []
         self.inputs: dict[int, Value] = {}
         self.made: list[weakref.ref[Value]] = []
+        self._before: tuple[int, int, int, int] | None = None
 
     def add(self, form: Form, numbers: Sequence[bytes], inputs: Sequence[Value]) -> list[Value]:
-        """An interrupt leaves it as it was."""
-        serial, first = self.serial, self.slots
-        lengths = len(self.entries), len(self.numbers), len(self.made)
-        try:
-            self.entries.append(form)
-            for value in inputs:
-                if value.tape != serial:
-                    value.slot, value.tape = self.slots, serial
-                    self.inputs[self.slots] = value
-                    self.slots += 1
-                self.entries.append(value.slot)
-            made = [Value(form.nodes[at].size, form.nodes[at].dtype) for at in form.outputs]
-            for value in made:
-                value.slot, value.tape = self.slots, serial
-                self.made.append(weakref.ref(value))
+        self.mend()
+        self._before = self.slots, len(self.entries), len(self.numbers), len(self.made)
+        self.entries.append(form)
+        for value in inputs:
+            if value.tape != self.serial:
+                self.inputs[self.slots] = value
+                value.slot, value.tape = self.slots, self.serial
                 self.slots += 1
-            self.numbers += numbers
-        except BaseException:
-            for value in inputs:
-                value.tape = value.tape if value.slot < first else -1
-            del self.entries[lengths[0] :], self.numbers[lengths[1] :], self.made[lengths[2] :]
-            self.slots = first
-            raise
+            self.entries.append(value.slot)
+        made = [Value(form.nodes[at].size, form.nodes[at].dtype) for at in form.outputs]
+        for value in made:
+            value.slot, value.tape = self.slots, self.serial
+            self.made.append(weakref.ref(value))
+            self.slots += 1
+        self.numbers += numbers
         self.calls += 1
         self.work += form.work
+        self._before = None
         return made
+
+    def mend(self) -> None:
+        """Takes back a call that an interrupt left half written. A handler could miss one."""
+        if self._before:
+            self.slots, entries, numbers, made = self._before
+            del self.entries[entries:], self.numbers[numbers:], self.made[made:]
+            for slot in [slot for slot in self.inputs if slot >= self.slots]:
+                self.inputs[slot].tape = -1
+                del self.inputs[slot]
+            self._before = None
 
 
 class Recorder:
@@ -133,14 +137,15 @@ class Recorder:
         return self._tape.calls
 
     def record(self, form: Form, numbers: Sequence[bytes], inputs: Sequence[Value]) -> list[Value]:
-        if self._tape.calls >= _MOST_CALLS or (form.work and self._tape.work >= _MOST_WORK):
+        calls, work = self._tape.calls, self._tape.work
+        if calls >= _MOST_CALLS or (form.work and calls >= _CUT_CALLS and work >= _CUT_WORK):
             self.flush()
         return self._tape.add(form, numbers, inputs)
 
     def flush(self) -> None:
         """Runs what leads to the values that are still in use. If that fails, they still wait."""
         with self.lock:
-            tape = self._tape
+            (tape := self._tape).mend()
             if live := [value for ref in tape.made if (value := ref())]:
                 device, stretch = backend(), self._stretch(tape, live)
                 inputs = [tape.inputs[slot].on(device) for slot in stretch.inputs]
