@@ -16,7 +16,8 @@ import samebits as sb
 from benchmarks.seeded_model import SHAPES, prompt_of, write_model
 from samebits.model.request import Request, Sampling
 from samebits.model.v2.choosing import Chooser, Rows
-from samebits.model.v2.network import Cache, padded_runs, pages_for
+from samebits.model.v2.network import Cache, padded_runs
+from samebits.model.v2.sizes import pages_for
 
 
 def profile_pass(title, timed, extra_runs=1, tries=3):

@@ -21,14 +21,7 @@ WEIGHTS = "model.safetensors"
 WEIGHTS_INDEX = "model.safetensors.index.json"
 
 # These are fetched first, so that a model is refused before its weights are downloaded.
-_SMALL_FILES = (
-    CONFIG,
-    GENERATION_CONFIG,
-    TOKENIZER,
-    TOKENIZER_CONFIG,
-    SPECIAL_TOKENS,
-    CHAT_TEMPLATE,
-)
+_SMALL_FILES = (CONFIG, GENERATION_CONFIG, TOKENIZER, TOKENIZER_CONFIG, CHAT_TEMPLATE)
 
 
 @dataclass

@@ -16,6 +16,7 @@ from samebits.errors import InputError
 from samebits.kernels.tables import NO_ROW
 from samebits.model.request import MOST_ALTERNATIVES, Request, Token
 from samebits.model.v2.sampling import UNITS, Draws, Penalties
+from samebits.model.v2.sizes import power_of_four
 from samebits.reference import ops
 from samebits.reference.words import Floats, Words
 from samebits.runtime.device import Device
@@ -118,8 +119,7 @@ class Rows:
         if not moved:
             return None
         count = sum(len(tokens) for _, tokens, _ in moved)
-        # There are few sizes, so that traces are used again.
-        size = 4 ** max(math.ceil((count - 1).bit_length() / 2), 4)
+        size = power_of_four(max(count, 256))
         places: Any = np.full(size, NO_ROW, np.uint32)
         amounts: Any = np.ones((5, size), np.float32)
         places[:count] = np.concatenate([row * self._vocabulary + at for row, at, _ in moved])

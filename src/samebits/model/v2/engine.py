@@ -1,8 +1,6 @@
 """Continuous batching over a paged cache. Nothing that is decided here can change a bit."""
 
-import threading
 import time
-from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -12,19 +10,20 @@ import numpy as np
 from samebits.arrays.array import Array
 from samebits.errors import DeviceError
 from samebits.model.prompts import Prompt
-from samebits.model.request import Overloaded, Request, Response, TooLong
+from samebits.model.request import Request, Response, TooLong
 from samebits.model.v2.choosing import Rows
 from samebits.model.v2.jobs import Job, Strand, Update
-from samebits.model.v2.network import PAGE, Cache, Network, Pending, padded_runs, power_of_two
-from samebits.model.v2.pages import Pages
+from samebits.model.v2.network import Cache, Network, Pending, padded_runs
 from samebits.model.v2.requests import Requests
+from samebits.model.v2.scheduling import Schedule
+from samebits.model.v2.sizes import PAGE, power_of_four, power_of_two
 from samebits.reference.words import Floats
 
 DEFAULT_BATCH, DEFAULT_QUEUE = 64, 1024
 
 # An adapter takes several steps of decoding before any is read, so that it seldom waits for the
 # host: as many as fit in this time, up to this many.
-_BURST_SECONDS, _LONGEST_BURST = 0.03, 16
+_BURST_SECONDS, _LONGEST_BURST = 0.05, 16
 
 # The model's name, its files' hashes and the device's name.
 Origin = tuple[str, Mapping[str, str], str]
@@ -64,24 +63,22 @@ class Engine:
         self.context = min(network.shape.context, self.cache_tokens)
         self.has_template = requests.tokenizer.has_template
         self.spelling = requests.tokenizer.spelling
-        self.failure: DeviceError | None = None
         self._network, self._requests, self._origin = network, requests, origin
-        self._cache, self._pages = Cache(network, pages), Pages(pages)
-        self._lock = threading.Lock()
-        self._unfinished = 0
-        self._arrived: list[Strand] = []
-        self._waiting: deque[Strand] = deque()
-        self._running: list[Strand] = []
+        self._cache, self._schedule = Cache(network, pages), Schedule(pages, batch, queue)
         self._ahead: _Burst | None = None
         self._step_seconds = _BURST_SECONDS
 
     @property
     def busy(self) -> bool:
-        return self._unfinished > 0
+        return self._schedule.unfinished > 0
+
+    @property
+    def failure(self) -> DeviceError | None:
+        return self._schedule.failure
 
     @property
     def pages_in_use(self) -> int:
-        return self._pages.in_use
+        return self._schedule.pages.in_use
 
     def request(self, prompt: Prompt, *, raw: bool = False, **settings: Any) -> Request:
         """If the cache is smaller than the model's context, `max_tokens` is lowered to fit it."""
@@ -98,13 +95,7 @@ class Engine:
             raise self._too_long(self._most_tokens(request))
         job, strands = Job(request), list[Strand]()
         strands += [Strand(job, at, self._requests, strands) for at in range(request.settings.n)]
-        with self._lock:
-            if self.failure:
-                raise self.failure
-            if self._unfinished + len(strands) > self.queue:
-                raise Overloaded(f"the queue of {self.queue} choices is full; try again later")
-            self._unfinished += len(strands)
-            self._arrived += strands
+        self._schedule.add(strands)
         return job
 
     def cancel(self, job: Job) -> None:
@@ -114,20 +105,21 @@ class Engine:
     def step(self) -> list[Update]:
         """Reads part of a prompt, if one waits, and adds some tokens to each choice that runs."""
         updates: list[Update] = []
-        self._tidy()
+        self._schedule.tidy()
         burst, self._ahead = self._ahead, None
         try:
             if burst and not all(strand.is_over for strand in burst.strands):
                 updates += self._finish(burst)
             else:
-                decoding = [strand for strand in self._running if strand.unread == 1]
-                reading = [s for s in self._running if s.unread > 1] or self._admit()
+                decoding = [strand for strand in self._schedule.running if strand.unread == 1]
+                reading = [strand for strand in self._schedule.running if strand.unread > 1]
+                reading = reading or self._schedule.admit(self._network.chunk)
                 updates += self._read(reading) if reading else []
-                self._tidy()
+                self._schedule.tidy()
                 updates += self._decode(decoding, alone=not reading)
         except Exception as error:
             updates += self._fail(error)
-        self._tidy()
+        self._schedule.tidy()
         return [update for update in updates if not update.job.cancelled]
 
     def _most_tokens(self, request: Request) -> int:
@@ -140,59 +132,18 @@ class Engine:
             f"{self.cache_tokens}; shorten it"
         )
 
-    def _tidy(self) -> None:
-        """Queues the choices that have arrived, and drops those that are over."""
-        with self._lock:
-            every = [*self._running, *self._waiting, *self._arrived]
-            over = {strand for strand in every if strand.is_over}
-            self._waiting = deque(s for s in (*self._waiting, *self._arrived) if s not in over)
-            self._running, self._arrived = [s for s in self._running if s not in over], []
-            for strand in over:
-                self._pages.release(strand.held)
-            self._unfinished -= len(over)
-
     def _fail(self, cause: Exception) -> list[Update]:
         """Whatever stopped a pass halfway, the cache can no longer be trusted."""
         known = isinstance(cause, DeviceError)
         error = DeviceError(str(cause) if known else f"{self._origin[2]} failed: {cause!r}")
         error.__cause__ = cause
-        with self._lock:
-            self.failure = error
-            every = [*self._running, *self._waiting, *self._arrived]
-        jobs = dict.fromkeys(strand.job for strand in every if not strand.is_over)
-        for job in jobs:
-            job.error = error
-        return [Update(job, 0, error=error, last=True) for job in jobs]
-
-    def _admit(self) -> list[Strand]:
-        """Starts what one pass can read: a long prompt, or several short ones.
-
-        So the next to start finds the pages of a prefix that they share already filled.
-        """
-        started: list[Strand] = []
-        most = max(self._network.chunk // PAGE, 1)
-        while self._waiting and len(self._running) < self.batch and len(started) < most:
-            strand = self._waiting[0]
-            if (held := self._pages.begin(strand.tokens)) is None:
-                break
-            long = len(strand.tokens) - held.filled > PAGE
-            if long and started:
-                self._pages.release(held)
-                break
-            if not strand.index and not strand.step:
-                strand.job.cached_tokens = held.filled
-            strand.held = held
-            self._running.append(self._waiting.popleft())
-            started.append(strand)
-            if long:
-                break
-        return started
+        return [Update(job, 0, error=error, last=True) for job in self._schedule.fail(error)]
 
     def _read(self, strands: Sequence[Strand]) -> list[Update]:
         """One pass over their prompts. Unless it reaches their ends, nothing is chosen."""
         network = self._network
         length = network.run_length(max(strand.unread for strand in strands))
-        rows = 4 ** -(-(len(strands) - 1).bit_length() // 2)
+        rows = power_of_four(len(strands))
         counts = [min(strand.unread, length) for strand in strands]
         runs = [
             (s.tokens, s.held.filled, s.held.filled + n)
@@ -204,7 +155,7 @@ class Engine:
         tokens, positions = padded_runs(runs, rows, length)
         states = network.states(self._cache, network.embed(tokens), positions, table, wanted)
         for strand, (_, _, stop) in zip(strands, runs, strict=True):
-            self._pages.fill(strand.held, strand.tokens, stop)
+            self._schedule.pages.fill(strand.held, strand.tokens, stop)
         if any(strand.unread for strand in strands):
             return []
         choosers = self._rows(strands, rows)
@@ -215,8 +166,8 @@ class Engine:
     def _decode(self, strands: Sequence[Strand], *, alone: bool) -> list[Update]:
         strands = [strand for strand in strands if not strand.is_over]
         count = self._length(strands, 0) if alone and strands else 1
-        if not self._reserve(strands, count):
-            count, strands = 1, self._make_room(strands)
+        if not self._schedule.reserve(strands, count):
+            count, strands = 1, self._schedule.make_room(strands)
         return self._finish(self._start(strands, count, None)) if strands else []
 
     def _start(self, strands: Sequence[Strand], count: int, before: _Burst | None) -> _Burst:
@@ -245,11 +196,10 @@ class Engine:
         records = self._network.read(burst.steps)
         self._step_seconds = (time.perf_counter() - burst.started) / done
         chosen = set(records[:, : len(strands), self._network.shape.width + 1].ravel().tolist())
-        joining = (self._waiting or self._arrived) and len(strands) < self.batch
-        settled = strands == self._running and not joining
+        settled = strands == self._schedule.running and not self._schedule.is_due
         if settled and chosen.isdisjoint(self._requests.end_tokens):
             count = self._length(strands, done)
-            if count > 1 and self._reserve(strands, done + count):
+            if count > 1 and self._schedule.reserve(strands, done + count):
                 self._ahead = self._start(strands, count, burst)
         return self._take(strands, records)
 
@@ -263,27 +213,9 @@ class Engine:
         timely = min(max(int(_BURST_SECONDS / self._step_seconds), 2), _LONGEST_BURST)
         return timely if self._network.device.adapter else 1
 
-    def _reserve(self, strands: Sequence[Strand], count: int) -> bool:
-        return all(self._pages.extend(s.held, s.held.filled + count) for s in strands)
-
-    def _make_room(self, strands: Sequence[Strand]) -> list[Strand]:
-        """Those that have room for a token, once the latest to start have given up their pages.
-
-        Those wait again, and will read all their tokens as a prompt.
-        """
-        for strand in strands:
-            while strand.held.pages and not self._pages.extend(strand.held, len(strand.tokens)):
-                self._pages.release((latest := self._running.pop()).held)
-                self._waiting.appendleft(latest)
-        return [strand for strand in strands if strand.held.pages]
-
     def _rows(self, strands: Sequence[Strand], count: int) -> Rows:
-        return Rows(
-            [strand.chooser for strand in strands],
-            count,
-            self._network.shape.vocabulary,
-            self._network.device,
-        )
+        vocabulary = self._network.shape.vocabulary
+        return Rows([strand.chooser for strand in strands], count, vocabulary, self._network.device)
 
     def _take(self, strands: Sequence[Strand], records: Floats) -> list[Update]:
         updates = []
@@ -292,7 +224,7 @@ class Engine:
                 continue
             updates.append(update := strand.take(records[:, row], self._network.shape.width))
             if not update.error:
-                self._pages.fill(strand.held, strand.tokens, len(strand.tokens) - 1)
+                self._schedule.pages.fill(strand.held, strand.tokens, len(strand.tokens) - 1)
             if update.last and not update.error:
                 choices = tuple(fellow.writer.choice for fellow in strand.fellows)
                 strand.job.response = Response(*self._origin, strand.job.request, choices)

@@ -17,9 +17,10 @@ from samebits.model.v2.engine import DEFAULT_BATCH, Engine
 from samebits.model.v2.families import read_architecture
 from samebits.model.v2.forward import Decoder
 from samebits.model.v2.jobs import Job, Update
-from samebits.model.v2.network import PAGE, Cache, Network, pages_for, power_of_two
+from samebits.model.v2.network import Cache, Network
 from samebits.model.v2.replay import most_tokens, replay
 from samebits.model.v2.requests import Requests
+from samebits.model.v2.sizes import PAGE, pages_for, power_of_two
 from samebits.model.v2.weights import load_weights
 from samebits.reference.words import Floats
 from samebits.runtime.device import Device

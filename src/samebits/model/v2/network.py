@@ -23,29 +23,17 @@ from samebits.model.v2 import sampling
 from samebits.model.v2.choosing import Rows
 from samebits.model.v2.forward import Batch, Decoder
 from samebits.model.v2.sampling import Draws, Penalties
+from samebits.model.v2.sizes import PAGE, pages_for, power_of_four, power_of_two
 from samebits.ops.attending import LARGEST_POOL
-from samebits.reference.attending import BLOCK
 from samebits.reference.shapes import Shape
 from samebits.reference.words import Floats, Words
 from samebits.runtime.device import Device
-
-# The tokens of a page of the cache.
-PAGE = BLOCK
 
 # A run of a prompt is padded to at least this many tokens.
 _SHORTEST_RUN = 16
 
 # The most bytes of logits that are made at once for one sequence.
 _LOGIT_BYTES = 2**26
-
-
-def power_of_two(count: int) -> int:
-    """The least that is `count` or more."""
-    return 1 << max(count - 1, 0).bit_length()
-
-
-def pages_for(tokens: int) -> int:
-    return -(-tokens // PAGE)
 
 
 class Cache:
@@ -92,8 +80,8 @@ class Network:
 
     def table(self, pages: Sequence[Sequence[int]], rows: int) -> Words:
         """Each sequence's pages, padded to so many rows and to one of few widths."""
-        width = power_of_two(max(map(len, pages)))
-        width = next((usual for usual in (4, 16, 64) if width <= usual), width)
+        most = max(map(len, pages))
+        width = power_of_four(max(most, 4)) if most <= 64 else power_of_two(most)
         table = np.zeros((rows, width), np.uint32)
         for row, own in zip(table, pages, strict=False):
             row[: len(own)] = own

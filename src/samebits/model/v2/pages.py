@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from samebits.model.v2.network import PAGE, pages_for
+from samebits.model.v2.sizes import PAGE, pages_for
 
 
 @dataclass
