@@ -1,3 +1,3 @@
 """The release. It stands here, not in package metadata, so that a bare source tree knows it."""
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"
