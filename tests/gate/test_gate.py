@@ -168,7 +168,7 @@ def test_a_plan_that_is_not_the_pinned_one(root, cases, fault):
     [
         "out[i] = u32(1.5 * f32(i));",
         "out[i] = 1u << i;",
-        "out[i] = atomicLoad(&n); }\nvar<workgroup> n: atomic<u32>;\nfn more() {",
+        "out[i] = atomicAdd(&n, 1u); }\nvar<workgroup> n: atomic<u32>;\nfn more() {",
     ],
 )
 def test_a_module_outside_the_subset_is_named_with_its_line(body):

@@ -7,7 +7,7 @@ from samebits.cases.execution import run_plan
 from samebits.runners.interpreter import InterpreterRunner
 
 # These take the longest, and other cases and the gate cover their modules.
-SLOW = ("K4", "transformer/soft", "blocked-edges/soft")
+SLOW = ("K4", "transformer/soft", "blocked-edges/soft", "blocked-weights/soft", "split/soft")
 
 
 @pytest.mark.parametrize(

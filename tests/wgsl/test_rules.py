@@ -53,7 +53,8 @@ def test_a_float_is_found_wherever_it_hides(source):
         "alias f32 = u32; var<private> v: f32;",
         "fn floor(x: u32) -> u32 { return x; } fn g() { _ = floor(1u); }",
         "struct S { exp: u32, f32: u32 } fn g(step: S) { let length = step.exp; _ = length; }",
-        "fn atomicAdd() {} fn g() { atomicAdd(); }",
+        "fn atomicMax() {} fn g() { atomicMax(); }",
+        "var<workgroup> n: atomic<u32>; fn g() { atomicAdd(&n, atomicLoad(&n)); }",
     ],
 )
 def test_comments_and_the_programs_own_names_are_not_findings(source):
@@ -61,9 +62,9 @@ def test_comments_and_the_programs_own_names_are_not_findings(source):
 
 
 def test_atomics_discard_and_subgroups_are_each_found():
-    source = """var<workgroup> n: atomic<u32>;
+    source = """var<workgroup> n: atomic<u32>; fn g() { atomicMax(&n, 1u); }
     fn f(@builtin(subgroup_size) width: u32) {
-      _ = atomicLoad(&n);
+      atomicAdd(&n, atomicAdd(&n, 1u));
       discard;
       _ = subgroupAdd(1u);
     }"""

@@ -21,7 +21,9 @@ struct Params {
 const THREADS = 256u;
 const EACH = 32u;
 
+// A bin's sum is kept in three parts of eleven bits a weight, so 2^21 weights need no carry.
 var<workgroup> lows: array<atomic<u32>, 1024>;
+var<workgroup> middles: array<atomic<u32>, 1024>;
 var<workgroup> highs: array<atomic<u32>, 1024>;
 var<workgroup> fours: array<vec2u, THREADS>;
 var<workgroup> sixteenths: array<vec2u, 16>;
@@ -33,7 +35,10 @@ fn is_below(a: vec2u, b: vec2u) -> bool {
 }
 
 fn bin_sum(bin: u32) -> vec2u {
-  return vec2u(atomicLoad(&lows[bin]), atomicLoad(&highs[bin]));
+  let middle = atomicLoad(&middles[bin]);
+  let high = atomicLoad(&highs[bin]);
+  let upper = add_wide(vec2u(middle << 11u, middle >> 21u), vec2u(high << 22u, high >> 10u));
+  return add_wide(upper, vec2u(atomicLoad(&lows[bin]), 0u));
 }
 
 // The weights in question are from `least` up, by at most `span`. Without a `least`, all are.
@@ -58,8 +63,10 @@ fn gather(start: u32, least: u32, span: u32, shift: u32, thread: u32) {
         let coarse = 32u * places + (weight >> (places & 31u));
         let bin = select((weight - least) >> (shift & 31u), coarse, least == 0u);
         let term = select(weight, 1u, params.counted != 0u);
-        if atomicAdd(&lows[bin], term) + term < term {
-          atomicAdd(&highs[bin], 1u);
+        atomicAdd(&lows[bin], term & 0x7FFu);
+        if term > 0x7FFu {
+          atomicAdd(&middles[bin], (term >> 11u) & 0x7FFu);
+          atomicAdd(&highs[bin], term >> 22u);
         }
       }
     }
@@ -102,6 +109,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     // @unroll
     for (var i = 0u; i < 4u; i++) {
       atomicStore(&lows[thread + THREADS * i], 0u);
+      atomicStore(&middles[thread + THREADS * i], 0u);
       atomicStore(&highs[thread + THREADS * i], 0u);
     }
     if thread == 0u {

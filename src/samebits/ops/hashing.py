@@ -27,11 +27,18 @@ def _edges(trace: Tracer) -> Ref:
     return trace(SHA256_PIECES, *ends, np.arange(-3, 130, dtype=INT64))
 
 
+def _short(trace: Tracer) -> Ref:
+    return trace(SHA256_PIECES, samples.words(1, (17,)).view(UINT8)[:67])
+
+
 SHA256_PIECES = Primitive(
     "sha256_pieces",
     _rule,
     integer.sha256_pieces,
     sha256.sha256_pieces,
     compiled=cpu.sha256_pieces,
-    examples=[Example("sha256-pieces", _edges, ())],
+    examples=[
+        Example("sha256-pieces", _edges, ()),
+        Example("sha256-pieces-small", _short, (), small=True),
+    ],
 )

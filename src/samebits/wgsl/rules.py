@@ -21,14 +21,14 @@ _PREDECLARED: dict[Kind, re.Pattern[str]] = {
         "f16|f32|f64|vec[234][fh]|mat[234]x[234][fh]?|(dpd[xy]|fwidth)(Coarse|Fine)?|"
         + "|".join(FLOAT_BUILTINS)
     ),
-    "atomic": re.compile(r"atomic([A-Z]\w+)?"),
+    "atomic": re.compile(r"atomic(?!Load$|Store$)[A-Z]\w+"),
     "subgroup": re.compile(r"subgroup[sA-Z_]\w*|num_subgroups|quad(Broadcast|Swap)\w*"),
 }
 
 _ADVICE: dict[Kind, str] = {
     "float": "is floating point, which adapters may round, fuse and flush differently. Give the "
     'case `harden: soft`, or use integers, or `// @include "arithmetic/soft.wgsl"`.',
-    "atomic": "is atomic, and only a run can show that the order of its accesses does not matter.",
+    "atomic": "could show the order of atomic accesses. Use `atomicAdd`, and drop its result.",
     "subgroup": "depends on subgroups, whose size and members each adapter chooses. Exchange "
     "values through workgroup memory instead.",
     "discard": "belongs to fragment shaders. Use `return`.",
@@ -40,10 +40,11 @@ _HALF_ADVICE = (
 
 
 def check_subset(module: Module) -> tuple[Finding, ...]:
-    """The stricter rule of samebits' own integer kernels: no float or atomic on any line.
+    """The stricter rule of samebits' own integer kernels, for every line, reached or not.
 
-    A float can enter a program only by a literal, or by a predeclared type or function, so finding
-    those finds every float. A module that does not parse gives one finding.
+    There is no float. One can enter a program only by a literal, or by a predeclared type or
+    function, so finding those finds them all. The only atomic update is an `atomicAdd` whose result
+    is dropped. A module that does not parse gives one finding.
     """
     try:
         unit = parse(module)
@@ -84,10 +85,14 @@ def features_of(unit: Unit) -> frozenset[str]:
 def _words(unit: Unit, items: Iterable[Item]) -> Iterator[tuple[Place, Kind, str]]:
     for item in items:
         words = [name for name in item.free if name.text not in unit.declared]
+        dropped = set()
         for node in item.nodes:
             if isinstance(node, s.Literal):
                 if node.kind == "FLOAT":
                     yield node.at, "float", node.text
+            elif isinstance(node, s.Evaluation) and isinstance(node.value, s.Call):
+                if node.value.callee.text == "atomicAdd":
+                    dropped.add(node.value.callee)
             elif isinstance(node, s.Jump) and node.keyword == "discard":
                 yield node.at, "discard", "discard"
             elif isinstance(node, s.Attribute) and node.name == "subgroup_size":
@@ -97,7 +102,7 @@ def _words(unit: Unit, items: Iterable[Item]) -> Iterator[tuple[Place, Kind, str
             ):
                 words += [word for word in node.arguments if isinstance(word, s.Name)]
         for word in words:
-            if kind := _kind_of(word.text):
+            if word not in dropped and (kind := _kind_of(word.text)):
                 yield word.at, kind, word.text
 
 
