@@ -137,7 +137,7 @@ def test_every_written_module_is_run_by_a_trial(name, arithmetic):
     program, rng = Program(arithmetic), np.random.default_rng(0)
     calls = [DRAWS[name](rng) for _ in range(30)]
     for work in [row.work(1) for row in ROWS]:
-        if work.operation == name:
+        if work.operation == name and not work.ours:
             calls.append(([x.shape for x in work.inputs], work.options))
     for shapes, options in calls:
         if all(map(all, shapes)):

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -62,7 +63,8 @@ def test_host_timeout_cancels_a_job_and_sends_no_signal(project, fault, bare):
 
 def test_a_run_leaves_no_origin_to_steer_the_next(project, cli, monkeypatch):
     monkeypatch.chdir(project)
-    (project / "suite.yaml").write_text("[")
+    seen = []
+    monkeypatch.setattr("snakemake.cli.main", lambda _: sys.exit(seen.extend(os.environ) or 1))
     code, _, err = cli("run", "--config", "run.yaml")
-    assert code == 2 and "suite.yaml" in err
-    assert "SAMEBITS_ORIGIN" not in os.environ
+    assert code == 2 and "Snakemake could not run" in err
+    assert "SAMEBITS_ORIGIN" in seen and "SAMEBITS_ORIGIN" not in os.environ

@@ -2,6 +2,7 @@
 
 import os
 import signal
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -113,7 +114,7 @@ def test_a_second_interrupt_is_heeded_only_after_time_to_clean_up(monkeypatch):
     handlers, now = {}, 100
     monkeypatch.setattr(workflow, "time", SimpleNamespace(monotonic=lambda: now))
     monkeypatch.setattr(signal, "signal", handlers.__setitem__)
-    workflow.Run(load_settings({}), None).watch(None)
+    workflow.Run(load_settings({}), workflow.RunFolder.new(Path("results"))).watch(None)
     with pytest.raises(KeyboardInterrupt):
         handlers[signal.SIGINT]()
     handlers[signal.SIGINT]()
