@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
 import torch
@@ -90,8 +91,13 @@ def test_wrong_use_is_refused_and_loses_nothing(tmp_path):
         sbt.Log(tmp_path / "cpu", torch.nn.Linear(2, 2)).__enter__()
     with pytest.raises(InputError, match="opened by `with"):
         sbt.Log(tmp_path / "shut", run.model).step()
+    with pytest.raises(InputError, match="one optimiser, not this list"):
+        sbt.Log(tmp_path / "two", run.model, [run.optimizer])
+    with pytest.raises(InputError, match="or a folder's path, not None"):
+        sbt.Log(tmp_path / "none", run.model, batches=None)
     assert not list(tmp_path.iterdir())
-    with sbt.Log(tmp_path / "run", run.model, run.optimizer) as log:
+    forgotten = pytest.warns(UserWarning, match="a scheduler that is not in `also`")
+    with forgotten, sbt.Log(tmp_path / "run", run.model, run.optimizer) as log:
         with pytest.raises(InputError, match=r"not its \.item"):
             log.step(loss=0.5)
         log.step()
@@ -101,7 +107,42 @@ def test_wrong_use_is_refused_and_loses_nothing(tmp_path):
         sbt.Log(tmp_path / "run", other, resume=True).__enter__()
     with pytest.raises(InputError, match="the same optimiser"):
         sbt.Log(tmp_path / "run", run.model, resume=True).__enter__()
+    weights = list(run.model.parameters())
+    for optimizer, cause in [
+        (torch.optim.AdamW(weights), r"'momentum'.* in the log, and .*'betas'"),
+        (torch.optim.SGD(weights[:1]), r"\[4\] weights in the log, and \[1\] here"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            sbt.Log(tmp_path / "run", run.model, optimizer, resume=True).__enter__()
     assert verify(tmp_path / "run").document["finished"]
+
+
+@pytest.mark.parametrize("stop", [1, 3])
+@pytest.mark.parametrize("way", ["break", "checkpoint"])
+def test_a_stop_between_the_optimisers_step_and_the_logs_can_be_resumed(tmp_path, way, stop):
+    def train(path, stop=None):
+        torch.manual_seed(0)
+        model = torch.nn.Linear(2, 1, device="samebits")
+        optimizer = torch.optim.AdamW(model.parameters())
+        schedule = torch.optim.lr_scheduler.ExponentialLR(optimizer, 0.5)
+        log = sbt.Log(path, model, optimizer, also=[schedule], resume=True)
+        with suppress(KeyboardInterrupt), log:
+            for step in range(log.steps + 1, 5):
+                optimizer.zero_grad()
+                model(torch.rand(3, 2, device="samebits")).sum().backward()
+                optimizer.step()
+                schedule.step()
+                if step == stop:
+                    if way == "break":
+                        break
+                    log.checkpoint()
+                log.step()
+                if step == stop:
+                    raise KeyboardInterrupt
+        return log
+
+    assert verify(train(tmp_path / "parts", stop).path).document["checkpoints"] == [0, stop]
+    assert train(tmp_path / "parts").digest == train(tmp_path / "whole").digest
 
 
 @pytest.mark.long

@@ -2,6 +2,7 @@
 
 import json
 import os
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from types import TracebackType
@@ -9,6 +10,8 @@ from typing import Any, Self
 
 import numpy as np
 import torch
+from torch.optim.lr_scheduler import LRScheduler
+from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from samebits.arrays.array import Array, store
 from samebits.dtypes import NAMES
@@ -50,6 +53,11 @@ class Log:
     ) -> None:
         if not isinstance(model, torch.nn.Module):
             raise InputError(f"a log takes a torch.nn.Module, not this {type(model).__name__}")
+        if optimizer is not None and not hasattr(optimizer, "param_groups"):
+            cause = f"a log takes one optimiser, not this {type(optimizer).__name__}"
+            raise InputError(f"{cause}; a scheduler or a second optimiser goes in `also`")
+        if not isinstance(batches, bool | str | os.PathLike):
+            raise InputError(f"`batches` is True, False or a folder's path, not {batches!r:.80}")
         self.path = Path(path).expanduser().absolute()
         self._model, self._optimizer = model, optimizer
         self._also: list[Any] = [also] if hasattr(also, "state_dict") else list(also)
@@ -62,6 +70,8 @@ class Log:
         if not isinstance(batches, bool):
             self._batches = Path(batches).expanduser().absolute()
         self._writer: Writer | None = None
+        self._stepped: set[Any] = set()
+        self._is_due = False
 
     @property
     def steps(self) -> int:
@@ -75,6 +85,9 @@ class Log:
             return self._opened().last_root()
 
     def __enter__(self) -> Self:
+        if _lacks_scheduler(self._optimizer, self._also):
+            cause = "the optimiser has a scheduler that is not in `also`"
+            warnings.warn(f"{cause}, so resuming this log would start it again", stacklevel=2)
         with recorder.lock:
             self._journal = backend()
             writer = Writer(self.path, self._journal, signing_key(self._key), self._batches)
@@ -90,6 +103,7 @@ class Log:
                 writer.close()
                 raise
             self._writer = writer
+        self._hook = register_optimizer_step_pre_hook(lambda each, *_: self._stepped.add(each))
         return self
 
     def step(self, loss: Tensor | None = None) -> None:
@@ -103,13 +117,17 @@ class Log:
         with recorder.lock:
             state = self._state()
             writer.add(state, None if loss is None else settled([loss])[0].reshape(()))
-            if writer.step % self._every == 0:
+            self._stepped.clear()
+            if self._is_due or writer.step % self._every == 0:
+                self._is_due = False
                 self._seal(writer)
 
     def checkpoint(self) -> None:
-        """Writes and signs a checkpoint of the last step, at whatever step that is."""
+        """Writes and signs a checkpoint of the last step, or of this one if it is under way."""
         with recorder.lock:
-            self._seal(self._opened())
+            self._is_due = self._is_under_way()
+            if not self._is_due:
+                self._seal(self._opened())
 
     def __exit__(
         self, kind: type[BaseException] | None, error: object, trace: TracebackType | None
@@ -119,14 +137,24 @@ class Log:
         with recorder.lock:
             try:
                 if kind is None:
+                    if self._is_under_way():
+                        self.step()
                     self._seal(writer, finished=True)
             finally:
+                self._hook.remove()
+                self._stepped.clear()
                 writer.close()
 
     def _opened(self) -> Writer:
         if self._writer is None:
             raise InputError("a log is opened by `with sbt.Log(...) as log:`")
         return self._writer
+
+    def _is_under_way(self) -> bool:
+        """An optimiser is then ahead of the last step, and a seal of both could not be resumed."""
+        weights = set(map(id, self._model.parameters()))
+        groups = (group for each in self._stepped for group in each.param_groups)
+        return any(id(x) in weights for group in groups for x in group["params"])
 
     def _tensors(self) -> dict[str, Tensor]:
         tensors = named(self._model, self._optimizer) | {PHILOX: philox_state()}
@@ -173,14 +201,23 @@ class Log:
         if (not saved["optimizer"], len(saved["also"])) != (not self._optimizer, len(self._also)):
             raise InputError(f"{self.path}: resume with the same optimiser, and the same `also`")
         tensors = {name: from_numpy(values.copy()) for name, values in last_state(earlier)}
+        if self._optimizer:
+            theirs = resuming.restored(saved["optimizer"], tensors)
+            if cause := resuming.misfit(self._optimizer, theirs):
+                raise InputError(f"{self.path}: resume with the same optimiser: {cause}")
+            resuming.load_optimizer(self._optimizer, theirs)
         with torch.no_grad():
             for name, x in own.items():
                 x.copy_(tensors.pop(name))
-        if self._optimizer:
-            resuming.load_optimizer(self._optimizer, resuming.restored(saved["optimizer"], tensors))
         for each, state in zip(self._also, saved["also"], strict=True):
             each.load_state_dict(resuming.restored(state, tensors))
         torch.set_rng_state(resuming.restored(saved["cpu"], {}))
+
+
+def _lacks_scheduler(optimizer: Any, also: list[Any]) -> bool:
+    """A scheduler leaves `initial_lr` in its optimiser."""
+    is_scheduled = optimizer and any("initial_lr" in group for group in optimizer.param_groups)
+    return bool(is_scheduled) and not any(isinstance(each, LRScheduler) for each in also)
 
 
 def _is_count(name: str, x: Tensor) -> bool:

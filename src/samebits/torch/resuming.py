@@ -38,9 +38,10 @@ def plain(x: Any, names: Mapping[int, str], path: str = "") -> Any:
     if isinstance(x, list | tuple):
         items = [plain(each, names, f"{path}.{at}") for at, each in enumerate(x)]
         return {"list" if isinstance(x, list) else "tuple": items}
+    kind = f"{type(x).__module__}.{type(x).__name__}".removeprefix("builtins.")
     raise InputError(
-        f"a log holds no pickle, so it cannot keep the {type(x).__name__} at {path.strip('.')} "
-        "in a state_dict: keep to numbers, text, tensors, lists, tuples and dicts"
+        f"a log holds no pickle, so it cannot keep the {kind} at {path.strip('.')} "
+        "in a state_dict: keep to Python's numbers, text, tensors, lists, tuples and dicts"
     )
 
 
@@ -57,6 +58,18 @@ def restored(document: Any, tensors: Mapping[str, Tensor]) -> Any:
         return _SEQUENCES[kind](restored(each, tensors) for each in x)
     items = {restored(key, tensors): restored(value, tensors) for key, value in x}
     return Counter(items) if kind == "counter" else items
+
+
+def misfit(optimizer: Any, saved: Mapping[str, Any]) -> str | None:
+    """Why it is another optimiser. A newer torch, or a scheduler, only adds settings."""
+    there, here = saved["param_groups"], optimizer.param_groups
+    sizes = [[len(group["params"]) for group in groups] for groups in (there, here)]
+    if sizes[0] != sizes[1]:
+        return f"its groups have {sizes[0]} weights in the log, and {sizes[1]} here"
+    old, new = there[0].keys() - here[0].keys(), here[0].keys() - there[0].keys()
+    if old and new:
+        return f"it has the settings {sorted(old)} in the log, and {sorted(new)} here"
+    return None
 
 
 def load_optimizer(optimizer: Any, saved: Mapping[str, Any]) -> None:
