@@ -115,6 +115,8 @@ def test_withheld_batches_replay_only_where_they_are_handed_over(tmp_path):
     assert not (log / "batches.bin").exists() and "withheld" in verdict(log).text
     found = verdict(log, steps="4")
     assert found.exit_code == 3 and "step 4: it cannot be replayed" in found.headline
+    assert "stretches chosen" in found.text
+    assert "stretches chosen" not in verdict(log, replay=True).text
     assert verdict(log, replay=True, inputs=tmp_path / "private").replayed
 
 

@@ -25,8 +25,10 @@ def chosen(chain: Chain, steps: str | None, sample: int | None) -> list[range]:
     if not match:
         raise InputError(f"--steps is A:B, from step A to step B, or one step; not {steps!r}")
     first, last = int(match[3] or match[1] or 0), int(match[3] or match[2] or chain.last)
-    if not first <= last <= chain.last:
+    if max(first, last) > chain.last:
         raise InputError(f"--steps {steps}: this log has the steps 0 to {chain.last}")
+    if first > last:
+        raise InputError(f"--steps {steps}: the earlier step goes first, as in {last}:{first}")
     met = [each for each in stretches if each.start <= last and first < each.stop]
     return [range(each.start, min(each.stop, last + 1)) for each in met]
 

@@ -97,7 +97,7 @@ def of_log(log: Log, survey: Survey, replays: Sequence[Replayed], key: str | Non
         "step 0": survey.start,
     }
     notes = [LEFT_OPEN]
-    if replays and not _is_whole(chain, replays):
+    if replays and sum(each.last + 1 - each.first for each in replays) <= chain.last:
         notes.insert(0, "Only the checkpoints and batches of the stretches chosen were read.")
     if chain.unsigned_lines:
         notes.insert(0, f"{counted(chain.unsigned_lines, 'unsigned line')} at its end: left out.")
