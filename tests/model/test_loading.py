@@ -1,9 +1,10 @@
 """Reading a model as people really store one, and refusing what is not implemented."""
 
 import json
+import shutil
 import sys
 
-import huggingface_hub
+import huggingface_hub.constants
 import numpy as np
 import pytest
 
@@ -153,7 +154,7 @@ def test_a_hub_name_is_pinned_to_its_commit_and_refused_before_its_weights(
 ):
     snapshot, asked = tmp_path / ("c" * 40), []
 
-    def download(repository, revision, allow_patterns):
+    def download(repository, revision, allow_patterns, tqdm_class):
         asked.append((repository, revision, *allow_patterns))
         snapshot.mkdir(exist_ok=True)
         for file in [path for name in allow_patterns for path in folder.glob(name)]:
@@ -163,10 +164,30 @@ def test_a_hub_name_is_pinned_to_its_commit_and_refused_before_its_weights(
     monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
     assert load("owner/name@v2").name == f"owner/name@{snapshot.name}"
     assert asked[0][:2] == ("owner/name", "v2")
-    assert asked[1:] == [("owner/name", snapshot.name, "model.safetensors")]
+    assert asked[1:] == [("owner/name", snapshot.name, "config.json", "model.safetensors")]
     (folder / "config.json").write_text('{"model_type": "gpt2"}')
     (snapshot / "model.safetensors").unlink()
     assert "gpt2" in refused("owner/name") and not (snapshot / "model.safetensors").exists()
+
+
+@pytest.mark.parametrize("listed", [True, False])
+def test_a_cached_model_that_lacks_optional_files_loads_offline_and_in_silence(
+    seeded, second, tmp_path, monkeypatch, caplog, listed
+):
+    """Newer clients keep a list of a commit's files in the cache, and older ones do not."""
+    cached, commit = tmp_path / "models--owner--name", "c" * 40
+    shutil.copytree(seeded, cached / "snapshots" / commit)
+    assert not (seeded / "special_tokens_map.json").exists()
+    files = {file.name: {"size": 1, "blob_id": commit} for file in seeded.iterdir()}
+    tree = {f"trees/{commit}.json": json.dumps({"format_version": 1, "files": files})}
+    for name, text in ({"refs/main": commit} | (tree if listed else {})).items():
+        (cached / name).parent.mkdir()
+        (cached / name).write_text(text)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    model = sb.Model("owner/name", device="cpu", numerics=2)
+    assert (model.name, model.files) == (f"owner/name@{commit}", second.files)
+    assert not caplog.text
 
 
 def test_what_is_neither_a_folder_nor_a_name_is_refused(folder):

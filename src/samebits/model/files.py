@@ -56,7 +56,8 @@ class ModelFiles:
 
     def has(self, file: str) -> bool:
         if self.hub and file not in _SMALL_FILES and not self.path(file).exists():
-            download(*self.hub, [glob.escape(file)], "model")
+            # The client warns unless some pattern matches, and a model may well lack this file.
+            download(*self.hub, [CONFIG, glob.escape(file)], "model")
         return self.path(file).is_file()
 
     def required(self, file: str) -> Path:
