@@ -15,6 +15,7 @@ from samebits.evidence.signing.receipts import sign_claim
 from samebits.lab.site import verifier_page
 from samebits.onnx.receipts import tensor_of
 from samebits.resources import ROOT
+from samebits.terminal import printable
 from tests.evidence.runs import EDITIONS, KEY, OTHER_SIGNER, SIGNER
 from tests.lab.pages import DONE, MARKUP, upload, verdict
 from tests.onnx.receipts import resigned, statement_of
@@ -47,8 +48,9 @@ def assert_shown(page, data):
     sentence, facts, tables = shown(Statement(files, whole["predicateType"], whole["predicate"]))
     assert page.text_content("#claim p") == sentence
     assert page.locator("#claim dt").all_text_contents() == [fact.title for fact in facts]
-    assert page.locator("#claim dd").all_text_contents() == [f.text + f.remark for f in facts]
-    cells = [cell for table in tables for row in table.rows for cell in row]
+    texts = [printable(fact.text + fact.remark, lines=True) for fact in facts]
+    assert page.locator("#claim dd").all_text_contents() == texts
+    cells = [printable(cell, lines=True) for table in tables for row in table.rows for cell in row]
     assert page.locator(".claim tbody :is(th, td)").all_text_contents() == cells
 
 
@@ -94,12 +96,13 @@ def test_values_of_every_type_read_as_in_the_report(verifier):
 def test_a_language_models_answers_are_shown(verifier):
     settings = dict.fromkeys(schema_of("response")["properties"]["settings"]["required"], 1)
     settings |= {"stop": ["."], "logitBias": [{"token": 3, "bias": -0.5}], "logprobs": None}
-    answer = {"text": "Blue.", "stop": "stop", "tokens": [7] * 70, "statesSha256": ["0" * 64] * 70}
+    answer = {"text": "Blue.\x1b\u202e", "stop": "stop"}
+    answer |= {"tokens": [7] * 70, "statesSha256": ["0" * 64] * 70}
     claim = {"receiptVersion": 2, "model": "a/b", "device": "cpu", "promptText": "The sky is"}
     claim |= {"promptTokens": [1, 2], "settings": settings, "choices": [answer]}
     data = sign_claim("urn:samebits:receipt:v2", {"config.json": "0" * 64}, claim, KEY)
     page, found = check(verifier, data)
-    assert found["exitCode"] == 0 and "Blue." in page.inner_text(".claim")
+    assert found["exitCode"] == 0 and r"Blue.\x1b\u202e" in page.inner_text(".claim")
     assert page.is_visible("#claim-limits") and not page.is_visible("#limits")
     assert_shown(page, data)
 
