@@ -19,6 +19,7 @@ import typer
 import yaml
 
 import samebits as sb
+import samebits.onnx
 from benchmarks.seeded_model import write_model
 from samebits.cli import main
 from samebits.resources import ROOT
@@ -28,23 +29,39 @@ _MACHINERY = {"__init__", "__setattr__", "__delattr__", "__getstate__", "__setst
 _MACHINERY |= {"__reduce__", "__replace__", "__post_init__", "__repr__"}
 
 _DEVICES = ("sb.device('cpu')", "sb.device(adapter)")
+# Objects with members that only serve other modules, and the page that has the public ones.
+_PAGES = dict.fromkeys(_DEVICES, "library.md") | {"sb.verify()": "verifying.md"}
 _POSITIONAL = ("positional only", "positional or keyword")
 _NAMED = ("positional or keyword", "keyword only")
 
 
 def surface():
-    return dict(sorted([*_library(), *_command("samebits", _parser()), *_config()]))
+    """All but the PyTorch device, since importing that changes torch for the whole process."""
+    layers = [name for name in dir(sb.nn) if callable(getattr(sb.nn, name)) and name[0] != "_"]
+    modules = [*_exports(sb.nn, layers), *_exports(samebits.onnx, samebits.onnx.__all__)]
+    return dict(sorted([*_library(), *modules, *_command("samebits", _parser()), *_config()]))
+
+
+def torch_surface():
+    import samebits.torch
+
+    return dict(_exports(samebits.torch, samebits.torch.__all__))
+
+
+def is_torchs(name):
+    return name.startswith("samebits.torch.")
 
 
 def public(everything):
-    """Less the members of a device that docs/library.md leaves out: those serve other modules."""
-    page = (ROOT / "docs" / "library.md").read_text(encoding="utf-8")
-    documented = set(re.findall(r"`(?:device\.)?(\w+)", page))
-    return {
-        name: parameters
-        for name, parameters in everything.items()
-        if name.rpartition(".")[0] not in _DEVICES or name.rpartition(".")[2] in documented
-    }
+    return {name: parameters for name, parameters in everything.items() if _is_public(name)}
+
+
+def _is_public(name):
+    owner, _, member = name.rpartition(".")
+    if owner not in _PAGES:
+        return True
+    page = (ROOT / "docs" / _PAGES[owner]).read_text(encoding="utf-8")
+    return member in re.findall(r"`(?:device\.)?(\w+)", page)
 
 
 def breaks(released, today):
@@ -113,6 +130,17 @@ def _library():
                 yield f"{owner}.{name}", None
 
 
+def _exports(module, names):
+    """A module's functions and classes, with each class's own methods and properties."""
+    for name in names:
+        value = getattr(module, name)
+        yield f"{module.__name__}.{name}", list(_parameters(value))
+        for word, member in vars(value).items() if inspect.isclass(value) else ():
+            if not word.startswith("_"):
+                parameters = list(_parameters(member))[1:] if callable(member) else None
+                yield f"{module.__name__}.{name}.{word}", parameters
+
+
 def _is_special(kind, name):
     defined = inspect.isfunction(getattr(kind, name, None))
     return defined and name.startswith("__") and name not in _MACHINERY
@@ -126,7 +154,9 @@ def _objects():
         model = sb.Model(write_model(folder / "model"), device="cpu")
         generation = model.generate("a", max_tokens=1)
         generation.write_receipt(folder / "receipt.json")
-        receipt = sb.read_receipt(folder / "receipt.json", key=folder / "samebits" / "key.pub")
+        key = folder / "samebits" / "key.pub"
+        receipt = sb.read_receipt(folder / "receipt.json", key=key)
+        verdict = sb.verify(folder / "receipt.json", key=key)
         other = sb.Model(write_model(folder / "other", seed=1), device="cpu")
     return {
         "sb.Array": sb.asarray([1.0], device="cpu").reshape(1, 1),
@@ -139,6 +169,7 @@ def _objects():
         "sb.Model.stream()": model.stream("a", max_tokens=1),
         "sb.Model.replay()": other.replay(generation),
         "sb.read_receipt()": receipt,
+        "sb.verify()": verdict,
     }
 
 
@@ -188,4 +219,4 @@ def _keys(schema, defaults):
 
 
 if __name__ == "__main__":
-    print(json.dumps(public(surface())))
+    print(json.dumps(public(surface() | torch_surface())))

@@ -13,6 +13,7 @@ from samebits.gate.checking import check_released
 from samebits.pins import Pins
 from samebits.runtime.memory import Memory
 from tools import surface
+from tools.surface import is_torchs
 
 RELEASES = {p.stem: json.loads(p.read_bytes()) for p in Path(__file__).parent.glob("*.json")}
 FIRST = RELEASES["0.1.0"]["surface"]
@@ -46,7 +47,16 @@ def test_a_changed_bit_of_a_released_case_is_seen():
 
 @pytest.mark.parametrize("version", RELEASES)
 def test_a_program_written_against_a_release_still_works(version, today):
-    assert list(surface.breaks(RELEASES[version]["surface"], today)) == []
+    kept = {name: p for name, p in RELEASES[version]["surface"].items() if not is_torchs(name)}
+    assert list(surface.breaks(kept, today)) == []
+
+
+def test_a_release_would_keep_the_layers_the_session_and_the_verdict(today):
+    kept = surface.public(today)
+    assert {"samebits.nn.conv", "samebits.nn.gelu", "sb.verify().replayed"} < kept.keys()
+    assert kept["samebits.onnx.InferenceSession.run"][0]["name"] == "output_names"
+    assert "sb.verify().of_refusal" not in kept
+    assert " at 0x" not in json.dumps(kept), "a default must read the same in every process"
 
 
 def test_a_release_keeps_what_is_documented_and_no_internals(today):

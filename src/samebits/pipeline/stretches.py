@@ -8,7 +8,7 @@ from samebits.atomic import write_atomically
 from samebits.cases.execution import this_host
 from samebits.errors import InputError, Refused, SamebitsError, explained
 from samebits.evidence.format.causes import Rejected
-from samebits.evidence.signing.keys import default_key_path, fingerprint, signing_key
+from samebits.evidence.signing.keys import own_key, signing_key
 from samebits.pipeline.folder import RunFolder
 from samebits.pipeline.settings import Settings
 from samebits.terminal import printable, progress
@@ -84,8 +84,8 @@ def show(settings: Settings, folder: RunFolder) -> int:
     """Verifies the bundle as a stranger would."""
     from samebits.training.report import render_account
 
-    found = open_replays(folder.bundle, [fingerprint(signing_key(settings.key).public_key())])
-    account = telling.of_bundle(found, str(settings.key or default_key_path()))
+    signer, name = own_key(settings.key)
+    account = telling.of_bundle(open_replays(folder.bundle, [signer]), name)
     write_atomically(folder.report, render_account(account).encode())
     print(*account.lines(), f"{'report':<9} {printable(folder.report)}\n", sep="\n")
     print(folder.bundle)

@@ -257,12 +257,12 @@ def _show(settings: Settings, folder: RunFolder) -> int:
     """Verifies the bundle as a stranger would, but accepts the run's own declared exceptions."""
     from samebits.evidence.render.display import print_verification
     from samebits.evidence.render.report.page import render_report
-    from samebits.evidence.signing.keys import default_key_path, fingerprint, signing_key
+    from samebits.evidence.signing.keys import own_key
     from samebits.evidence.verify.verification import Policy, verify_bundle
 
-    signer = fingerprint(signing_key(settings.key).public_key())
-    names = {signer: str(settings.key or default_key_path())}
-    policy = Policy(frozenset(names), allow_exceptions=True, key_names=names)
+    signer, name = own_key(settings.key)
+    names = {signer: name} if name else {}
+    policy = Policy(frozenset({signer}), allow_exceptions=True, key_names=names)
     verification = verify_bundle(folder.bundle, policy)
     report = printable(folder.report)
     try:

@@ -37,6 +37,10 @@ class Request:
         """Reads the keys and the pins."""
         if not all(text.strip() for text in self.require):
             raise InputError("--require is empty, and would match any adapter; give part of a name")
+        for path in self.pins:
+            if path.suffix in (".yaml", ".yml"):
+                pins = path.with_suffix(".pins.json")
+                raise InputError(f"{path}: this is a suite; --pins takes its pins, {pins}")
         keys = [trusted_key(key) for key in self.key]
         return Policy(
             keys=frozenset(key.fingerprint for key in keys),

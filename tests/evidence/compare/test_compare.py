@@ -134,6 +134,14 @@ def test_the_headline_counts_the_first_list_and_the_exceptions(compare):
     assert others.startswith("Also in the grid") and "Visitor" in others and "CPU" in others
 
 
+def test_bundles_with_no_case_in_common_are_not_said_to_agree(result):
+    assert result(Run(), THEIRS, OWN)["headline"].endswith(
+        "with 1 bundle that shares no case with another."
+    )
+    assert "2 bundles that share no case" in result(Run(), OWN)["headline"]
+    assert "share" not in result(Run(), THEIRS)["headline"] + result(OWN)["headline"]
+
+
 def test_two_pins_for_one_name_are_pointed_out_though_the_plans_differ(compare):
     code, out = compare(OWN, replace(user(DOUBLE), key=OTHER_KEY))
     assert (code, out.splitlines()[0].endswith("pins that differ between bundles.")) == (0, True)

@@ -60,7 +60,8 @@ UNFIT = {
     ),
     "ECDSA": (lambda p: ssh_key(p, "ecdsa"), "not an ed25519 key"),
     "Ed448": (lambda p: openssl_key(p, "-algorithm", "ed448"), "not an ed25519 key"),
-    "public": (lambda p: ssh_key(p).with_suffix(".pub"), "not a private key"),
+    "public": (lambda p: ssh_key(p).with_suffix(".pub"), "but a public one"),
+    "no key": (lambda p: p.write_text("a") and p, "not a private key in"),
 }
 
 
@@ -98,6 +99,25 @@ def test_the_first_use_makes_a_private_key_and_says_where(tmp_path, monkeypatch,
     assert keys.trusted_fingerprint(path.with_suffix(".pub")) == first
     assert keys.fingerprint(keys.signing_key(None).public_key()) == first
     assert not capsys.readouterr().err
+
+
+def test_a_pasted_line_is_a_key(tmp_path):
+    public = ssh_key(tmp_path / "key").with_suffix(".pub")
+    assert keys.trusted_key(public.read_text("utf-8")) == (keys.trusted_fingerprint(public), None)
+    with pytest.raises(InputError, match="small order"):
+        keys.trusted_key(keys.public_line(SMALL_KEYS[0]).decode())
+
+
+def test_a_signers_own_key_is_named_by_its_public_file_or_not_at_all(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    assert keys.own_key(None).name == str(tmp_path / "samebits" / "key.pub")
+    path, public = ssh_key(tmp_path / "key"), tmp_path / "key.pub"
+    signer = keys.trusted_fingerprint(public)
+    assert keys.own_key(path) == (signer, f"{public} (zoë@x y)")
+    public.write_bytes(keys.public_line(key_of("another").public_key()))
+    assert keys.own_key(path) == (signer, None)
+    public.unlink()
+    assert keys.own_key(path) == (signer, None)
 
 
 def test_a_key_of_small_order_cannot_be_trusted(save):

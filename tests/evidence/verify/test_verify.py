@@ -62,8 +62,8 @@ def test_a_verdict_says_what_it_rests_on(verify):
         f"signer    {SIGNER}",
         "time      2026-01-02T03:04:05Z (the signer's own claim)",
         f"manifest  {sha256_hex(run.members()['manifest.json'])}",
-        "reference CPU reference [NumPy] on node: 3 pass, 1 observed",
         "hardware  Test GPU [Vulkan] on node: 3 pass, 1 observed",
+        "reference CPU reference [NumPy] on node: 3 pass, 1 observed",
         "controls  1 like the CPU: drift",
     ]
 
@@ -140,6 +140,7 @@ def test_a_signers_text_cannot_act_on_a_terminal_or_forge_a_line(verify):
         (["--adapter", "x"], "--adapter needs --replay"),
         (["--replay", "--model", "x"], "--model does not apply to a bundle"),
         (["--pins", "absent.pins.json"], "absent.pins.json"),
+        (["--pins", "suite.yaml"], "takes its pins, suite.pins.json"),
         (["--key", "absent.pub"], "absent.pub"),
     ],
 )

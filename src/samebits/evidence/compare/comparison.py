@@ -159,6 +159,13 @@ class Comparison:
                     )
         return tuple(map(_conflict, (found for found in given.values() if len(found) > 1)))
 
+    @cached_property
+    def apart(self) -> int:
+        """How many bundles share no case with any other, and so were compared with nothing."""
+        cases = [set(e.verification.manifest.cases) for e in self.entries if in_grid(e)]
+        holders = Counter(chain(*cases))
+        return sum(all(holders[case] == 1 for case in own) for own in cases) if cases[1:] else 0
+
     @property
     def exit_code(self) -> int:
         """That of a refused bundle comes first, since it says that the grid is not all there."""
@@ -181,6 +188,9 @@ class Comparison:
         excepted = sum(r.outcome == "exception" for run in self.runs for r in run.records.values())
         limits = [counted(excepted, "accepted exception")] if excepted else []
         limits += ["pins that differ between bundles"] if self.disputed else []
+        if self.apart:
+            verb = "shares" if self.apart == 1 else "share"
+            limits.append(f"{counted(self.apart, 'bundle')} that {verb} no case with another")
         end = f", with {' and '.join(limits)}" if limits else ""
         return f"{start}Verified: {total} from {signers}, on {adapters}{end}."
 

@@ -54,18 +54,21 @@ def has_small_order(key: Ed25519PublicKey) -> bool:
 
 
 def trusted_key(key: str | Path) -> TrustedKey:
-    """What `--key` names: a `SHA256:` fingerprint, or a public key's file."""
+    """What `--key` names: a `SHA256:` fingerprint, a public key's OpenSSH line, or its file."""
     if key == "":
         raise InputError("--key is empty; give a public key's file, or its fingerprint")
     if str(key).startswith("SHA256:"):
         if not re.fullmatch("SHA256:[A-Za-z0-9+/]{43}=?", str(key)):
             raise InputError(f"{key}: a fingerprint is SHA256: and then 43 characters of base64")
         return TrustedKey(str(key).rstrip("="), None)
-    data = _read(Path(key))
+    is_pasted = str(key).startswith("ssh-ed25519 AAAA")
+    data = plain_text(os.fsencode(key)) if is_pasted else _read(Path(key))
     if len(re.findall(rb"^(?:ssh-|ecdsa-|-----BEGIN)", data, re.MULTILINE)) > 1:
         raise InputError(f"{key}: it holds more than one key; give --key once for each")
     if has_small_order(public := parse_public_key(data, key)):
         raise InputError(f"{key}: this key {SMALL_ORDER}")
+    if is_pasted:
+        return TrustedKey(fingerprint(public), None)
     comment = re.match(r"ssh-\S+[ \t]+\S+[ \t]+(\S.*)", data.decode())
     return TrustedKey(fingerprint(public), f"{key} ({comment[1]})" if comment else str(key))
 
@@ -90,6 +93,8 @@ def parse_public_key(data: bytes, name: object) -> Ed25519PublicKey:
 
 def load_private_key(path: Path) -> Ed25519PrivateKey:
     data = _read(path)
+    if data.startswith((b"ssh-", b"-----BEGIN PUBLIC")):
+        raise InputError(f"{path}: not a private key but a public one, which cannot sign")
     ssh = b"BEGIN OPENSSH" in data
     load = serialization.load_ssh_private_key if ssh else serialization.load_pem_private_key
     try:
@@ -133,6 +138,18 @@ def signing_key(path: Path | None) -> Ed25519PrivateKey:
     if not (public := path.with_suffix(".pub")).exists():
         write_atomically(public, public_line(key.public_key()))
     return key
+
+
+def own_key(path: Path | None) -> TrustedKey:
+    """The public half of `signing_key(path)`. Its name is never the private file's.
+
+    A reader would take the file that a verdict names for the one to hand to verifiers.
+    """
+    signer = fingerprint(signing_key(path).public_key())
+    with contextlib.suppress(InputError):
+        if (beside := trusted_key(f"{path or default_key_path()}.pub")).fingerprint == signer:
+            return beside
+    return TrustedKey(signer, None)
 
 
 def _read(path: Path) -> bytes:
