@@ -174,6 +174,26 @@ def test_numpy_gives_its_own_result_and_warns_if_that_may_be_rounded():
         np.copyto(x, values)
 
 
+@pytest.mark.filterwarnings("ignore:.*by NumPy's rules")
+def test_numpys_functions_see_the_values_of_bfloat16():
+    values = np.float32([1, -2, 0.5, -1])
+    x = array(values, sb.bfloat16)
+    for function in (
+        *(np.sort, np.argsort, np.argmax, np.min, np.mean),
+        lambda x: np.stack([x, x]),
+        lambda x: np.allclose(values, b=x),
+        lambda x: np.sum(a=x, where=x > 0),
+    ):
+        assert np.array_equal(function(x), function(values))
+
+
+@each_type
+def test_values_are_read_as_pythons_numbers(dtype):
+    x, wanted = array([[1, 0]], dtype), np.array([[1, 0]], FLOAT32 if dtype in HALVES else dtype)
+    assert repr((x.tolist(), x[:, 0].item())) == repr((wanted.tolist(), wanted.item(0)))
+    assert 1 in x and 2 not in x
+
+
 def test_only_an_integer_of_no_axes_is_an_index():
     assert "abc"[array(1)] == "b"
     assert np.arange(5)[array([1])].shape == (1,)
@@ -203,6 +223,8 @@ REFUSED = {
     "no kind 'float'": lambda: sb.isdtype(sb.float32, "float"),
     "has no __dlpack__": lambda: sb.from_dlpack([1]),
     "astype takes .* not {'dtype': 'int8'}": lambda: array([1.0])._apply(astype, dtype="int8"),
+    'on the right, use .*order="blocked"': lambda: array([[1.0]]) @ array([[[1.0]]]),
+    r"cast it with np\.asarray\(x, np\.float32": lambda: array(memoryview(np.ones(1))),
     "mT needs two axes": lambda: array([1]).mT,
 }
 

@@ -184,7 +184,7 @@ class Array:
     def __array_function__(
         self, function: Any, types: object, args: Sequence[Any], kwargs: Mapping[str, Any]
     ) -> Any:
-        return leaving.in_numpy(function, args, kwargs)
+        return leaving.in_numpy(function, args, kwargs, Array)
 
     def __dlpack__(
         self,
@@ -215,18 +215,26 @@ class Array:
         return int(self)
 
     def __float__(self) -> float:
-        return float(self._item())
+        return float(self.item())
 
     def __int__(self) -> int:
-        return int(self._item())
+        return int(self.item())
 
     def __bool__(self) -> bool:
-        return bool(self._item())
+        return bool(self.item())
 
     def __format__(self, spec: str) -> str:
-        return format(self._item(), spec) if spec else str(self)
+        return format(self.item(), spec) if spec else str(self)
 
-    def _item(self) -> Any:
+    def __contains__(self, value: object) -> bool:
+        return bool(np.any(self == value))
+
+    def tolist(self) -> Any:
+        """Reads the array back, as nested lists of Python's numbers."""
+        return _numbers(self).tolist()
+
+    def item(self) -> Any:
+        """Reads back the array's one value, as a Python number."""
         if self.size != 1:
             raise InputError(
                 f"an array of shape {self._layout.shape} is not one number: use np.asarray"
@@ -334,6 +342,11 @@ def product(primitive: Primitive, a: Operand, b: Operand, dtype: DType) -> Array
     a, b = place([a, b], dtype)
     if a.ndim == b.ndim == 2:
         return apply(primitive, [a, b])
+    if primitive is MATMUL and b.ndim > 2:
+        raise InputError(
+            f"matmul needs shapes (..., K) and (K, N) or (K,), not {a.shape} and {b.shape}: "
+            'for a stack on the right, use sb.matmul(a, b, order="blocked")'
+        )
     shape = shapes.stacked_matmul(a.shape, b.shape, primitive.name)
     a, b = (
         a.reshape(math.prod(a.shape[:-1]), a.shape[-1]),

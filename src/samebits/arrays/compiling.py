@@ -75,7 +75,7 @@ def compiled(
     def call(*args: Any, **kwargs: Any) -> Any:
         leaves: list[Any] = []
         structure = flatten((args, kwargs), leaves)
-        leaves = [host.words(x) if isinstance(x, np.ndarray) else x for x in leaves]
+        leaves = [host.words(x) if _is_host_array(x) else x for x in leaves]
         if outer := tracing.get():
             args, kwargs = unflatten(structure, (_joined(x, outer) for x in leaves))
             return function(*args, **kwargs)
@@ -90,6 +90,11 @@ def compiled(
     return call
 
 
+def _is_host_array(x: Any) -> bool:
+    """A torch tensor can be hashed, but as a constant it would keep its first values."""
+    return not isinstance(x, Array | np.generic) and hasattr(type(x), "__array__")
+
+
 def _joined(x: Any, device: Device) -> Any:
     return move(x, device) if isinstance(x, Array | np.ndarray) else x
 
@@ -102,11 +107,13 @@ def _key(x: Any) -> tuple[Any, ...]:
         return x.shape, x.dtype
     if isinstance(x, float | np.generic):
         return type(x), x.tobytes() if isinstance(x, np.generic) else struct.pack("d", x)
-    if not isinstance(x, Hashable):
+    try:
+        hash(x)
+    except TypeError:
         raise InputError(
-            "a compiled function takes arrays, lists, tuples and dicts, and other values that can "
-            f"be hashed; this {type(x).__name__} is none of those"
-        )
+            "a compiled function takes arrays, lists, tuples, named tuples and dicts, and other "
+            f"values that can be hashed; this {type(x).__name__} is none of those"
+        ) from None
     return type(x), x
 
 

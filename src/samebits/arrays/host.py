@@ -85,9 +85,10 @@ def _converted(x: Any, wanted: np.dtype[Any] | None) -> NDArray[Any]:
     values = _array(x)
     if (dtype := values.dtype) not in NAMES:
         cast = FLOAT32 if dtype.kind in "fc" else INT32 if dtype.itemsize < 4 else INT64
+        cure = f"x.astype(np.{cast})" if hasattr(x, "astype") else f"np.asarray(x, np.{cast})"
         raise InputError(
             f"an array holds one of {', '.join(BY_NAME)}, and {dtype} is never converted silently: "
-            f"cast it with x.astype(np.{cast})"
+            f"cast it with {cure}"
         )
     return values
 

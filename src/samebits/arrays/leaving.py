@@ -6,6 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from samebits.arrays.nesting import flatten, unflatten
+from samebits.dtypes import BFLOAT16, FLOAT32
+
 # These would hand the array to a ufunc, which refuses it.
 _REDUCERS = {np.sum, np.prod, np.max, np.min, np.amax, np.amin, np.ptp, np.any, np.all}
 
@@ -20,10 +23,21 @@ _EXACT = """
 """
 
 
-def in_numpy(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+def in_numpy(
+    function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any], ours: type[Any]
+) -> Any:
     """The result that NumPy would give unasked, with a warning if it may have rounded."""
-    if function in _REDUCERS and args:
-        args = [np.asarray(args[0]), *args[1:]]
+
+    def shown(x: Any) -> Any:
+        if not isinstance(x, ours):
+            return x
+        if x.dtype == BFLOAT16:  # NumPy would take its bits for the values.
+            x = x.astype(FLOAT32)
+        return np.asarray(x) if function in _REDUCERS else x
+
+    leaves: list[Any] = []
+    structure = flatten((args, kwargs), leaves)
+    args, kwargs = unflatten(structure, map(shown, leaves))
     result = getattr(function, "_implementation", function)(*args, **kwargs)
     parts = result if isinstance(result, tuple) else [result]
     floats = any(isinstance(x, np.ndarray | np.generic) and x.dtype.kind in "fc" for x in parts)

@@ -73,7 +73,8 @@ class TracingDevice(Device):
         if not self._open:
             raise InputError(
                 "this array was made while sb.compile traced a function, and has no values: "
-                "return it from the function, and use what the call gives"
+                "return it from the function, alone or in a list, tuple or dict, and use what the "
+                "call gives"
             )
 
     def _store(self, values: NDArray[Any], *, shared: bool = True) -> Data:
