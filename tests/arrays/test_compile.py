@@ -3,12 +3,16 @@
 import operator
 from collections import OrderedDict, namedtuple
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import make_dataclass
 
 import numpy as np
 import pytest
 
 import samebits as sb
 from samebits.arrays import compiling
+from samebits.dtypes import NAMES
+from samebits.errors import InputError
 from tests.values import EDGES, FLAVOURS, assert_same_bits, floats
 
 UNARY = [operator.neg, sb.exp, sb.sigmoid, sb.sqrt]
@@ -73,6 +77,74 @@ def test_random_graphs_in_soft(soft):
 def test_many_random_graphs(gpu, seed):
     agrees_with_eager(gpu, seed, 20)
     agrees_with_eager("cpu", seed, 60)
+
+
+TYPES = list(NAMES)
+# Each takes two square arrays, of any types unless it refuses them, and gives one.
+STEPS = [
+    *BINARY,
+    *(operator.floordiv, operator.mod, operator.xor, operator.rshift, operator.lt, sb.equal),
+    lambda x, y: sb.where(sb.signbit(x.astype(sb.float32)), x, y),
+    lambda x, y: sb.copysign(x, y * 1),
+    lambda x, y: sb.round(abs(x)),
+    lambda x, y: sb.concat([x[:, 1:], y[:, :1]], axis=1),
+    lambda x, y: sb.pad(x[1:-1, 2:], 1, "reflect"),
+    lambda x, y: sb.tril(x),
+    lambda x, y: sb.gather(x, y[0].astype(sb.int8)),
+    lambda x, y: sb.scatter(x, np.s_[1::2], y[:3]),
+    lambda x, y: sb.scatter(x, np.s_[::-1], x),
+    lambda x, y: sb.scatter_add(x, sb.argmax(y, axis=0), y),
+    lambda x, y: sb.broadcast_to(sb.max(x, axis=0), y.shape),
+    lambda x, y: sb.cumulative_sum(x, axis=0),
+    lambda x, y: sb.sort(x),
+    lambda x, y: sb.nn.linear(x, y),
+    lambda x, y: sb.nn.layer_norm(x, y[0]),
+]
+
+
+def mixed_function(seed, steps):
+    """Casts, moves and writes in place, on every type. It draws again where types do not mix."""
+
+    def function(*arrays):
+        rng, values = np.random.default_rng(seed), list(arrays)
+
+        def pick():
+            x = values[-1 - min(int(rng.exponential(3)), len(values) - 1)]
+            x = [x, x, x, x.T, x[::-1]][rng.integers(5)]
+            return x.astype(TYPES[rng.integers(len(TYPES))]) if rng.random() < 0.3 else x
+
+        while len(values) < len(arrays) + steps:
+            step, x, y = STEPS[rng.integers(len(STEPS))], pick(), pick()
+            with suppress(InputError):
+                values.append(step(x, y.astype(x.dtype) if rng.random() < 0.7 else y))
+        return [*values[-2:], *(values[at] for at in rng.integers(len(values), size=4))]
+
+    return function
+
+
+def mixed_agrees_with_eager(device, seed, steps):
+    function = mixed_function(seed, steps)
+    compiled = sb.compile(function)
+    for flavour in ("peaked", "bits", "edges"):
+        values = [floats([seed, at], (SIDE, SIDE), flavour) for at in range(3)]
+        wanted = function(*[sb.asarray(x, device="reference") for x in values])
+        arguments = [sb.asarray(x, device=device) for x in values]
+        got = [(x.dtype, sb.digest(x)) for x in [*compiled(*arguments), *arguments]]
+        assert got == [(x.dtype, sb.digest(x)) for x in [*wanted, *values]], (seed, flavour)
+
+
+def test_random_graphs_of_every_type(one_gpu):
+    for seed in range(10):
+        mixed_agrees_with_eager("reference", seed, 25)
+    mixed_agrees_with_eager("cpu", 0, 15)
+    mixed_agrees_with_eager(one_gpu, 1, 8)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("seed", range(100, 110))
+def test_many_random_graphs_of_every_type(gpu, seed):
+    mixed_agrees_with_eager(gpu, seed, 15)
+    mixed_agrees_with_eager("cpu", seed, 40)
 
 
 def modules(device, function, *arguments):
@@ -148,6 +220,22 @@ def test_it_is_traced_once_for_each_shape_and_each_other_argument():
     assert scaled(x, float("nan")).shape == (2,) and len(seen) == 5
 
 
+def test_another_librarys_array_is_an_input_and_no_constant():
+    class Tensor:
+        """As torch's, it is hashed by its identity, and can change."""
+
+        values = np.float32([1, 2])
+
+        def __array__(self, dtype=None, copy=None):
+            return self.values
+
+    x, other = sb.asarray([10.0, 20.0], device="cpu"), Tensor()
+    add = sb.compile(operator.add)
+    assert add(x, other).tolist() == [11, 22]
+    other.values = np.float32([3, 4])
+    assert add(x, other).tolist() == [13, 24]
+
+
 def test_only_the_latest_traces_are_kept():
     seen, x = [], sb.asarray([1.0], device="cpu")
     scaled = sb.compile(lambda by: seen.append(by) or x * by)
@@ -205,6 +293,7 @@ def test_reading_a_value_while_tracing_is_refused(read):
 def test_other_misuse_is_named(one_gpu):
     kept, x, loop = [], sb.asarray([1.0], device="cpu"), []
     loop.append(loop)
+    Box = make_dataclass("Box", ["x"], frozen=True)
     sb.compile(lambda x: kept.append(x + x))(x)
     for message, call in [
         ("return it from the function", lambda: kept[0] * 2),
@@ -213,6 +302,8 @@ def test_other_misuse_is_named(one_gpu):
         ("return it from the function", lambda: sb.compile(lambda y: y + 1)(kept[0])),
         ("different devices", lambda: sb.compile(lambda y: x + y)(sb.asarray(x, device=one_gpu))),
         ("this set is none of those", lambda: sb.compile(lambda y: x)({1})),
+        ("this Box is none of those", lambda: sb.compile(lambda box: box.x)(Box(x))),
+        ("in a list, tuple or dict", lambda: sb.compile(lambda y: Box(y + 1))(x).x + 1),
         ("float64 is never converted", lambda: sb.compile(lambda y: y)(np.ones(2))),
         ("hold themselves", lambda: sb.compile(lambda y: x)(loop)),
         ("takes a function, not this int", lambda: sb.compile(3)),
