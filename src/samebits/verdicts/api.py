@@ -67,7 +67,8 @@ def verify(
 
 def _judge(path: Path, request: Request) -> Verdict:
     kind = kind_of(path)
-    request.check_options(kind.noun or kind.name, kind.options)
+    if path.exists():  # A missing file is of no kind, and its options are not what is wrong.
+        request.check_options(kind.noun or kind.name, kind.options)
     try:
         return kind.judge(path, request)
     except Rejected as error:

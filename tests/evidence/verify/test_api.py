@@ -72,6 +72,12 @@ def test_wrong_usage_is_no_verdict(options, says, save, test_edition):
     assert not isinstance(raised.value, sb.NotVerified)
 
 
+@pytest.mark.parametrize("options", [{"steps": "1:2"}, {"replay": True, "outputs": "out.npz"}])
+def test_a_mistyped_path_is_not_taken_for_a_wrong_option(options, tmp_path):
+    verdict = sb.verify(tmp_path / "absent", key=SIGNER, check=False, **options)
+    assert (verdict.exit_code, verdict.causes[0].code) == (2, "unreadable")
+
+
 def test_it_says_whether_it_replayed(save):
     path = save(OWN.zip())
     assert not sb.verify(path, key=SIGNER).replayed
