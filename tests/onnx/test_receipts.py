@@ -96,11 +96,12 @@ def test_a_receipt_from_an_adapter_replays_on_the_cpu(infer, cli):
     files = ("--inputs", "in.npz", "--outputs", "out.npz", "--report", "page.html")
     code, out, err = cli("verify", RECEIPT, "--key", SIGNER, "--replay", *files)
     assert code == 0, err
-    assert out.startswith("VERIFIED: these inputs give all 2 outputs here")
+    assert out.startswith("VERIFIED: these inputs give both outputs here")
     assert "made on        lavapipe" in out and "replayed on    cpu" in out
     for text in (out, Path("page.html").read_text(encoding="utf-8")):
         assert "the local file" in text and sha256_hex(Path("model.onnx").read_bytes()) in text
         assert "1×3 whole numbers (int64)" in text and "3, 19, 0" in text
+        assert "out.npz holds the receipt" in text
 
 
 def test_without_a_replay_it_is_only_authentic_and_loads_nothing(infer):
@@ -134,7 +135,10 @@ def test_changed_external_data_fails(infer):
     Path("a/w.bin").write_bytes(nudged(WEIGHT, 16).tobytes())
     fails(replay(), "its data/w.bin has the SHA-256")
     forge(lambda _, files: files.pop("data/w.bin") and None)
-    fails(replay(), "not of no file")
+    fails(replay(), "it has data/w.bin, which the signer leaves out")
+    forge(lambda _, files: files.update({"data/a.bin": "0" * 64}))
+    fails(replay(), "it has no data/a.bin")
+    fails(replay(model="model.onnx"), "its model.onnx has the SHA-256")
 
 
 def test_a_signer_who_ran_other_weights_is_caught(infer):
@@ -217,6 +221,20 @@ def test_swapped_and_edited_files_fail(infer):
     )
     np.savez("edited.npz", rows=ROWS, more=ROWS)
     fails(replay(inputs="in.npz", outputs="edited.npz"), "edited.npz holds 'more'")
+
+
+def test_a_npy_file_is_known_by_its_values_unless_it_has_a_tensors_name(infer):
+    infer("--withhold", "ids")
+    np.save("secret.npy", INPUTS["ids"])
+    np.save("answer.npy", ROWS.argmax(-1))
+    verdict = replay(inputs="secret.npy", outputs="answer.npy")
+    assert verdict and "secret.npy holds the receipt's ids" in str(verdict)
+    assert "answer.npy holds the receipt's best" in str(verdict)
+    fails(replay(inputs="secret.npy", outputs="secret.npy"), "is none of the receipt's rows, best")
+    np.save("scale.npy", INPUTS["ids"])
+    fails(replay(inputs="scale.npy"), "'scale' in scale.npy is not the receipt's")
+    np.save("secret.npy", INPUTS["ids"].T)
+    fails(replay(inputs="secret.npy"), "secret.npy is none of the receipt's ids, scale")
 
 
 @pytest.mark.parametrize("name", [PUBLISHED, "owner/name:onnx/model.onnx"])
@@ -324,7 +342,7 @@ BAD_INPUTS = {
     "write it with `np.savez": b"",
     "'ids' is cut short": zipped(ids=IDS.replace(b"(1, 3), }   ", b"(1, 3000), }"), scale=SCALE),
     "has no input 'idz'": zipped(idz=IDS, scale=SCALE),
-    "needs the input 'scale'": IDS,
+    "needs the input 'scale' (float32, [1])": IDS,
     "must be float32, not float64": zipped(ids=IDS, scale=saved(np.ones(1))),
     "must be int64, not <U1": zipped(ids=saved(np.array([["a"]])), scale=SCALE),
     "must have the shape": zipped(ids=saved(np.int64([3])), scale=SCALE),

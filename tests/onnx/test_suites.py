@@ -200,7 +200,7 @@ def test_once_pinned_a_changed_weight_is_refused(suite):
         ("model.onnx", "none.onnx", ":5: there is no file"),
         ("model.onnx", "in.npz", ":4: .*not a whole ONNX"),
         ("in.npz", "model.onnx", ":4: .*not a whole .npz file"),
-        ("inputs: in.npz", "seed: 1", ":4: .*needs the input 'ids', 'scale'"),
+        ("inputs: in.npz", "seed: 1", ":4: .*needs the input 'ids' .* and 'scale'"),
         ("inputs: in.npz", "contract: control", ":6: 'control' is not a model's contract"),
         ("inputs: in.npz", "passes: []", ":6: 'passes' is not a key of a case with `model`"),
     ],

@@ -59,8 +59,8 @@ def import_model(files: ModelFiles, version: int) -> Model:
         proto = onnx.ModelProto.FromString(data)
     except DecodeError:
         raise InputError(
-            f"{files.name}: not a whole ONNX file. Download it again; "
-            "a git clone needs `git lfs pull`"
+            f"{files.name}: not a whole ONNX file. Download it again (a git clone needs "
+            "`git lfs pull`), or export a model of another format to ONNX"
         ) from None
     if not proto.graph.output or not proto.opset_import:
         raise InputError(f"{files.name}: not a whole ONNX model: it has no outputs, or no opset")

@@ -32,7 +32,7 @@ def read_arrays(path: Path, sole: str | None = None) -> Arrays:
             if file.read(len(npy.MAGIC_PREFIX)) == npy.MAGIC_PREFIX:
                 _require_room([size := file.seek(0, io.SEEK_END)])
                 file.seek(0)
-                return {sole or path.stem: _array(file, size, "it")}
+                return {path.stem if sole is None else sole: _array(file, size, "it")}
             with zipfile.ZipFile(file) as archive:
                 return _members(archive)
         except InputError as error:

@@ -1,41 +1,34 @@
 """Checks a claim about a model by importing that model afresh. Nothing of the signer's runs."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from samebits import hub
 from samebits.errors import InputError, SamebitsError
-from samebits.evidence.format.inference import HUB, ITEM_BYTES, Inference, Tensor
-from samebits.evidence.render.tensors import element, form, position
+from samebits.evidence.format.inference import HUB, Inference
 from samebits.evidence.verify.rules import some
+from samebits.onnx.comparing import Given, Untrue, difference
 from samebits.onnx.declaring import IMPORTER_VERSION
-from samebits.onnx.files import is_hub_file
-from samebits.onnx.npz import read_arrays
-from samebits.onnx.receipts import inference_of, tensor_of, values_of
+from samebits.onnx.files import ModelFiles, is_hub_file
+from samebits.onnx.receipts import inference_of, values_of
 from samebits.onnx.session import InferenceSession
 from samebits.runtime.choosing import quickest
 from samebits.runtime.device import Device
 from samebits.terminal import progress
 
-
-class Untrue(SamebitsError):
-    """What is here is not what the claim says. `output` names an output that differs."""
-
-    def __init__(self, message: str, output: str | None = None) -> None:
-        super().__init__(message)
-        self.output = output
+__all__ = ["Replay", "Untrue", "feed_of", "judged", "open_model", "replay_receipt"]
 
 
 @dataclass(frozen=True)
 class Replay:
     """It has either a `fault`, or the run that `confirmed` the claim, with all its values.
 
-    `replaced` are the inputs that stood in the place of weights of the model's own.
+    `replaced` are the inputs that stood in the place of weights of the model's own. `compared`
+    has each of the verifier's files, with the names of the claim's tensors that it holds.
     """
 
     device: str | None = None
@@ -44,6 +37,7 @@ class Replay:
     output: str | None = None
     confirmed: Inference | None = None
     replaced: tuple[str, ...] = ()
+    compared: tuple[tuple[Path, tuple[str, ...]], ...] = ()
 
     @property
     def description(self) -> str:
@@ -63,7 +57,7 @@ def replay_receipt(
 ) -> Replay:
     """`inputs` and `outputs` are the verifier's files, each array of which must be the claim's."""
     given = [
-        (path, sides, read_arrays(path, sides[0][0].name if len(sides[0]) == 1 else None))
+        (Given.read(path), sides)
         for path, sides in (
             (inputs, (claim.inputs, claim.outputs)),
             (outputs, (claim.outputs, claim.inputs)),
@@ -71,28 +65,16 @@ def replay_receipt(
         if path
     ]
     try:
-        feed = feed_of(claim, {x.sha256: x.data for each in given for x in _matched(*each)})
+        held = [(file.path, list(file.matched("the receipt", *sides))) for file, sides in given]
+        feed = feed_of(claim, {x.sha256: x.data for _, tensors in held for x in tensors})
         session = open_model(claim, copy, folders, quickest(device))
         progress(f"replaying {session.name} on {session.device.name}")
-        return judged(claim, session, feed, session.run(None, feed))
+        compared = tuple((path, tuple(x.name for x in tensors)) for path, tensors in held)
+        return replace(judged(claim, session, feed, session.run(None, feed)), compared=compared)
     except Untrue as error:
         return Replay(fault=str(error), output=error.output)
     except (SamebitsError, OSError) as error:
         return Replay(fault=f"it cannot be replayed: {error}")
-
-
-def _matched(
-    path: Path, sides: Sequence[Sequence[Tensor]], arrays: Mapping[str, NDArray[Any]]
-) -> Iterable[Tensor]:
-    if not arrays:
-        raise InputError(f"{path} holds no array")
-    known = {x.name: x for side in reversed(sides) for x in side}
-    for name, values in arrays.items():
-        if name not in known:
-            raise Untrue(f"{path} holds {name!r}, and the receipt has only {some(list(known))}")
-        if (here := tensor_of(name, values)) != known[name]:
-            raise Untrue(f"{name!r} in {path} is not the receipt's: {_how(known[name], here)}")
-        yield here
 
 
 def feed_of(claim: Inference, supplied: Mapping[str, bytes | None]) -> dict[str, NDArray[Any]]:
@@ -121,13 +103,21 @@ def open_model(
         seed=claim.seed or 0,
         importer_version=claim.importer,
     )
-    for name in sorted(claim.files.keys() | session.files.keys()):
-        if (here := session.files.get(name)) != (claimed := claim.files.get(name)):
-            raise Untrue(
-                f"{session.name} is another model than the signer's: its {name} has the SHA-256 "
-                f"{here or 'of no file'}, not {claimed or 'of no file'}"
-            )
+    if claim.files != session.files:
+        how = _other_file(claim.files, session.files)
+        raise Untrue(f"{session.name} is another model than the signer's: {how}")
     return session
+
+
+def _other_file(claimed: Mapping[str, str], here: Mapping[str, str]) -> str:
+    """The model's own file comes first, since it says which others there are."""
+    names = [ModelFiles.main, *sorted(claimed.keys() | here.keys())]
+    name = next(name for name in names if claimed.get(name) != here.get(name))
+    if name not in claimed:
+        return f"it has {name}, which the signer leaves out"
+    if name not in here:
+        return f"it has no {name}"
+    return f"its {name} has the SHA-256 {here[name]}, not {claimed[name]}"
 
 
 def _find(claim: Inference, folders: Sequence[Path]) -> str | Path:
@@ -169,20 +159,6 @@ def _require_same(claim: Inference, here: Inference) -> None:
         if (said := claimed.pop(x.name, None)) is None:
             raise Untrue(f"it leaves out the model's output {x.name!r}", x.name)
         if x != said:
-            raise Untrue(f"the output {x.name!r} differs here: {_how(said, x)}", x.name)
+            raise Untrue(f"the output {x.name!r} differs here: {difference(said, x)}", x.name)
     for name in claimed:
         raise Untrue(f"the model has no output {name!r}", name)
-
-
-def _how(claimed: Tensor, here: Tensor) -> str:
-    if (here.type, here.shape) != (claimed.type, claimed.shape):
-        return f"it is {form(here)}, not {form(claimed)}"
-    if claimed.data is None or here.data is None:
-        return f"its SHA-256 is {here.sha256}, not {claimed.sha256}"
-    word = f"<u{ITEM_BYTES[here.type]}"
-    wrong = np.flatnonzero(np.frombuffer(here.data, word) != np.frombuffer(claimed.data, word))
-    at = int(wrong[0])
-    return (
-        f"its value at {position(here, at)} is {element(here, at)}, not {element(claimed, at)} "
-        f"({len(wrong):,} of {here.count:,} differ)"
-    )

@@ -162,8 +162,8 @@ class InferenceSession:
         known = {x.name: x for x in (*self._model.inputs, *self._model.optional)}
         if unknown := [name for name in feed if name not in known]:
             raise InputError(f"{self.name} has no input {unknown[0]!r}; it takes {_listed(needed)}")
-        if missing := [name for name in needed if name not in feed]:
-            raise InputError(f"{self.name} needs the input {_listed(missing)} as well")
+        if missing := [_described(x) for x in self._model.inputs if x.name not in feed]:
+            raise InputError(f"{self.name} needs the input {' and '.join(missing)}")
         return {
             name: self._input(about, feed[name]) for name, about in known.items() if name in feed
         }
@@ -247,6 +247,12 @@ def _as_numpy(x: Array) -> Values:
     if x.dtype == BFLOAT16:
         values = values.view(extra("ml_dtypes", "onnx").bfloat16)
     return values
+
+
+def _described(about: Any) -> str:
+    """With what a user must know to make it."""
+    facts = [str(fact) for fact in (NAMES.get(about.dtype), about.shape) if fact is not None]
+    return repr(about.name) + f" ({', '.join(facts)})" * bool(facts)
 
 
 def _listed(names: Sequence[str]) -> str:

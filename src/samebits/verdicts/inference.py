@@ -71,7 +71,7 @@ def _headline(replay: "Replay | None") -> str:
     if not replay.confirmed:
         return f"NOT CONFIRMED: the signature is good, but {replay.fault}"
     count = len(replay.confirmed.outputs)
-    outputs = f"all {count} outputs" if count > 1 else "the output"
+    outputs = {1: "the output", 2: "both outputs"}.get(count, f"all {count} outputs")
     return f"VERIFIED: these inputs give {outputs} here, bit for bit, with {replay.description}"
 
 
@@ -101,7 +101,16 @@ def _facts(
         "replayed on": replay and replay.device,
         "model": claim.origin + ("" if checked else " (self-reported)"),
     }
-    return [*((name, f) for name, f in facts.items() if f), *inference_facts(confirmed or claim)]
+    return [
+        *((name, f) for name, f in facts.items() if f),
+        *inference_facts(confirmed or claim),
+        *(("compared", line) for line in _compared(replay)),
+    ]
+
+
+def _compared(replay: "Replay | None") -> list[str]:
+    files = replay.compared if replay else ()
+    return [f"{path} holds the receipt's {some(names)}" for path, names in files]
 
 
 def _document(signed: Signed, claim: Inference, replay: "Replay | None") -> dict[str, Any]:
@@ -128,6 +137,7 @@ def _found(claim: Inference, replay: "Replay | None") -> tuple[list[Fact], list[
     facts = [
         Fact("Replayed on", replay.device, "on the machine that made this page"),
         Fact("Replayed from", str(replay.origin), "imported afresh"),
+        *(Fact("Compared", line, "bit for bit") for line in _compared(replay)),
     ]
     if not (here := replay.confirmed):
         return facts, []
