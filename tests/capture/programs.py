@@ -9,7 +9,12 @@ import numpy as np
 import wgpu
 from wgpu.utils.compute import compute_with_buffers
 
-adapter = next(x for x in wgpu.gpu.enumerate_adapters_sync() if x.info["backend_type"] == "Vulkan")
+# lavapipe, which allows offsets that SwiftShader does not.
+adapter = next(
+    each
+    for each in wgpu.gpu.enumerate_adapters_sync()
+    if each.info["backend_type"] == "Vulkan" and each.info["device"].startswith("llvmpipe")
+)
 device = adapter.request_device_sync()
 USAGE = "STORAGE|COPY_SRC|COPY_DST"
 
