@@ -137,6 +137,12 @@ FAULTS = {name: (before, body) for name, (_, _, before, body, _) in HAZARDS.item
         """atomicAdd(&w.n, i); atomicMin(&w.rows[4][1], -i32(i)); workgroupBarrier();
         dst[i] = atomicLoad(&w.n) + u32(atomicLoad(&w.rows[i + 1][1])) + u32(more[i + 2]);""",
     ),
+    "a let of a constant, beside an override": (
+        "override N = 2u; const TABLE = array(vec2(5u, 6), vec2(7u, 8));",
+        """let wall = vec3f(3); let k = 1; let both = vec2(N, 4); let row = TABLE[k];
+        let x = vec2f(f32(src[i])); dst[i] = u32(x.x < wall.x);
+        dst[i] += src[i] / both.x; dst[i] += src[i] % row.y;""",
+    ),
     "a read in a call from a loop": (
         "fn fetch(k: u32) -> u32 { return src[k]; }",
         "var k = i; var x = 0u; loop { x = fetch(k); if x > 2 { break; } k++; } dst[i] = x;",

@@ -56,6 +56,7 @@ class Declarations:
             steering(functions) if barriers else set(),
             exposed_reads(functions),
             {read for function in functions for read in optional_reads(function)},
+            bool(self._keys),
             self.variable,
             self.function,
         )

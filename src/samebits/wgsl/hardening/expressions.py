@@ -84,6 +84,7 @@ class Context:
 
     `variable` and `function` give a declaration's name, and write it if it is new. `steering` must
     stay uniform. `exposed` reads need a cure, and `optional` ones a test of their indices.
+    `overridable` is whether the module has an override.
     """
 
     output: Output
@@ -94,6 +95,7 @@ class Context:
     steering: set[ir.Node]
     exposed: set[ir.Node]
     optional: set[ir.Load]
+    overridable: bool
     variable: Callable[[ir.Variable], str]
     function: Callable[[ir.Function, Sequence[Path]], str]
 

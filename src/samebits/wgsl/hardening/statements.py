@@ -91,7 +91,7 @@ class Statements:
         expressions = self.expressions
         match node:
             case ir.Let():
-                keyword = "var" if node.named in self._carried else "let"
+                keyword = "var" if node.named in self._carried else self._keyword(node.value)
                 if isinstance(node.named.type, Pointer):
                     path = expressions.pointee(node.value)
                     lines, expressions.paths[node.named] = self._settled(
@@ -118,6 +118,10 @@ class Statements:
                 return [f"{'' if is_call else '_ = '}{self._value(node.value)};"]
         assert isinstance(node, ir.Jump)
         return [f"return {self._value(node.value)};" if node.value else f"{min(node.behavior)};"]
+
+    def _keyword(self, value: ir.Expression) -> str:
+        """As it sets overrides, wgpu folds a `let` of a constant, and may break the function."""
+        return "var" if self._context.overridable and isinstance(value, ir.Constant) else "let"
 
     def _settled(self, path: Path, stem: str, keyword: str = "let") -> tuple[Lines, Path]:
         """With each index worked out now, and once."""
@@ -150,7 +154,11 @@ class Statements:
             ]
         if piecemeal:
             name = self.name("stored", new=True)
-            return [*lines, f"let {name} = {value};", *self._members(str(path), target.type, name)]
+            return [
+                *lines,
+                f"{self._keyword(node.value)} {name} = {value};",
+                *self._members(str(path), target.type, name),
+            ]
         if node.previous and not _has_effects(node.value):
             return [*lines, _compound(str(path), value, target.type.scalars == 1)]
         return [*lines, f"{path} = {value};"]
