@@ -56,7 +56,8 @@ def test_an_indirect_dispatch_has_the_counts_of_its_time(capture):
 
 
 def test_separate_work_makes_separate_cases(capture, lavapipe, cli, tmp_path):
-    _, read, _, cases = capture("separate")
+    _, read, err, cases = capture("separate")
+    assert "`harden: soft`" in err
     assert [case.contract for case in cases] == ["pinned", "integer"]
     assert [outputs(case, lavapipe)["halves"] for case in cases] == read[1:]
 

@@ -102,10 +102,28 @@ def test_a_stray_read_that_is_not_chosen_is_warned_of_unless_hardened(cli, suite
 
 
 def test_a_pinned_case_is_searched_only_so_far_and_says_so(cli, suite):
-    assert cli("check", suite(THIRDS, "contract: pinned"))[::2] == (0, "")
+    code, out, err = cli("check", suite(THIRDS, "contract: pinned"))
+    assert (code, "searched for races" in out, err) == (0, True, "")
+    lanes = kernel("dst[i] = subgroupAdd(src[i]);", FLOATS, 2)
+    assert "not interpreted" in cli("check", suite(lanes, "contract: pinned"))[1]
     endless = kernel("dst[i] = 0; while src[0] > 0 { dst[i] += 1; }", FLOATS, 2)
-    code, _, err = cli("check", suite(endless, "contract: pinned, max_steps: 100000"))
-    assert (code, "not ruled out" in err) == (0, True)
+    code, out, err = cli("check", suite(endless, "contract: pinned, max_steps: 100000"))
+    assert (code, "searched" in out, "not ruled out" in err) == (0, False, True)
+
+
+def test_a_pinned_case_is_warned_of_the_faults_of_drivers(cli, suite):
+    source = kernel("dst[i] = w[i] + 0.5;", f"{FLOATS} var<workgroup> w: array<f32, 2>;", 2)
+    code, _, err = cli("check", suite(source, "contract: pinned"))
+    assert (code, "gfx-rs/wgpu#2430" in err) == (0, True)
+
+
+def test_a_missing_suite_or_entry_point_is_answered_with_what_to_do(cli, suite):
+    shader = suite(THIRDS, "") / "k.wgsl"
+    assert "this is a shader" in cli("check", shader)[2]
+    assert "Name `main`" in cli("harden", shader, "--entry", "mian")[2]
+    folder = suite(THIRDS.replace("@compute", "@stage(compute)"), "")
+    assert "`@compute`" in cli("check", folder)[2]
+    assert "`@compute`" in cli("harden", shader)[2]
 
 
 def test_hardening_drops_the_warnings_that_it_cures(cli, suite):

@@ -68,6 +68,8 @@ def _write(folder: Path, cases: list[list[Pass]]) -> None:
         progress(
             f"{case['name']}: {_counted(len(case['passes']))}, {case.get('contract', 'integer')}"
         )
+    if any("contract" in case for case in written):
+        progress("For the same bits everywhere, change `contract: pinned` to `harden: soft`")
     print(printable(path))
     progress(f"Next: samebits check {shlex.quote(str(path))}")
 

@@ -32,14 +32,15 @@ def command(
 def show(checked: Checked, state: str) -> None:
     """One line: the hash, the case, what the hash rests on, and the state of its pin."""
     pin = checked.pin
+    search = "searched for races" if checked.searched else "not interpreted"
     if checked.result:
         basis = f"{pin.contract}, {'hardened, ' * bool(checked.case.written)}interpreted"
     elif checked.case.model:
         basis = f"{pin.contract}, a model, from the CPU"
     elif pin.output:
         origin = "an adapter" if pin.pinned_by else "`expect`"
-        basis = f"{pin.contract}, not interpreted, from {origin}"
+        basis = f"{pin.contract}, {search}, from {origin}"
     else:
-        basis = f"{pin.contract}, not interpreted"
+        basis = f"{pin.contract}, {search}"
     digest = pin.output.sha256 if pin.output else "-"
     print(f"{digest:<64}  {printable(checked.name)}  ({basis}; {state})", flush=True)

@@ -1,6 +1,6 @@
 """What a plan has to know of an entry point. The rest of the module may be outside the subset."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from samebits.plan import BindingType, Module, Triple
@@ -40,6 +40,19 @@ def entry_points(module: Module) -> list[str]:
     ]
 
 
+def require_entries(module: Module, wanted: Iterable[str] = ()) -> list[str]:
+    """The entry points. There must be one, and they must include `wanted`."""
+    if not (names := entry_points(module)):
+        message = "there is no entry point. Put `@compute` before a function."
+        raise invalid(Place(module.name, 1), message)
+    if missing := [name for name in wanted if name not in names]:
+        others = " or ".join(f"`{name}`" for name in names)
+        raise invalid(
+            Place(module.name, 1), f"there is no entry point `{missing[0]}`. Name {others}."
+        )
+    return names
+
+
 def override_keys(module: Module) -> dict[str, str]:
     """For each override, the key that WebGPU knows it by: its `@id`, or else its name."""
     unit, keys, taken = parse(module), {}, set()
@@ -67,8 +80,7 @@ def by_name(module: Module, constants: Constants) -> Constants:
 
 
 def interface(module: Module, entry: str, constants: Constants) -> Interface:
-    if entry not in entry_points(module):
-        raise invalid(Place(module.name, 1), f"there is no entry point `{entry}`. Declare it.")
+    require_entries(module, [entry])
     unit = parse(module)
     declarations = Declarations(unit, by_name(module, constants))
     with deep_recursion(module.name):

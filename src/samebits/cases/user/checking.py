@@ -30,13 +30,15 @@ _MOST_SEARCHED_BYTES = 2**26
 class Checked:
     """A case that nothing refuses. Only the interpreter gives a `result`.
 
-    The pin has no output for a control, or where it has yet to come from an adapter.
+    The pin has no output for a control, or where it has yet to come from an adapter. `searched` is
+    whether the interpreter looked for races in a case whose pin it does not give.
     """
 
     name: str
     case: UserCase
     pin: CasePin
     result: Result | None
+    searched: bool
     recorded: bool = False
 
 
@@ -162,8 +164,8 @@ def _examine(
     plan, result, answer = case.plan, None, None
     warnings += [f"{case.at}: {name} {excess}. Split the work." for excess in beyond_defaults(plan)]
     warnings += _unhashed(case)
-    if case.contract == "pinned" and case.interpreted and not case.written:
-        warnings += _hazards(name, case)
+    searchable = case.contract == "pinned" and case.interpreted and not case.written
+    searched = searchable and _search(name, case, warnings)
     if (case.contract == "integer" or case.written) and case.interpreted:
         result = answer = _interpreted(case, warnings, known)
         compare_expected(case, result, "the specification")
@@ -174,7 +176,7 @@ def _examine(
             raise Refused(fault)
         warnings.append(fault)
     pin = CasePin(case.contract, plan.sha256, OutputPin.of(answer) if answer else None)
-    return Checked(name, case, pin, result)
+    return Checked(name, case, pin, result, searched)
 
 
 def _interpreted(case: UserCase, warnings: list[object], known: dict[str, Result]) -> Result:
@@ -189,19 +191,26 @@ def _interpreted(case: UserCase, warnings: list[object], known: dict[str, Result
         warnings += sorted(filter(outlasts_hardening if case.written else None, runner.warnings))
 
 
-def _hazards(name: str, case: UserCase) -> list[object]:
-    """What the interpreter finds in a `pinned` case, in a bounded time. None of it is a verdict."""
+def _search(name: str, case: UserCase, warnings: list[object]) -> bool:
+    """Warns of what the interpreter finds in a `pinned` case, in a bounded time.
+
+    It gives whether the search came to an end or to a hazard. None of it is a verdict.
+    """
     unsought = f"{case.at}: races and stray indices are not ruled out in {name}"
     if sum(buffer.size for buffer in case.plan.buffers) > _MOST_SEARCHED_BYTES:
-        return [f"{unsought}, whose buffers are over {_MOST_SEARCHED_BYTES} bytes"]
+        warnings.append(f"{unsought}, whose buffers are over {_MOST_SEARCHED_BYTES} bytes")
+        return False
     runner = InterpreterRunner(case.max_steps, floats=True, budget=case.max_steps // 4)
     try:
         runner.run(case.plan, ())
     except Rejected as error:
         if (first := error.findings[0]).kind == "limit":
-            return [f"{unsought}, which meets a limit at {first.at}; raise its `max_steps`"]
-        return [each for each in error.findings if each.kind in _HAZARDS]
-    return [warning for warning in sorted(runner.warnings) if warning.kind in _HAZARDS]
+            warnings.append(f"{unsought}, which meets a limit at {first.at}; raise its `max_steps`")
+            return False
+        warnings += (found := [each for each in error.findings if each.kind in _HAZARDS])
+        return bool(found)
+    warnings += [each for each in sorted(runner.warnings) if each.kind in (*_HAZARDS, "driver")]
+    return True
 
 
 def _expected(case: UserCase) -> tuple[bytes, ...]:

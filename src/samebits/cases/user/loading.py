@@ -80,6 +80,11 @@ def load_suite(path: Path) -> UserSuite:
             path = next(filter(Path.exists, (path / n for n in SUITE_FILES)), path / SUITE_FILES[0])
         if path.exists() and not path.is_file():
             raise InputError(f"{path}: this is not a file; name a suite's YAML file")
+        if path.suffix == ".wgsl":
+            raise InputError(
+                f"{path}: this is a shader, and a suite must give it inputs; `samebits init` "
+                "writes an example, and `samebits capture` one from a wgpu-py program"
+            )
         root = read_yaml(path)
     version = _version(root)
     fields = root.fields("a suite", "suite")

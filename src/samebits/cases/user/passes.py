@@ -65,6 +65,8 @@ def dispatch(
     """`fields` are a pass's. Raises `Rejected` for a fault in the WGSL."""
     named = fields.get("entry") or Node(fields["wgsl"].file, fields["wgsl"].line, "main")
     entries = {unicodedata.normalize("NFC", entry): entry for entry in entry_points(module)}
+    if not entries:
+        raise named.fault(f"{module.name} has no `entry`; put `@compute` before a function")
     entry = entries[named.choice(f"an `entry` of {module.name}", entries)]
     if integer:
         checked(module).entry(entry, floats=False)

@@ -6,12 +6,12 @@ from contextlib import suppress
 from samebits.plan import Module
 from samebits.wgsl import ir
 from samebits.wgsl import syntax as s
-from samebits.wgsl.findings import Finding, Place, Rejected, invalid
+from samebits.wgsl.findings import Finding, Place, Rejected
 from samebits.wgsl.hardening.comments import Comments
 from samebits.wgsl.hardening.declarations import Declarations
 from samebits.wgsl.hardening.floats import Arithmetic
 from samebits.wgsl.hardening.output import Output
-from samebits.wgsl.interface import entry_points, override_keys
+from samebits.wgsl.interface import entry_points, override_keys, require_entries
 from samebits.wgsl.limits import deep_recursion
 from samebits.wgsl.pipeline import CheckedModule, checked
 from samebits.wgsl.semantics.spelling import render_stage
@@ -94,11 +94,7 @@ def _entries(
     source: CheckedModule, required: Collection[str] | None
 ) -> tuple[dict[str, ir.Function], dict[str, ir.Variable]]:
     """The entry points to harden, and every buffer that can be."""
-    module, names = source.module, entry_points(source.module)
-    if missing := [name for name in required or () if name not in names]:
-        raise invalid(Place(module.name, 1), f"there is no entry point `{missing[0]}`. Declare it.")
-    if not names:
-        raise invalid(Place(module.name, 1), "there is no `@compute` entry point. Declare one.")
+    module, names = source.module, require_entries(source.module, required or ())
     entries, buffers, faults = {}, {}, set[Finding]()
     for name in names:
         try:

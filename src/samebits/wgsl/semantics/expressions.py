@@ -81,7 +81,8 @@ class Expressions:
             if meant.type.atomic:
                 raise invalid(node.at, f"{meant.type} cannot be read so. Use `atomicLoad`.")
             if not meant.type.fixed:
-                raise invalid(node.at, f"{meant.type} cannot be read whole. Index it.")
+                cure = "Index it, or point to it with `&`"
+                raise invalid(node.at, f"{meant.type} cannot be read whole. {cure}.")
             return ir.Load(node.at, check_size(node.at, meant.type), meant)
         if meant.type == NOTHING:
             raise invalid(node.at, "this call gives no value. Make it a statement of its own.")

@@ -287,6 +287,8 @@ def _input_cause(function: ir.Function, parameter: ir.Named) -> str | None:
     inputs = kind.members if isinstance(kind, Struct) else [parameter]
     for each in inputs if function.is_entry else ():
         if each.builtin not in _UNIFORM_INPUTS:
+            if parameter.name == each.builtin:
+                return f"the `{each.builtin}`"
             holds = "holds" if isinstance(kind, Struct) else "is"
             return f"`{parameter.name}`, which {holds} the `{each.builtin}`"
     return None
