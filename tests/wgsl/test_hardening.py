@@ -143,6 +143,11 @@ FAULTS = {name: (before, body) for name, (_, _, before, body, _) in HAZARDS.item
         let x = vec2f(f32(src[i])); dst[i] = u32(x.x < wall.x);
         dst[i] += src[i] / both.x; dst[i] += src[i] % row.y;""",
     ),
+    "a var that starts as an override": (
+        "override Δ = 2.5;",
+        """var x = Δ; var v = vec2(Δ, 2); let u = vec2(1, Δ); x += f32(src[i]);
+        dst[i] = u32(x * v.x * u.yx.x);""",
+    ),
     "a read in a call from a loop": (
         "fn fetch(k: u32) -> u32 { return src[k]; }",
         "var k = i; var x = 0u; loop { x = fetch(k); if x > 2 { break; } k++; } dst[i] = x;",

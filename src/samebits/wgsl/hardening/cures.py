@@ -7,7 +7,7 @@ from samebits.wgsl.drivers import before_exits
 from samebits.wgsl.hardening.lines import braced, wrapped
 from samebits.wgsl.hardening.output import WORDS, Output
 from samebits.wgsl.hardening.spelling import Spelling
-from samebits.wgsl.types import I32, Type, Vector
+from samebits.wgsl.types import I32, U32, Type, Vector
 
 
 def exposed_reads(functions: list[ir.Function]) -> set[ir.Node]:
@@ -51,6 +51,10 @@ class Cures:
         parts = ", ".join(map(form.format, "xyzw"[: result.count]))
         body = wrapped(f"return {self._type(result)}({parts});")
         return self._add(f"sb_{WORDS[sign]}_{self._type(kinds[0])}", kinds, result, body)
+
+    def bits_of(self, override: str) -> str:
+        """wgpu crashes if a `var` starts as a `bitcast` of an override, but not as a call."""
+        return self._add(f"sb_bits_of_{override}", [], U32, [f"return bitcast<u32>({override});"])
 
     def pack(self, node: ir.Operation) -> str:
         body = f"return {node.name}(a);"

@@ -221,7 +221,8 @@ class Expressions:
             self._overridden = outer
             return text
         if node.value is None:
-            return Text(f"bitcast<u32>({node.name})" if node.type == F32 else str(node.name))
+            name = str(node.name)
+            return call(self._context.cures.bits_of(name), []) if node.type == F32 else Text(name)
         spelt = self._spelling.constant(node)
         return Text(spelt, "unary" if spelt.startswith("-") else "")
 
