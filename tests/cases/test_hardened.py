@@ -108,7 +108,7 @@ def test_a_pinned_case_is_searched_only_so_far_and_says_so(cli, suite):
     assert "not interpreted" in cli("check", suite(lanes, "contract: pinned"))[1]
     endless = kernel("dst[i] = 0; while src[0] > 0 { dst[i] += 1; }", FLOATS, 2)
     code, out, err = cli("check", suite(endless, "contract: pinned, max_steps: 100000"))
-    assert (code, "searched" in out, "not ruled out" in err) == (0, False, True)
+    assert (code, "for races" in out, "not ruled out" in err) == (0, False, True)
 
 
 def test_a_pinned_case_is_warned_of_the_faults_of_drivers(cli, suite):
@@ -121,7 +121,7 @@ def test_a_missing_suite_or_entry_point_is_answered_with_what_to_do(cli, suite):
     shader = suite(THIRDS, "") / "k.wgsl"
     assert "this is a shader" in cli("check", shader)[2]
     assert "Name `main`" in cli("harden", shader, "--entry", "mian")[2]
-    folder = suite(THIRDS.replace("@compute", "@stage(compute)"), "")
+    folder = suite(THIRDS.replace("@compute", ""), "")
     assert "`@compute`" in cli("check", folder)[2]
     assert "`@compute`" in cli("harden", shader)[2]
 

@@ -208,7 +208,7 @@ def _search(name: str, case: UserCase, warnings: list[object]) -> bool:
             warnings.append(f"{unsought}, which meets a limit at {first.at}; raise its `max_steps`")
             return False
         warnings += (found := [each for each in error.findings if each.kind in _HAZARDS])
-        return bool(found)
+        return bool(found) and first.kind != "uniformity"  # That is found before any run.
     warnings += [each for each in sorted(runner.warnings) if each.kind in (*_HAZARDS, "driver")]
     return True
 
