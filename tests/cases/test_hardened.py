@@ -121,7 +121,7 @@ def test_a_missing_suite_or_entry_point_is_answered_with_what_to_do(cli, suite):
     shader = suite(THIRDS, "") / "k.wgsl"
     assert "this is a shader" in cli("check", shader)[2]
     assert "Name `main`" in cli("harden", shader, "--entry", "mian")[2]
-    folder = suite(THIRDS.replace("@compute", ""), "")
+    folder = suite("fn main() {}", "")
     assert "`@compute`" in cli("check", folder)[2]
     assert "`@compute`" in cli("harden", shader)[2]
 
