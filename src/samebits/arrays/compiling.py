@@ -22,6 +22,8 @@ __all__ = ["compile"]
 
 TRACES_KEPT = 64
 
+_PLAIN = frozenset({type(None), bool, int, float, str})
+
 P = ParamSpec("P")
 R = TypeVar("R")
 
@@ -66,9 +68,12 @@ class _Trace:
 
 
 def compiled(
-    function: Callable[..., Any], donated: int = 0, kept: int = TRACES_KEPT
+    function: Callable[..., Any], donated: int = 0, kept: int = TRACES_KEPT, views: bool = False
 ) -> Callable[..., Any]:
-    """The first `donated` arrays of a call may be overwritten, and must never be used again."""
+    """The first `donated` arrays of a call may be overwritten, and must never be used again.
+
+    A view that is returned is copied out, unless `views` keeps it with all that it is a view of.
+    """
     traces: dict[Hashable, _Trace] = {}
     lock = threading.RLock()
 
@@ -81,13 +86,38 @@ def compiled(
             return function(*args, **kwargs)
         key = structure, tuple(map(_key, leaves))
         with lock:
-            trace = traces.pop(key, None) or _trace(function, structure, leaves, donated)
+            trace = traces.pop(key, None) or _trace(function, structure, leaves, donated, views)
             traces[key] = trace
             if len(traces) > kept:
                 del traces[next(iter(traces))]
         return trace.run([x for x in leaves if isinstance(x, Array | np.ndarray) and x.size])
 
     return call
+
+
+def remembered(function: Callable[P, R]) -> Callable[P, R]:
+    """For the library's own functions, whose Python would take longer than a GPU's work.
+
+    A call with only an adapter's arrays and plain values is compiled. Any other is made as it is.
+    """
+    traced = compiled(function, views=True)
+
+    @functools.wraps(function)
+    def call(*args: P.args, **kwargs: P.kwargs) -> R:
+        first = args[0] if args else None
+        if isinstance(first, Array) and first._device.adapter:
+            device = first._device
+            if all(_is_plain(x, device) for x in (*args, *kwargs.values())):
+                return cast(R, traced(*args, **kwargs))
+        return function(*args, **kwargs)
+
+    return call
+
+
+def _is_plain(x: Any, device: Device) -> bool:
+    if isinstance(x, Array):
+        return x._device is device and x._data is not None
+    return type(x) in _PLAIN or (type(x) is tuple and all(type(each) is int for each in x))
 
 
 def _is_host_array(x: Any) -> bool:
@@ -118,7 +148,11 @@ def _key(x: Any) -> tuple[Any, ...]:
 
 
 def _trace(
-    function: Callable[..., Any], structure: Structure, leaves: Sequence[Any], donated: int
+    function: Callable[..., Any],
+    structure: Structure,
+    leaves: Sequence[Any],
+    donated: int,
+    views: bool,
 ) -> _Trace:
     with TracingDevice().open() as trace:
         tracer = trace.tracer
@@ -136,13 +170,15 @@ def _trace(
         shape = flatten(function(*args, **kwargs), returned)
         returned = [move(x, trace) if isinstance(x, Array) else x for x in returned]
     arrays = [x for x in returned if isinstance(x, Array) and x.size]
-    graph = tracer.graph([trace.ref(x) for x in arrays])
+    graph = tracer.graph(
+        [tracer.nodes[x._data].whole(x._data) if views else trace.ref(x) for x in arrays]
+    )
     outputs = iter(enumerate(graph.outputs))
 
     def placed(x: Any) -> Any:
         if isinstance(x, Array) and x.size:
             at, output = next(outputs)
-            return Array(trace, at, output.layout, x.dtype)
+            return Array(trace, at, x._layout if views else output.layout, x.dtype)
         return x
 
     homes = {x._device: None for x in leaves if isinstance(x, Array)} | trace.homes

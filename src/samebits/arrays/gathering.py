@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from samebits.arrays.array import Array, Operand, apply, cast, move, place
+from samebits.arrays.compiling import remembered
 from samebits.arrays.creation import arange, typed, zeros
 from samebits.arrays.indexing import Selection, is_basic, require_inside, selection
 from samebits.arrays.views import axis_of, broadcast_to, placed
@@ -34,6 +35,7 @@ def gather(x: Operand, index: Index, /) -> Array:
     return read(x, index if isinstance(index, tuple) else (index,), checked=False)
 
 
+@remembered
 def take(x: Operand, indices: Operand, /, *, axis: int | None = None) -> Array:
     """`gather` along one axis. Without one, `x` is flattened."""
     x = _with(x, [indices])

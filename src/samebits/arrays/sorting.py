@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from samebits.arrays import host, promotion
 from samebits.arrays.array import Array, Operand, apply, cast, place
+from samebits.arrays.compiling import remembered
 from samebits.arrays.creation import zeros
 from samebits.arrays.gathering import take_along_axis
 from samebits.arrays.reductions import along, operand
@@ -38,6 +39,7 @@ def sort(x: Operand, /, axis: int = -1, *, descending: bool = False, stable: boo
     return take_along_axis(x, argsort(x, axis, descending=descending), axis=axis)
 
 
+@remembered
 def top_k(
     x: Operand, k: int, /, *, axis: int = -1, mode: Literal["largest", "smallest"] = "largest"
 ) -> TopK:

@@ -10,6 +10,7 @@ import numpy as np
 
 from samebits.arrays import elementwise
 from samebits.arrays.array import Array, Operand, apply, cast, place
+from samebits.arrays.compiling import remembered
 from samebits.arrays.host import kind_of
 from samebits.arrays.manipulation import broadcast_to, concat, flip, permute_dims
 from samebits.dtypes import BOOL, FLOAT32, HALVES, INT32, INT64, NAMES, UINT32, DType
@@ -32,6 +33,7 @@ def attention(
 def attention(
     q: Operand, k: Operand, v: Operand, *, return_lse: Literal[True], **options: Any
 ) -> tuple[Array, Array]: ...
+@remembered
 def attention(  # type: ignore[misc]
     q: Operand,
     k: Operand,
@@ -133,6 +135,7 @@ def _integers(name: str, x: Array, dtype: DType) -> Array:
     return cast(x, dtype)
 
 
+@remembered
 def rotary(x: Operand, cos: Operand, sin: Operand, *, interleaved: bool = False) -> Array:
     """Turns R pairs of the last axis, by angles whose `cos` and `sin` broadcast to (..., R).
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from samebits.arrays.array import Array, Operand, apply, place
 from samebits.arrays.casting import astype
+from samebits.arrays.compiling import remembered
 from samebits.arrays.views import moveaxis
 from samebits.dtypes import FLOAT32, INT8, INT32, NAMES, RANGES, UINT8
 from samebits.errors import InputError
@@ -20,6 +21,7 @@ __all__ = ["conv", "conv_input_gradient", "conv_int8", "conv_transpose", "conv_w
 _EXACT_TERMS = 2**24 // 255**2
 
 
+@remembered
 def conv(
     x: Operand,
     weight: Operand,
@@ -38,6 +40,7 @@ def conv(
     return _biased(_convolved(_grouped(x, 1, groups), _grouped(weight, 0, groups), axes), biases)
 
 
+@remembered
 def conv_transpose(
     x: Operand,
     weight: Operand,
@@ -74,6 +77,7 @@ def conv_transpose(
     return _biased(_transposed(x, weight, axes, groups), biases)
 
 
+@remembered
 def conv_input_gradient(
     gradient: Operand,
     weight: Operand,
@@ -91,6 +95,7 @@ def conv_input_gradient(
     return _transposed(gradient, weight, axes, groups)
 
 
+@remembered
 def conv_weight_gradient(
     gradient: Operand,
     x: Operand,

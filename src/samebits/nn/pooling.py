@@ -10,6 +10,7 @@ import numpy as np
 from samebits.arrays import reductions
 from samebits.arrays.array import Array, Operand, apply, place
 from samebits.arrays.casting import astype
+from samebits.arrays.compiling import remembered
 from samebits.arrays.elementwise import where
 from samebits.arrays.gathering import take_along_axis
 from samebits.dtypes import FLOAT32, INT8, INT64, UINT8
@@ -57,6 +58,7 @@ def max_pool(
     ceil_mode: bool = False,
     return_indices: Literal[True],
 ) -> tuple[Array, Array]: ...
+@remembered
 def max_pool(
     x: Operand,
     kernel_size: Sizes,
@@ -76,6 +78,7 @@ def max_pool(
     return _greatest(x, windows, return_indices)
 
 
+@remembered
 def avg_pool(
     x: Operand,
     kernel_size: Sizes,

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from samebits.arrays.array import Array, Operand, apply, place, store
-from samebits.arrays.compiling import compile
+from samebits.arrays.compiling import compile, remembered
 from samebits.arrays.elementwise import sqrt
 from samebits.dtypes import FLOAT32
 from samebits.errors import InputError
@@ -30,18 +30,21 @@ __all__ = [
 Axes = int | Sequence[int]
 
 
+@remembered
 def softmax(x: Operand, axis: Axes = -1) -> Array:
     """`exp(x) / sum(exp(x))` over an axis. An entry of -inf gives +0, even if all are -inf."""
     (x,) = place([x], FLOAT32)
     return _along(x, _axes("softmax", x, axis), lambda rows: apply(SOFTMAX, [rows], log=False))
 
 
+@remembered
 def log_softmax(x: Operand, axis: Axes = -1) -> Array:
     """`x - log(sum(exp(x)))` over an axis. An entry of -inf gives -inf, even if all are -inf."""
     (x,) = place([x], FLOAT32)
     return _along(x, _axes("log_softmax", x, axis), lambda rows: apply(SOFTMAX, [rows], log=True))
 
 
+@remembered
 def layer_norm(
     x: Operand,
     weight: Operand | None = None,
@@ -58,6 +61,7 @@ def layer_norm(
     return _norm("layer_norm", x, weight, bias, eps, axis, centred=True)
 
 
+@remembered
 def rms_norm(
     x: Operand, weight: Operand | None = None, eps: float = 1e-5, *, axis: Axes | None = None
 ) -> Array:
@@ -65,6 +69,7 @@ def rms_norm(
     return _norm("rms_norm", x, weight, None, eps, axis, centred=False)
 
 
+@remembered
 def moments(
     x: Operand, axis: Axes = -1, *, keepdims: bool = False, centred: bool = True
 ) -> tuple[Array, Array]:
@@ -82,6 +87,7 @@ def moments(
     return mean, variance
 
 
+@remembered
 def group_norm(
     x: Operand,
     groups: int,
@@ -106,6 +112,7 @@ def instance_norm(
     return group_norm(x, x.shape[1] or 1, weight, bias, eps)
 
 
+@remembered
 def batch_norm(
     x: Operand,
     mean: Operand,

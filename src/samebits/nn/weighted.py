@@ -2,6 +2,7 @@
 
 from samebits.arrays import array
 from samebits.arrays.array import Array, Operand
+from samebits.arrays.compiling import remembered
 from samebits.arrays.products import stacked
 from samebits.dtypes import FLOAT32
 from samebits.errors import InputError
@@ -11,6 +12,7 @@ from samebits.ops.scalar.arithmetic import add
 __all__ = ["linear"]
 
 
+@remembered
 def linear(x: Operand, weight: Operand, bias: Operand | None = None) -> Array:
     """The blocked product of (..., inputs) and the transpose of (outputs, inputs), plus the bias.
 
