@@ -120,6 +120,21 @@ def test_a_replay_needs_the_very_weights(suite):
     assert not verdict and "is another model" in verdict.causes[0].message
 
 
+@pytest.mark.usefixtures("_in_process")
+def test_swapped_inputs_fail_though_the_bundle_holds_its_own(suite):
+    data, given = bundle_of(suite), suite.with_name("in.npz")
+    assert "imported afresh" in replay(data, inputs=given).headline
+    np.savez(given, **INPUTS | {"scale": np.float32([2])})
+    verdict = replay(data, inputs=given)
+    assert verdict.exit_code == 3 and "imported afresh" not in verdict.headline
+    assert ["is not the bundle's" in cause.message for cause in verdict.causes] == [True]
+    assert "was not compared" in replay(data, inputs=suite.parent).notes[-1]
+    np.savez(given, **INPUTS, more=np.float32([2]))
+    assert "holds 'more'" in replay(data, inputs=given).causes[0].message
+    with pytest.raises(InputError, match="absent"):
+        replay(data, inputs="absent", model=suite.with_name("model.onnx"))
+
+
 @pytest.mark.long
 def test_withheld_inputs_are_in_no_member(suite):
     bundle, key, said = run(suite, "--no-embed-inputs")

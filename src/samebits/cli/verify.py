@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from typer import Argument, Exit, Option
 
@@ -10,6 +10,8 @@ from samebits.cli import trust
 from samebits.errors import InputError
 from samebits.verdicts.api import verify
 from samebits.verdicts.verdict import NotVerified
+
+_Value = TypeVar("_Value")
 
 
 def command(
@@ -26,21 +28,23 @@ def command(
     tsa_root: trust.TsaRoot = None,
     replay: Annotated[bool, Option("--replay", help="Also run it again on this machine.")] = False,
     adapter: Annotated[
-        str | None,
+        list[str] | None,
         Option("--adapter", "--device", metavar="TEXT", help="Replay on an adapter so named."),
     ] = None,
     inputs: Annotated[
-        Path | None,
-        Option(metavar="PATH", help="Replay with the withheld inputs in this folder or .npz file."),
+        list[Path] | None,
+        Option(metavar="PATH", help="Replay with this .npz file, or a folder of withheld data."),
     ] = None,
     outputs: Annotated[
-        Path | None, Option(metavar="FILE", help="Hold these outputs of a model to its receipt.")
+        list[Path] | None,
+        Option(metavar="FILE", help="Hold these outputs of a model to its receipt."),
     ] = None,
     model: Annotated[
-        str | None, Option(metavar="NAME", help="Replay with this copy of its model.")
+        list[str] | None, Option(metavar="NAME", help="Replay with this copy of its model.")
     ] = None,
     steps: Annotated[
-        str | None, Option(metavar="A:B", help="Replay a log's steps from A to B, both included.")
+        list[str] | None,
+        Option(metavar="A:B", help="Replay a log's steps from A to B, both included."),
     ] = None,
     sample: Annotated[
         int | None, Option(metavar="N", help="Replay N of a log's stretches, picked at random.")
@@ -68,11 +72,11 @@ def command(
         allow_exceptions=allow_exceptions,
         tsa_root=tsa_root,
         replay=replay,
-        adapter=adapter,
-        inputs=inputs,
-        outputs=outputs,
-        model=model,
-        steps=steps,
+        adapter=_sole("--device or --adapter", adapter),
+        inputs=_sole("--inputs", inputs),
+        outputs=_sole("--outputs", outputs),
+        model=_sole("--model", model),
+        steps=_sole("--steps", steps),
         sample=sample,
         timeout=timeout,
         report=report,
@@ -86,3 +90,12 @@ def command(
     if not as_json:
         print(verdict)
     raise Exit(verdict.exit_code)
+
+
+def _sole(flag: str, values: list[_Value] | None) -> _Value | None:
+    """Left to itself, typer keeps the last, and a pass would seem to be of them all."""
+    if values and len(set(values)) > 1:
+        raise InputError(
+            f"{flag} is given {len(values)} times, and takes one; verify once for each"
+        )
+    return values[0] if values else None

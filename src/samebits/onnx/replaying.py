@@ -20,8 +20,6 @@ from samebits.runtime.choosing import quickest
 from samebits.runtime.device import Device
 from samebits.terminal import progress
 
-__all__ = ["Replay", "Untrue", "feed_of", "judged", "open_model", "replay_receipt"]
-
 
 @dataclass(frozen=True)
 class Replay:

@@ -11,9 +11,10 @@ from samebits.evidence.format.bundle import Bundle, blob_member
 from samebits.evidence.format.inference import Inference
 from samebits.evidence.format.models import Imported
 from samebits.kernels.planning import padded
+from samebits.onnx.comparing import Given, Untrue
 from samebits.onnx.fixing import fixed
 from samebits.onnx.npz import read_arrays
-from samebits.onnx.replaying import Untrue, feed_of, judged, open_model
+from samebits.onnx.replaying import feed_of, judged, open_model
 from samebits.pipeline.replay import LIMITS
 from samebits.plan import sha256_hex
 from samebits.runtime.host import CPU
@@ -36,11 +37,23 @@ class Imports:
 def import_models(
     bundle: Bundle, *, copy: str | None, inputs: Path | None, folders: Sequence[Path]
 ) -> Imports:
-    """A model's file is the verifier's `copy`, or is looked for in `inputs` and in `folders`."""
+    """A model's file is the verifier's `copy`, or is looked for in `inputs` and in `folders`.
+
+    If `inputs` is a file, each array in it must be the bundle's.
+    """
     claims = {kernel: case.inference for kernel, case in bundle.models.items()}
     wanted = {x.sha256 for claim in claims.values() for x in claim.inputs}
     supplied = {sha256: bundle.files.get(blob_member(sha256)) for sha256 in wanted}
-    if inputs and None in supplied.values():
+    unlike: dict[str, str] = {}
+    if inputs and not inputs.is_dir():
+        meant = [x for claim in claims.values() for x in claim.inputs]
+        others = [x for claim in claims.values() for x in claim.outputs]
+        try:
+            given = Given.read(inputs).matched("the bundle", meant, others)
+            supplied |= {x.sha256: x.data for x in given}
+        except Untrue as error:
+            unlike = dict.fromkeys(claims, str(error))
+    elif inputs and None in supplied.values():
         supplied |= {h: data for data in _held(inputs) if (h := sha256_hex(data)) in wanted}
     if inputs:
         folders = [inputs if inputs.is_dir() else inputs.parent, *folders]
@@ -54,7 +67,7 @@ def import_models(
             # One that the verifier named must be checked.
             failed = copy or isinstance(error, Untrue)
             (imports.faults if failed else imports.unchecked)[kernel] = str(error)
-    return imports
+    return Imports(faults=imports.faults | unlike, data=imports.data) if unlike else imports
 
 
 def _import(
@@ -81,8 +94,8 @@ def _import(
     imports.confirmed[kernel] = Imported(replay.description, replay.confirmed)
 
 
-def _held(inputs: Path) -> Iterator[bytes]:
-    """The elements of each array in this file, or in the files under this folder."""
-    for path in inputs.rglob("*.[nN][pP][yYzZ]") if inputs.is_dir() else [inputs]:
+def _held(folder: Path) -> Iterator[bytes]:
+    """The elements of each array in the files under this folder."""
+    for path in folder.rglob("*.[nN][pP][yYzZ]"):
         with suppress(InputError):
             yield from (values.tobytes() for values in read_arrays(path).values())

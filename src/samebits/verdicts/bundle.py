@@ -1,5 +1,6 @@
 """The verdict on a bundle, with its replay and its report."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from samebits.atomic import write_output
@@ -54,6 +55,11 @@ def _replayed(verification: Verification, request: Request, path: Path) -> Verif
     if request.model and len(models) != 1:
         cure = "; put their files in a folder, and name that with --inputs" * bool(models)
         raise InputError(f"--model does not apply to a bundle of {len(models)} models{cure}")
+    if inputs and inputs.is_dir():
+        note = f"Other data in {inputs} was not compared: --inputs only finds what is left out."
+        if not bundle.manifest.withheld:
+            note = f"No data in {inputs} was used or compared, since the bundle holds all its own."
+        verification = replace(verification, notes=(*verification.notes, note))
     if models:
         from samebits.pipeline.models import import_models
 

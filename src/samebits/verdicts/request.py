@@ -11,6 +11,7 @@ from samebits.evidence.verify.verification import Policy
 from samebits.pins import SuitePins
 
 _FOR_A_REPLAY = ("adapter", "inputs", "outputs", "model", "timeout")
+_FLAGS = {"adapter": "--device or --adapter"}
 
 
 @dataclass(frozen=True)
@@ -54,13 +55,16 @@ class Request:
     def check_options(self, kind: str, options: Collection[str]) -> None:
         """An option that is ignored would leave its user believing that it was checked."""
         for field in fields(self):
-            if field.name == "key" or getattr(self, field.name) == field.default:
+            value = getattr(self, field.name)
+            if field.name == "key" or value == field.default:
                 continue
-            flag = f"--{field.name.replace('_', '-')}"
-            if field.name in _FOR_A_REPLAY and not self.replay:
-                raise InputError(f"{flag} needs --replay")
+            flag = _FLAGS.get(field.name, f"--{field.name.replace('_', '-')}")
             if field.name not in options:
                 raise InputError(f"{flag} does not apply to a {kind}")
+            if field.name in _FOR_A_REPLAY and not self.replay:
+                raise InputError(f"{flag} needs --replay")
+            if isinstance(value, str) and not value.strip():
+                raise InputError(f"{flag} is empty; give it a value, or leave it out")
 
     def check_report(self, inputs: Iterable[Path | None]) -> None:
         """A page may replace an earlier page, but no bundle or key, nor join a bundle's folder."""

@@ -138,6 +138,15 @@ def test_a_signers_text_cannot_act_on_a_terminal_or_forge_a_line(verify):
         (["--require", " "], "--require is empty"),
         (["--inputs", "."], "--inputs needs --replay"),
         (["--adapter", "x"], "--adapter needs --replay"),
+        (["--device", "x"], "--device or --adapter needs --replay"),
+        (["--outputs", "x"], "--outputs does not apply to a bundle"),
+        (["--replay", "--model", ""], "--model is empty"),
+        (["--replay", "--device", " "], "--adapter is empty"),
+        (["--device=a", "--adapter=b"], "--adapter is given 2 times"),
+        *(
+            ([flag, "1", flag, "2"], f"{flag} is given 2 times")
+            for flag in ("--inputs", "--outputs", "--model", "--steps")
+        ),
         (["--replay", "--model", "x"], "--model does not apply to a bundle"),
         (["--pins", "absent.pins.json"], "absent.pins.json"),
         (["--pins", "suite.yaml"], "takes its pins, suite.pins.json"),
@@ -153,6 +162,26 @@ def test_wrong_usage(options, says, verify):
 def test_a_bundles_option_is_not_ignored_on_a_receipt(option, cli, save):
     code, _, err = cli("verify", save(b"\xef\xbb\xbf {}", "receipt"), "--key", SIGNER, option)
     assert (code, "does not apply to a receipt" in err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("fields", "says"),
+    [
+        ({"receipt": {}}, "save its `receipt` field"),
+        ({"receipts": [{}]}, "each item of its `receipts` field"),
+        ({}, "ask with `receipt: true`"),
+    ],
+)
+def test_a_servers_whole_answer_is_not_a_receipt(fields, says, cli, save):
+    answer = save(json.dumps({"choices": [], **fields}).encode(), "answer.json")
+    code, _, err = cli("verify", answer, "--key", SIGNER, "--replay")
+    assert (code, says in err) == (1, True)
+
+
+def test_a_folder_of_inputs_that_was_not_needed_is_said_to_be_unread(verify, monkeypatch, tmp_path):
+    monkeypatch.setattr("samebits.pipeline.replay.replay", lambda b, **_: b.manifest.records)
+    code, out, _ = verify(OWN, "--replay", "--inputs", tmp_path, "--json")
+    assert code == 0 and "was used or compared" in json.loads(out)["notes"][-1]
 
 
 def test_a_receipt_cannot_stand_in_for_a_zip(verify):

@@ -99,9 +99,24 @@ def _envelope(data: bytes) -> Envelope:
     if len(data) > LARGEST_RECEIPT:
         raise Rejected("over-limit", f"it is past a receipt's limit of {LARGEST_RECEIPT} bytes")
     try:
-        return Envelope.from_document(parse(data, "the receipt"), "the receipt")
+        document = parse(data, "the receipt")
+        if cure := _cure_for_an_answer(document):
+            raise Rejected("malformed", f"this is a server's whole answer, not a receipt; {cure}")
+        return Envelope.from_document(document, "the receipt")
     except InputError as error:
         raise Rejected("unreadable", str(error)) from error
+
+
+def _cure_for_an_answer(document: object) -> str | None:
+    """The receipt is not taken out of one, since a pass would seem to cover the text beside it."""
+    match document:
+        case {"receipt": dict()}:
+            return "save its `receipt` field as a file, and verify that"
+        case {"receipts": list()}:
+            return "save each item of its `receipts` field as a file, and verify those"
+        case {"choices": list()}:
+            return "ask with `receipt: true`, and save the answer's `receipt` field as a file"
+    return None
 
 
 def _type_of(envelope: Envelope) -> str:
