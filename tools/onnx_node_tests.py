@@ -29,14 +29,24 @@ _CORE_TYPES = {1, 2, 3, 6, 7, 9, 12}
 
 # Tests whose own tolerance is out of reach, with the one that they are held to, and the reason.
 DISPUTED = {
-    "test_dft_inverse(_opset19)?": (1e-6, "expect 1.9e-7 where the answer, and ours, is exactly 0"),
+    "test_dft_inverse(_opset19)?": (
+        1e-6,
+        "**The stored answer is inexact.** The middle term of a real signal's transform has an "
+        "imaginary part of exactly 0, which ours gives. The test stores 1.9e-7 there, and allows "
+        "1e-7. ONNX Runtime gives about −7e-6, and misses too",
+    ),
     "test_logsoftmax_small_log_probability_float32_.*_expanded.*": (
         1e-7,
-        "spell out log(1 + 3e-8), which is 0 in float32, and in ONNX's own evaluator",
+        "**The stored answer is not the graph's.** It is `LogSoftmax`'s, −3e-8, but the graph "
+        "takes `Log` of 1 + 3e-8, which is 1 in float32. Ours, ONNX Runtime and ONNX's own "
+        "evaluator all give 0. `LogSoftmax` itself passes",
     ),
     "test_attention_4d_causal_fp16_expanded": (
         2**-11,
-        "rounds to float16 after every node, which moves 2 of its 192 results",
+        "**The stored answer is the less exact.** It was rounded to float16 along the way, and "
+        "[ours is not](#half-precision). Two of 192 results miss: ours are 0.46899 and 0.39844, "
+        "the stored are 0.46948 and 0.39795, and float64 gives 0.46919 and 0.39830. ONNX Runtime "
+        "and ONNX's own evaluator pass",
     ),
 }
 
@@ -118,7 +128,7 @@ def table(outcomes: Mapping[str, Outcome]) -> str:
             tests[kind].append(each)
     random = [f"`{name}`" for name, each in core.items() if each.verdict == "random"]
     lines += ["", f"The core's random tests are {', '.join(random)}.", ""]
-    lines += ["| Disputed tests | Which | Held to within |", "| --- " * 3 + "|"]
+    lines += ["| Disputed tests | Why | Held to within |", "| --- " * 3 + "|"]
     lines += [f"| `{name}` | {why} | {by:.1g} |" for name, (by, why) in DISPUTED.items()] + [""]
     lines += ["| Operator | Supported | Core tests that pass | The rest |", "| --- " * 4 + "|"]
     for kind in sorted({s.name for s in onnx.defs.get_all_schemas() if not s.domain}):

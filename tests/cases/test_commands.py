@@ -1,6 +1,7 @@
 """`init`, `check`, `pin` and `run`, as a user types them."""
 
 import hashlib
+import io
 import json
 import re
 import shutil
@@ -15,6 +16,8 @@ import yaml
 
 from samebits.cases.execution import run_plan
 from samebits.cases.user import check_suite, load_suite, pin_suite, write_suite
+from samebits.cases.user.starter import write_starter
+from samebits.cli import main
 from samebits.errors import InputError, Refused
 from samebits.kernels.assembly import assemble
 from samebits.resources import ROOT
@@ -296,3 +299,17 @@ def test_the_radix_sort_goes_from_check_to_a_verified_and_replayed_bundle(
     code, out, err = cli("verify", tmp_path / ran.stdout.splitlines()[-1], *trust, "--replay")
     assert code == 0, err
     assert "4 cases passed on 3 software adapters" in out
+
+
+def test_an_ascii_locale_escapes_a_name_and_keeps_a_paths_bytes(tmp_path, monkeypatch):
+    stdout = io.TextIOWrapper(io.BytesIO(), "ascii", "surrogateescape")
+    monkeypatch.setattr("sys.stdout", stdout)
+    list(write_starter(tmp_path))
+    suite = tmp_path / "suite.yaml"
+    suite.write_bytes(suite.read_bytes().replace(b"name: crc32", "name: café".encode()))
+    suite.with_suffix(".pins.json").unlink()
+    with pytest.raises(SystemExit, match="0"):
+        main(["check", str(suite)])
+    print("é\udcc3\udca9", end="", flush=True)
+    out = stdout.buffer.getvalue()
+    assert b"checksums:caf\\xe9 " in out and out.endswith(b"\\xe9\xc3\xa9")

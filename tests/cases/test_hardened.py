@@ -120,6 +120,9 @@ def test_a_pinned_case_is_warned_of_the_faults_of_drivers(cli, suite):
 def test_a_missing_suite_or_entry_point_is_answered_with_what_to_do(cli, suite):
     shader = suite(THIRDS, "") / "k.wgsl"
     assert "this is a shader" in cli("check", shader)[2]
+    for name, says in ("m.onnx", "this is a model"), ("notes.txt", "This takes a suite"):
+        shader.with_name(name).write_bytes(b"\x08\x0a")
+        assert says in cli("check", shader.with_name(name))[2]
     assert "Name `main`" in cli("harden", shader, "--entry", "mian")[2]
     folder = suite("fn main() {}", "")
     assert "`@compute`" in cli("check", folder)[2]

@@ -6,6 +6,7 @@ a `SamebitsError`, or `typer.Exit` where it has already said why. A module may a
 `rewrite`, which is given the arguments first, for a form that typer cannot parse.
 """
 
+import codecs
 import io
 import sys
 from collections.abc import Callable, Sequence
@@ -40,8 +41,7 @@ COMMANDS = {
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Runs the command line, and exits with its code."""
     words = list(sys.argv[1:] if arguments is None else arguments)
-    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
-        sys.stdout.reconfigure(errors="backslashreplace")  # A pipe on Windows is not UTF-8.
+    _print_any_text()
     try:
         with explained(), flushed():
             if words and words[0] in COMMANDS:
@@ -53,6 +53,25 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     except SamebitsError as error:
         sys.exit(report_error(error))
     sys.exit(0)
+
+
+def _print_any_text() -> None:
+    """Stdout is not UTF-8 in the C locale, or in a pipe on Windows."""
+    if not isinstance(sys.stdout, io.TextIOWrapper):
+        return
+    if sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")
+    elif sys.stdout.errors == "surrogateescape":
+        codecs.register_error(__name__, _bytes_or_escape)
+        sys.stdout.reconfigure(errors=__name__)
+
+
+def _bytes_or_escape(error: UnicodeError) -> tuple[str | bytes, int]:
+    """A path's own bytes go out as they came, since a script may open the path that is printed."""
+    assert isinstance(error, UnicodeEncodeError)
+    character = error.object[error.start]
+    errors = "surrogateescape" if "\udc80" <= character <= "\udcff" else "backslashreplace"
+    return character.encode("ascii", errors), error.start + 1
 
 
 def _new_app() -> typer.Typer:

@@ -32,6 +32,13 @@ Fields = Mapping[str, Node]
 _FORMS = {"model": ("a case with `model`", "modelCase"), "passes": ("a case with `passes`", "case")}
 _SHORT_FORM = "a case without `passes`", "shortCase"
 
+_NOT_SUITES = {
+    ".wgsl": "this is a shader, and a suite must give it inputs; `samebits init` writes an "
+    "example, and `samebits capture` one from a wgpu-py program",
+    ".onnx": "this is a model, and a suite must give it inputs; write a suite.yaml that holds "
+    "`cases: [{name: NAME, model: FILE.onnx, inputs: FILE.npz}]`, or run it with `samebits infer`",
+}
+
 
 @dataclass(frozen=True)
 class Expected:
@@ -73,6 +80,20 @@ class UserSuite:
     recorded: SuitePins | None
 
 
+def _read_suite(path: Path) -> Node:
+    """A suite may have any name but a shader's or a model's."""
+    suffix = path.suffix.lower()
+    if suffix in _NOT_SUITES:
+        raise InputError(f"{path}: {_NOT_SUITES[suffix]}")
+    try:
+        return read_yaml(path)
+    except InputError as error:
+        if suffix in (".yaml", ".yml"):
+            raise
+        cure = "This takes a suite, which is a YAML file; `samebits init` writes an example."
+        raise InputError(f"{error}\n{cure}") from None
+
+
 def load_suite(path: Path) -> UserSuite:
     """`path` is the suite's file, or a folder that holds a suite.yaml."""
     with explained():
@@ -80,12 +101,7 @@ def load_suite(path: Path) -> UserSuite:
             path = next(filter(Path.exists, (path / n for n in SUITE_FILES)), path / SUITE_FILES[0])
         if path.exists() and not path.is_file():
             raise InputError(f"{path}: this is not a file; name a suite's YAML file")
-        if path.suffix == ".wgsl":
-            raise InputError(
-                f"{path}: this is a shader, and a suite must give it inputs; `samebits init` "
-                "writes an example, and `samebits capture` one from a wgpu-py program"
-            )
-        root = read_yaml(path)
+        root = _read_suite(path)
     version = _version(root)
     fields = root.fields("a suite", "suite")
     recorded = _read_pins(pins_path := path.with_suffix(".pins.json"))
