@@ -1,13 +1,11 @@
 """The jobs of `samebits run LOG`: check the log, replay each stretch somewhere, and sign."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from samebits.atomic import write_atomically
 from samebits.cases.execution import this_host
 from samebits.errors import InputError, Refused, SamebitsError, explained
-from samebits.evidence.format.causes import Rejected
+from samebits.evidence.format.causes import Rejected, about
 from samebits.evidence.signing.keys import own_key, signing_key
 from samebits.pipeline.folder import RunFolder
 from samebits.pipeline.settings import Settings
@@ -26,7 +24,7 @@ def prepare(settings: Settings, folder: RunFolder) -> None:
     if settings.imports or settings.cpus or settings.oracles or len(settings.adapters) > 1:
         raise InputError("a log is replayed with no imports, cpus or oracles, and on one adapter")
     signing_key(settings.key)
-    with _about(settings):
+    with about(settings.log):
         data = files.contents(settings.log, files.CHAIN, files.LARGEST_CHAIN)
         log = open_log(settings.log, None, chain=data)
         graphs = survey(log)
@@ -96,11 +94,3 @@ def _plan(folder: RunFolder) -> Any:
     for plan in folder.unseal(folder.plans):
         return plan
     raise Refused(f"{folder.plans}: it is empty; nothing is signed, so run again")
-
-
-@contextmanager
-def _about(settings: Settings) -> Iterator[None]:
-    try:
-        yield
-    except Rejected as error:
-        raise Rejected(error.code, f"{settings.log}: {error}") from error

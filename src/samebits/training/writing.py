@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from samebits.atomic import write_atomically
 from samebits.dtypes import BY_NAME, UINT8
 from samebits.errors import InputError, SamebitsError
-from samebits.evidence.format.causes import Rejected
+from samebits.evidence.format.causes import about
 from samebits.evidence.signing.keys import fingerprint
 from samebits.graph import MOST_NODES
 from samebits.plan import sha256_hex
@@ -160,11 +160,9 @@ class Writer:
         self._journal.start_epoch()
 
     def _earlier(self) -> Log:
-        try:
+        with about(f"{self._folder}: it cannot be resumed"):
             log = open_log(self._folder, [fingerprint(self._key.public_key())])
             log.check_checkpoint(log.chain.last)
-        except Rejected as error:
-            raise Rejected(error.code, f"{self._folder}: it cannot be resumed: {error}") from error
         path = self._batches and self._batches / files.BATCHES
         if path and log.index.size > (path.stat().st_size if path.exists() else 0):
             raise InputError(f"{path}: it lacks the log's batches; resume with the same `batches`")

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from samebits.errors import explained
 from samebits.evidence.format.causes import Rejected
+from samebits.terminal import progress
 from samebits.verdicts.kinds import kind_of
 from samebits.verdicts.request import Request
 from samebits.verdicts.verdict import NotVerified, Verdict
@@ -67,11 +68,14 @@ def verify(
 
 def _judge(path: Path, request: Request) -> Verdict:
     kind = kind_of(path)
+    noun = kind.noun or kind.name
     if path.exists():  # A missing file is of no kind, and its options are not what is wrong.
-        request.check_options(kind.noun or kind.name, kind.options)
+        request.check_options(noun, kind.options)
     try:
         return kind.judge(path, request)
     except Rejected as error:
+        if request.report and request.report.exists():
+            progress(f"{request.report} is left as it was, and is not about this {noun}")
         return Verdict.of_refusal(kind.name, error)
 
 

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from samebits.atomic import write_output
 from samebits.errors import InputError, SamebitsError
-from samebits.evidence.format.causes import Rejected
 from samebits.evidence.render.display import verification_lines
 from samebits.evidence.render.summary import summary_document
 from samebits.evidence.verify.replayed import with_failed_replay, with_models, with_replay
@@ -20,12 +19,7 @@ def judge(path: Path, request: Request) -> Verdict:
     request.check_report([path, Path(request.model) if request.model else None])
     for own in (key for key in request.key if Path(key).resolve().is_relative_to(path.resolve())):
         progress(f"warning: {own} came with the bundle, so it does not show who signed it")
-    try:
-        verification = verify_bundle(path, policy)
-    except Rejected:
-        if report and report.exists():
-            progress(f"{report} is left as it was, and is not about this bundle")
-        raise
+    verification = verify_bundle(path, policy)
     if request.replay:
         verification = _replayed(verification, request, path)
     if report:

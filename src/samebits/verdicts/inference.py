@@ -1,16 +1,14 @@
 """The verdict on an ONNX model's receipt, with its replay and its report."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from samebits.evidence.format.causes import Cause, Rejected
+from samebits.evidence.format.causes import about
 from samebits.evidence.format.claims import INFERENCE_TYPE
 from samebits.evidence.format.inference import HUB, Inference
 from samebits.evidence.render.claims import Fact, Table, inference_facts, tensor_table
 from samebits.evidence.signing.receipts import Signed, open_claim, receipt_bytes
 from samebits.evidence.verify.rules import some
-from samebits.terminal import printable, progress
 from samebits.verdicts.reports import write_report
 from samebits.verdicts.request import Request
 from samebits.verdicts.verdict import Verdict
@@ -23,30 +21,20 @@ def judge(path: Path, request: Request) -> Verdict:
     policy = request.policy()
     copy = Path(request.model) if request.model else None
     request.check_report([path, request.inputs, request.outputs, copy])
-    try:
+    with about(path):
         signed = open_claim(receipt_bytes(path), policy.keys, [INFERENCE_TYPE])
         claim = Inference.from_document(signed.statement.predicate, signed.statement.subjects)
-    except Rejected as error:
-        if request.report and request.report.exists():
-            progress(f"{request.report} is left as it was, and is not about this receipt")
-        raise Rejected(error.code, f"{path}: {error}") from error
     replay = _replay(claim, path, request) if request.replay else None
-    causes = (Cause("replay", replay.fault),) if replay and replay.fault else ()
-    code, headline, notes = 3 if causes else 0, _headline(replay), _notes(claim, replay)
-    facts = _facts(signed, claim, replay, policy.key_names.get(signed.signer))
-    lines = [f"  {name:<14} {fact}" for name, fact in [*facts, *(("note", n) for n in notes)]]
-    outcome = {"exitCode": code, "causes": list(map(asdict, causes)), "headline": headline}
-    verdict = Verdict(
-        kind="inference",
-        exit_code=code,
-        headline=headline,
-        causes=causes,
-        signer=signed.signer,
-        time=signed.time,
+    headline, notes = _headline(replay), _notes(claim, replay)
+    verdict = Verdict.of_claim(
+        "inference",
+        signed,
+        headline,
+        _facts(signed, claim, replay, policy.key_names.get(signed.signer)),
+        {"headline": headline, "notes": list(notes)} | _document(signed, claim, replay),
+        fault=replay.fault if replay else None,
         replayed=bool(replay and replay.device),
         notes=notes,
-        text="\n".join(map(printable, [headline, *lines])),
-        document=outcome | {"notes": list(notes)} | _document(signed, claim, replay),
     )
     write_report(request, verdict, signed, *_found(claim, replay))
     return verdict

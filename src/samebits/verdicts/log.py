@@ -5,7 +5,7 @@ from pathlib import Path
 
 from samebits.atomic import write_output
 from samebits.errors import InputError
-from samebits.evidence.format.causes import Rejected
+from samebits.evidence.format.causes import about
 from samebits.terminal import progress
 from samebits.training import telling
 from samebits.training.choosing import chosen, in_words, merged
@@ -25,13 +25,11 @@ def judge(path: Path, request: Request) -> Verdict:
         raise InputError(f"--timeout is a number of seconds above 0, not {request.timeout}")
     for own in (k for k in request.key if Path(k).resolve().is_relative_to(folder.resolve())):
         progress(f"warning: {own} came with the log, so it does not show who signed it")
-    try:
+    with about(path):
         log = open_log(folder, policy.keys, request.inputs)
         stretches = chosen(log.chain, request.steps, request.sample)
         graphs = survey(log)
         log.check(stretches)
-    except Rejected as error:
-        raise Rejected(error.code, f"{path}: {error}") from error
     replays = []
     if request.replay:
         from samebits.training.replaying import STEP_SECONDS, replay

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from samebits.atomic import write_output
 from samebits.errors import InputError
-from samebits.evidence.format.causes import Cause, Rejected
+from samebits.evidence.format.causes import Cause, about
 from samebits.evidence.verify.verification import counted
 from samebits.terminal import printable, progress
 from samebits.training.format.files import folder_of, is_log
@@ -56,7 +56,5 @@ def compare(paths: Sequence[Path], request: Request) -> Verdict:
 
 
 def _opened(path: Path, keys: frozenset[str]) -> Log:
-    try:
+    with about(path):
         return open_log(folder_of(path), keys)
-    except Rejected as error:
-        raise Rejected(error.code, f"{path}: {error}") from error

@@ -1,11 +1,11 @@
 """The verdict on a language model's receipt, with its replay."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from samebits.errors import SamebitsError
-from samebits.evidence.format.causes import Cause, Rejected
+from samebits.evidence.format.causes import about
 from samebits.evidence.render.claims import Fact
 from samebits.evidence.verify.verification import counted
 from samebits.hub import is_hub_name
@@ -17,7 +17,7 @@ from samebits.model.receipt import (
     opened,
     receipt_of,
 )
-from samebits.terminal import printable, progress
+from samebits.terminal import progress
 from samebits.verdicts.reports import write_report
 from samebits.verdicts.request import Request
 from samebits.verdicts.verdict import Verdict
@@ -41,26 +41,19 @@ class _Replay:
 def judge(path: Path, request: Request) -> Verdict:
     policy = request.policy()
     request.check_report([path, Path(request.model) if request.model else None])
-    try:
+    with about(path):
         receipt = receipt_of(signed := opened(path, policy.keys))
-    except Rejected as error:
-        raise Rejected(error.code, f"{path}: {error}") from error
     replay = None
     if request.replay:
         replay = _replay(receipt, path, request.model, request.adapter or "auto")
-    causes = (Cause("replay", replay.fault),) if replay and replay.fault else ()
-    code, headline = 3 if causes else 0, _headline(receipt, replay)
-    facts = _facts(receipt, replay, policy.key_names.get(receipt.signer))
-    verdict = Verdict(
-        kind="receipt",
-        exit_code=code,
-        headline=headline,
-        causes=causes,
-        signer=receipt.signer,
-        time=receipt.time,
+    verdict = Verdict.of_claim(
+        "receipt",
+        signed,
+        _headline(receipt, replay),
+        _facts(receipt, replay, policy.key_names.get(receipt.signer)),
+        _claim(receipt, replay),
+        fault=replay.fault if replay else None,
         replayed=bool(replay and replay.device),
-        text="\n".join(map(printable, [headline, *facts])),
-        document={"exitCode": code, "causes": list(map(asdict, causes))} | _claim(receipt, replay),
     )
     found = _found(receipt, replay).items()
     write_report(request, verdict, signed, [Fact(k.capitalize(), v) for k, v in found if v])
@@ -136,7 +129,9 @@ def _settings(receipt: _Receipt) -> str:
     return ", ".join(f"{k} {v}" for k, v in given if k in always or v != usual[k])
 
 
-def _facts(receipt: _Receipt, replay: _Replay | None, key_name: str | None) -> list[str]:
+def _facts(
+    receipt: _Receipt, replay: _Replay | None, key_name: str | None
+) -> list[tuple[str, object]]:
     model, doubt = _source(receipt.model), ""
     if is_hub_name(receipt.model) and replay and replay.source != model:
         doubt = ", and not checked by this replay"
@@ -153,7 +148,7 @@ def _facts(receipt: _Receipt, replay: _Replay | None, key_name: str | None) -> l
         "tokens": f"{len(receipt.prompt_tokens)} in the prompt, {_produced(receipt)} produced",
         **_found(receipt, replay),
     }
-    return [f"  {name:<14} {fact}" for name, fact in facts.items() if fact]
+    return [(name, fact) for name, fact in facts.items() if fact]
 
 
 def _claim(receipt: _Receipt, replay: _Replay | None) -> dict[str, Any]:

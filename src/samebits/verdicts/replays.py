@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from samebits.evidence.format.causes import Rejected
+from samebits.evidence.format.causes import about
 from samebits.training import telling
 from samebits.training.format.replays import open_replays
 from samebits.verdicts.log import verdict_of
@@ -13,9 +13,7 @@ from samebits.verdicts.verdict import Verdict
 def judge(path: Path, request: Request) -> Verdict:
     policy = request.policy()
     request.check_report([path])
-    try:
+    with about(path):
         found = open_replays(path, policy.keys, request.tsa_root)
-    except Rejected as error:
-        raise Rejected(error.code, f"{path}: {error}") from error
     account = telling.of_bundle(found, policy.key_names.get(found.signer))
     return verdict_of("replays", account, request, replayed=False)

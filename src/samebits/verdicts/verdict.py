@@ -1,12 +1,13 @@
 """The result of verifying, whatever the kind of evidence."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
 from samebits.errors import SamebitsError
 from samebits.evidence.format.causes import Cause, Rejected
 from samebits.evidence.render.summary import cause_lines, rejection_document
+from samebits.evidence.signing.receipts import Signed
 from samebits.terminal import printable
 
 
@@ -33,6 +34,35 @@ class Verdict:
 
     def __str__(self) -> str:
         return self.text
+
+    @classmethod
+    def of_claim(
+        cls,
+        kind: str,
+        signed: Signed,
+        headline: str,
+        facts: Iterable[tuple[str, object]],
+        document: Mapping[str, Any],
+        *,
+        fault: str | None,
+        replayed: bool,
+        notes: tuple[str, ...] = (),
+    ) -> Self:
+        """On an authentic receipt, which passes unless its replay has a `fault`."""
+        code, causes = (3, (Cause("replay", fault),)) if fault else (0, ())
+        lines = (f"  {name:<14} {fact}" for name, fact in [*facts, *(("note", n) for n in notes)])
+        return cls(
+            kind=kind,
+            exit_code=code,
+            headline=headline,
+            causes=causes,
+            signer=signed.signer,
+            time=signed.time,
+            replayed=replayed,
+            notes=notes,
+            text="\n".join(map(printable, [headline, *lines])),
+            document={"exitCode": code, "causes": list(map(asdict, causes)), **document},
+        )
 
     @classmethod
     def of_refusal(cls, kind: str, error: Rejected) -> Self:

@@ -1,5 +1,7 @@
 """Why a bundle does not verify. docs/verifying.md explains each code."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
@@ -56,3 +58,12 @@ class Cause:
 
     code: CauseCode | RejectionCode
     message: str
+
+
+@contextmanager
+def about(subject: object) -> Iterator[None]:
+    """Starts the message of a rejection with what it is about, such as a path."""
+    try:
+        yield
+    except Rejected as error:
+        raise Rejected(error.code, f"{subject}: {error}") from error

@@ -9,7 +9,7 @@ from typing import Literal
 from samebits.adapter import Adapter
 from samebits.evidence.format.archive import open_archive
 from samebits.evidence.format.bundle import MANIFEST, Bundle
-from samebits.evidence.format.causes import Cause, Rejected
+from samebits.evidence.format.causes import Cause, about
 from samebits.evidence.format.contents import read_contents
 from samebits.evidence.format.manifest import Manifest
 from samebits.evidence.format.models import Imported
@@ -129,13 +129,11 @@ class Verification:
 
 def verify_bundle(path: Path, policy: Policy) -> Verification:
     """Checks a zip or its unzipped folder. Raises `Rejected` unless it is whole and trusted."""
-    try:
+    with about(path):
         with open_archive(path) as archive:
             authentic = authenticate(archive, policy.keys)
         stamped = check_token(authentic.token, authentic.envelope.signature, policy.tsa_root)
         verification = _judge(authentic, policy)
-    except Rejected as error:
-        raise Rejected(error.code, f"{path}: {error}") from error
     return replace(verification, time=stamped, time_source="authority") if stamped else verification
 
 

@@ -1,12 +1,12 @@
 """A log whose chain and graphs have been checked, and the checks of its larger files."""
 
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from samebits.evidence.format.causes import Rejected
+from samebits.evidence.format.causes import Rejected, about
 from samebits.training.format import files
 from samebits.training.format.batches import Index, Stored, checked, read_value
 from samebits.training.format.chain import Chain, read_chain
@@ -99,9 +99,5 @@ def open_log(
     return Log(folder, batches, read, wirings, index)
 
 
-@contextmanager
-def at_step(step: int) -> Iterator[None]:
-    try:
-        yield
-    except Rejected as error:
-        raise Rejected(error.code, f"step {step}: {error}") from error
+def at_step(step: int) -> AbstractContextManager[None]:
+    return about(f"step {step}")
