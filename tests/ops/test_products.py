@@ -212,6 +212,20 @@ def test_each_adapter_multiplies_bytes_exactly(runner):
     agree(MATMUL_INT8, device_on(runner), byte_calls([(2, 33, 71, 5), (130, 72, 131), (1, 72, 3)]))
 
 
+@pytest.mark.parametrize("variant", ["small", "large"])
+def test_bytes_multiply_exactly_wherever_a_slab_ends(lavapipe, variant):
+    calls = byte_calls([(3, depth, 2) for depth in [*range(4, 133, 4), 1, 33, 63, 65]])
+    agree(MATMUL_INT8, device_on(lavapipe), [(*call[:-1], variant) for call in calls])
+
+
+@pytest.mark.parametrize("variant", ["small", "wide", "large", "huge", "wide-split", "thin"])
+def test_floats_give_the_references_bits_wherever_a_slab_or_a_block_ends(lavapipe, variant):
+    depths = [*range(1, 35), *range(252, 262), 511, 512, 513]
+    pairs = [(floats(1, (3, depth)), floats(2, (depth, 5))) for depth in depths]
+    calls = [(a, b, [sb.float32] * 2, (0, a.shape[1] % 2), variant) for a, b in pairs]
+    agree(BLOCKED, device_on(lavapipe), calls)
+
+
 def test_sums_of_bytes_wrap(lavapipe):
     x = np.full(70000, 255, np.uint8)
     for device in ("reference", "cpu", device_on(lavapipe)):

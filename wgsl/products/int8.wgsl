@@ -105,12 +105,19 @@ fn multiply(part: u32) {
   take_steps(part);
 }
 
-// Each invocation has summed its lines at one k of every slab.
+// Each invocation has summed its lines at the k that it loads. It puts the sums at the first of them,
+// and clears the others, which may still hold the last slab.
 fn restore_offsets() {
   let offsets = 128u * params.kinds;
   workgroupBarrier();
-  put_a(0u, share_a.y, line_sums_a * offsets.y);
-  put_b(0u, share_b.y, line_sums_b * offsets.x);
+  // @unroll
+  for (var load = 0u; load < LOADS_A; load++) {
+    put_a(0u, share_a.y + load * (DEPTH / LOADS_A), line_sums_a * select(0u, offsets.y, load == 0u));
+  }
+  // @unroll
+  for (var load = 0u; load < LOADS_B; load++) {
+    put_b(0u, share_b.y + load * (DEPTH / LOADS_B), line_sums_b * select(0u, offsets.x, load == 0u));
+  }
   workgroupBarrier();
   for (var k = 0u; k < DEPTH; k++) {
     let both = select(0u, offsets.x * offsets.y * params.sharing, k == 0u);

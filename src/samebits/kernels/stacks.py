@@ -117,7 +117,7 @@ def lines_of(program: Program, a: Strided, b: Strided, grain: int) -> list[Strid
     """A's rows and B's columns, copied if no binding would hold `grain` values of one."""
     *batch, k, column = range(len(b.shape))
     lines = a, b._replace(layout=b.layout.permuted([*batch, column, k]))
-    room = program.binding_words // 2
+    room = max(program.binding_words, program.headroom.factor_words) // 2
     return [x if _words(x, grain).run <= room else along_k(program, x) for x in lines]
 
 

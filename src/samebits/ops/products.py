@@ -168,6 +168,7 @@ MATMUL_INT8 = Primitive(
     examples=[
         Example("matmul-int8", partial(_bytes, variant="small", rows=33, depth=71), ()),
         Example("matmul-int8-large", partial(_bytes, variant="large", rows=33, depth=72), ()),
+        Example("matmul-int8-slab", partial(_bytes, variant="large", rows=3, depth=32), ()),
         Example("matmul-int8-small", _small_bytes, (), small=True),
     ],
     strided=True,
