@@ -20,6 +20,7 @@ from samebits.resources import ROOT
 from tests.evidence.runs import KEY, SIGNER
 
 VERSION_1 = Path(__file__).parent / "fixtures" / "version-1"
+RELEASED = ROOT / "tests" / "releases" / "0.1.0"
 PUBLISHED = sorted(path.parent for path in (ROOT / "results" / "published").glob("*/evidence.zip"))
 
 # A divergence is worth publishing. A bundle that is off our pins, or at odds with itself, is not.
@@ -51,6 +52,11 @@ def test_each_published_bundle_verifies_whole():
         assert verification.manifest_sha256 == pinned[folder.name].manifest_sha256
         editions = [suite.id for suite in verification.bundle.suites if suite.suite is None]
         assert editions == [pinned[folder.name].edition]
+
+
+def test_the_bundle_published_with_0_1_0_verifies_whole():
+    verification = verified(RELEASED)
+    assert not verification.causes and len(verification.bundle.records) == 565
 
 
 def test_published_plans_replay_on_lavapipe():

@@ -63,9 +63,12 @@ def test_every_case_passes_in_the_lab_and_its_manifest_can_be_imported(served, p
     assert page.text_content("h1") == "Verify a bundle or a receipt"
 
 
-def test_the_published_nvidia_bundle_replays_in_the_browser(show):
-    published = (ROOT / "results" / "published").glob("*nvidia*")
-    folder = min(published, default=None) or pytest.fail("no NVIDIA bundle is published")
+@pytest.mark.parametrize(
+    "name",
+    ["tests/releases/0.1.0", pytest.param("results/published/nvidia-h100", marks=pytest.mark.long)],
+)
+def test_an_nvidia_bundle_replays_in_the_browser(show, name):
+    folder = ROOT / name
     keys = frozenset([trusted_fingerprint(folder / "key.pub")])
     signed = verify_bundle(folder / "evidence.zip", Policy(keys, require=("NVIDIA",)))
 
