@@ -5,6 +5,7 @@ import re
 import pytest
 
 from samebits.cases.builtin import builtin_cases, small_cases
+from samebits.kernels.lowering import lower
 from samebits.kernels.program import Program
 from samebits.ops import primitives
 from tests.graphs import append
@@ -68,3 +69,14 @@ def test_no_guard_or_variant_changes_a_rows_inputs():
     for case in builtin_cases():
         given = [b.sha256 for b in case.plan.buffers if b.name.startswith("input")]
         assert inputs.setdefault(case.row, set(given)) == set(given)
+
+
+@pytest.mark.parametrize("arithmetic", ["pinned", "native"])
+def test_every_example_is_valid_wgsl_in_the_arithmetics_that_have_few_cases(lavapipe, arithmetic):
+    sources = set()
+    for example in (each for primitive in primitives().values() for each in primitive.examples):
+        lower(program := Program(arithmetic), example.trace()[0])
+        sources |= {module.source for module in program.modules.values()}
+    assert len(sources) > 100
+    for source in sources:
+        lavapipe.device.create_shader_module(code=source)

@@ -201,3 +201,16 @@ def test_a_case_fails_without_the_guard(swiftshader, text, stand_in):
 def test_bad_calls_are_refused(call, words):
     with pytest.raises(InputError, match=words):
         call(sb.asarray(normal(2, 4), device="cpu"))
+
+
+@pytest.mark.parametrize(
+    ("text", "stand_in"),
+    [
+        ("squares[0], squares[2], squares[1]", "squares[0], squares[1], squares[2]"),
+        ("in_pairs(last.xzyw)", "in_pairs(last)"),
+        ("b ^ vec4u(bitcast<u32>(opaque.minus_zero) << 1u)", "b"),
+    ],
+)
+def test_a_case_fails_if_a_sum_of_squares_is_regrouped(llvmpipe, text, stand_in):
+    assert passes_with(llvmpipe, "nn-norm-grouped/auto", text, text)
+    assert not passes_with(llvmpipe, "nn-norm-grouped/auto", text, stand_in)

@@ -315,23 +315,29 @@ def search(family, variant, run):
     assert not wrong, "\n".join([f"{len(wrong)} results differ", *wrong[:5]])
 
 
+@pytest.fixture(params=["lavapipe", "llvmpipe"])
+def mesa(request):
+    """Through OpenGL, Mesa regroups floats that it leaves alone through Vulkan."""
+    return request.getfixturevalue(request.param)
+
+
 @pytest.mark.usefixtures("eager_threads")
 @pytest.mark.parametrize(("family", "variant"), SEARCHES)
-def test_any_shape_gives_the_references_bits(lavapipe, family, variant):
+def test_any_shape_gives_the_references_bits(mesa, family, variant):
     def run(draw, graph):
         yield "cpu", cpu.evaluator(graph)()[0]
         if family is attend:
             return
         edits = FUSED if draw.exact and family in (blocked, thin, convolution) else ()
-        yield "lavapipe", on_adapter(lavapipe, graph, edits)
+        yield "the adapter", on_adapter(mesa, graph, edits)
         if draw.pick(True, False, False):
             # A binding must hold a block of a convolution's terms.
             words = 1 << 16 if family is convolution else 1 << 13
-            yield "narrow bindings", on_adapter(lavapipe, graph, edits, words)
+            yield "narrow bindings", on_adapter(mesa, graph, edits, words)
 
     search(family, variant, run)
 
 
 @pytest.mark.parametrize("variant", FAMILIES[attend][1])
-def test_any_shape_on_the_hardware_route_of_attention(lavapipe, unfused, variant):  # noqa: F811
-    search(attend, variant, lambda _, graph: [("lavapipe", on_adapter(lavapipe, graph, unfused))])
+def test_any_shape_on_the_hardware_route_of_attention(mesa, unfused, variant):  # noqa: F811
+    search(attend, variant, lambda _, graph: [("the adapter", on_adapter(mesa, graph, unfused))])

@@ -9,6 +9,7 @@ import pytest
 
 from samebits.pins import Pins
 from samebits.resources import ROOT
+from tests.conftest import SOFTWARE_ADAPTERS
 from tests.pipeline.cases import adapter_records, verified
 from tests.pipeline.commands import copy_checkout, last_line, run
 
@@ -49,10 +50,12 @@ def _own_modules(monkeypatch):
 def test_a_wheel_runs_the_built_in_suite(clone, install, tmp_path):
     run(UV, "build", "--python", sys.executable, "--out-dir", tmp_path / "dist", cwd=clone)
     samebits = install(*tmp_path.glob("dist/*.whl"))
-    out, _ = run(samebits, "run", "--adapter", "lavapipe", cwd=tmp_path)
+    out, _ = run(samebits, "run", cwd=tmp_path)
     verification = verified(tmp_path / last_line(out))
     assert verification.exit_code == 0 and verification.bundle.suites == (Pins().current,)
     assert {record.kernel for record in adapter_records(verification)} == set(Pins().current.cases)
+    ran = {record.adapter.name.split()[0] for record in adapter_records(verification)}
+    assert ran >= set(SOFTWARE_ADAPTERS)
     assert verification.controls["K5"] == "agreeing"
 
 

@@ -8,6 +8,7 @@
 
 // @include "attend_places.wgsl"
 // @include "attend_range.wgsl"
+// @include "float/pairs.wgsl"
 
 @group(0) @binding(3) var<storage, read> q: array<vec4u>;
 @group(0) @binding(4) var<storage, read> k: array<vec4u>;
@@ -108,14 +109,9 @@ fn mass_of(base: u32) -> u32 {
     for (var i = 0u; i < 4u; i++) {
       each[i] = vec4u(weights[at + i], weights[at + 4u + i], weights[at + 8u + i], weights[at + 12u + i]);
     }
-    let fours = tame_add4(tame_add4(each[0], each[1]), tame_add4(each[2], each[3]));
-    fourths = vec4u(fourths.yzw, in_pairs(fours));
+    fourths = vec4u(fourths.yzw, in_pairs(in_pairs4(each[0], each[1], each[2], each[3])));
   }
   return in_pairs(fourths);
-}
-
-fn in_pairs(x: vec4u) -> u32 {
-  return tame_add(tame_add(x.x, x.y), tame_add(x.z, x.w));
 }
 
 // Leaves the parts and the facts of up to four blocks.

@@ -12,6 +12,7 @@
 
 // @include "attend_inputs.wgsl"
 // @include "attend_range.wgsl"
+// @include "float/pairs.wgsl"
 
 @group(0) @binding(7) var<storage, read_write> aside: array<u32>;
 
@@ -127,9 +128,8 @@ fn peak_of(own: vec4u, mine: vec2u) -> vec4u {
 fn mass_of(weights: Cells, mine: vec2u) -> vec4u {
   // @unroll
   for (var half = 0u; half < 2u; half++) {
-    let early = tame_add4(weights[4u * half], weights[4u * half + 1u]);
-    let late = tame_add4(weights[4u * half + 2u], weights[4u * half + 3u]);
-    lefts[mine.y][1u + half][mine.x ^ mine.y] = tame_add4(early, late);
+    let at = 4u * half;
+    lefts[mine.y][1u + half][mine.x ^ mine.y] = in_pairs4(weights[at], weights[at + 1u], weights[at + 2u], weights[at + 3u]);
   }
   workgroupBarrier();
   var sums = Cells();
@@ -139,8 +139,7 @@ fn mass_of(weights: Cells, mine: vec2u) -> vec4u {
     let pair = array(lefts[part][1u + i / 4u][mine.x ^ part], lefts[part + 1u][1u + i / 4u][mine.x ^ (part + 1u)]);
     sums[i] = tame_add4(pair[0], pair[1]);
   }
-  let early = tame_add4(tame_add4(sums[0], sums[1]), tame_add4(sums[2], sums[3]));
-  return tame_add4(early, tame_add4(tame_add4(sums[4], sums[5]), tame_add4(sums[6], sums[7])));
+  return tame_join4(in_pairs4(sums[0], sums[1], sums[2], sums[3]), in_pairs4(sums[4], sums[5], sums[6], sums[7]));
 }
 
 fn scaled(sums: Cells, factor: vec4u) -> Cells {

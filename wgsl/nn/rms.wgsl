@@ -4,6 +4,8 @@
 // If every value and weight is zero or from 2^-40 up to 2^39, and `eps` is from 2^-60 to 1, no value
 // is dropped and no step leaves the normal range. The definition's scaling then changes no bit.
 
+// @include "float/pairs.wgsl"
+
 // The caller's promise of all that, but for the values.
 const DIRECT = 16u;
 
@@ -38,7 +40,7 @@ fn normed_directly(which: u32, thread: u32) -> bool {
     }
   }
   let wild = any(vec4u() - least - 1u < vec4u((87u << 24u) - 1u)) | any(most >= vec4u(166u << 24u));
-  let own = tame_add4(tame_add4(squares[0], squares[2]), tame_add4(squares[1], squares[3]));
+  let own = in_pairs4(squares[0], squares[2], squares[1], squares[3]);
   // @unroll
   for (var i = 0u; i < 4u; i++) {
     totals[4u * thread + i] = select(own[i], TOO_MUCH, wild);
@@ -63,7 +65,7 @@ fn normed_directly(which: u32, thread: u32) -> bool {
     return false;
   }
   // The mean, and then the reciprocal of the root.
-  var ratio = vec2u(tame_add(tame_add(last.x, last.z), tame_add(last.y, last.w)), params.count);
+  var ratio = vec2u(in_pairs(last.xzyw), params.count);
   for (var turn = 0u; turn < 2u; turn++) {
     ratio.x = f_div4(vec4u(ratio.x), vec4u(ratio.y)).x;
     if turn == 0u {

@@ -125,7 +125,8 @@ class _Rows:
     ) -> None:
         width, is_soft = source.shape[-1], self.program.arithmetic == "soft"
         starts = [x.start for x in (source, *(view.tensor for view in self.views.values()))]
-        in_quads = source is self.x and not is_soft and math.gcd(width, *starts) % 4 == 0
+        pinned = self.program.arithmetic in ("auto", "pinned")
+        in_quads = source is self.x and pinned and math.gcd(width, *starts) % 4 == 0
         kernel = self.kernel(4 if in_quads else 1)
         # `soft` has the most to do for each value, and so it spreads a row as widely as it can.
         each, threads = 1 if is_soft else _EACH, kernel.threads

@@ -127,6 +127,16 @@ def _few_rms(trace: Tracer) -> list[Ref]:
     ]
 
 
+def _grouped_rms(trace: Tracer) -> list[Ref]:
+    """Four values a row, at each stride that a sum may pair. Few rows show one wrong rounding."""
+    rms, results = partial(trace, NORM, centred=False, biased=False, eps=2.0**-60), []
+    for stride in (1, 4, 64, 1024):
+        x = np.zeros((24, 3 * stride + 4 - 3 * stride % 4), np.float32)
+        x[:, : 4 * stride : stride] = spread(stride, (24, 4), 127, 128)
+        results.append(rms(x, np.ones(x.shape[1], np.float32)))
+    return results
+
+
 def _long_quads(trace: Tracer, primitive: str) -> list[Ref]:
     """Two blocks, which are read four words at a time."""
     x = trace.constant(_long_rows()[1][:, 1:])
@@ -148,6 +158,7 @@ _NORMS = [
     Example("nn-norm-long", _norm_long),
     Example("nn-norm-quads", partial(_long_quads, primitive="norm"), ("auto",)),
     Example("nn-norm-few", _few_rms, ("auto",)),
+    Example("nn-norm-grouped", _grouped_rms, ("auto",)),
     _SMALL,
 ]
 
