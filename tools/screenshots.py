@@ -27,7 +27,7 @@ def main(published: Path) -> None:
         page.set_content(report)
         page.screenshot(path=ROOT / "docs" / "report.png")
 
-        log = ROOT / "results" / "published" / "logs" / "sorter"
+        log = published.parent / "logs" / "sorter"
         verify(log, key=f"{log}.pub", steps="251:500", report=(plot := Path(folder) / "log.html"))
         page.set_viewport_size({"width": 1280, "height": 1220})
         page.goto(plot.as_uri())

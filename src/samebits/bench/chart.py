@@ -56,7 +56,7 @@ def chart(settings: Settings, rows: Sequence[Measurement]) -> str:
     panels = [
         Panel(
             f"Speed as a multiple of {peer}’s. Longer is better; a tick is the target",
-            1.5,
+            1.75,
             speeds(lambda row: row.group == "speed"),
         ),
         Panel(

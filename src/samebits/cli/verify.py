@@ -1,5 +1,6 @@
 """`samebits verify`: checks a bundle or a receipt, and can run it again here."""
 
+import gc
 import json
 from pathlib import Path
 from typing import Annotated, TypeVar
@@ -61,6 +62,8 @@ def command(
     Exit 0: verified. 1: altered or untrusted. 2: unreadable. 3: authentic, but it does not show
     agreement, or the replay differs.
     """
+    # Reading a bundle makes many objects and no cycles, so searching for them often is time lost.
+    gc.set_threshold(20_000)
     paths = trust.expanded([path])
     if len(paths) > 1:
         raise InputError(f"{path} matches {len(paths)} files; `samebits compare` takes many")

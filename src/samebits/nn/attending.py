@@ -33,8 +33,8 @@ def attention(
 def attention(
     q: Operand, k: Operand, v: Operand, *, return_lse: Literal[True], **options: Any
 ) -> tuple[Array, Array]: ...
-@remembered
-def attention(  # type: ignore[misc]
+@remembered  # type: ignore[misc]
+def attention(
     q: Operand,
     k: Operand,
     v: Operand,

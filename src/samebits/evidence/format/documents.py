@@ -105,8 +105,20 @@ def _schema_fault(document: Any, schema: str) -> str | None:
 @cache
 def _validator(schema: str) -> Callable[[Any], Any]:
     """Compiled to Python: `jsonschema` alone would take longer than all of verifying may."""
-    validator: Callable[[Any], Any] = fastjsonschema.compile(schema_of(schema), use_default=False)
+    document = _inlined(schema_of(schema))
+    validator: Callable[[Any], Any] = fastjsonschema.compile(document, use_default=False)
     return validator
+
+
+def _inlined(schema: Any) -> Any:
+    """With its simplest definitions written where they are used. A call costs more than they do."""
+    named = {f"#/$defs/{name}": each for name, each in schema.get("$defs", {}).items()}
+    simple = {name: each for name, each in named.items() if "$ref" not in json.dumps(each)}
+
+    def written(part: dict[str, Any]) -> Any:
+        return simple.get(part["$ref"], part) if part.keys() == {"$ref"} else part
+
+    return json.loads(json.dumps(schema), object_hook=written)
 
 
 def schema_of(name: str) -> Any:
