@@ -56,7 +56,7 @@ def test_each_published_bundle_verifies_whole():
 
 def test_the_bundle_published_with_0_1_0_verifies_whole():
     verification = verified(RELEASED)
-    assert not verification.causes and len(verification.bundle.records) == 565
+    assert not verification.causes and len(verification.bundle.manifest.records) == 565
 
 
 def test_published_plans_replay_on_lavapipe():
