@@ -18,8 +18,10 @@ _CHUNK = 1 << 20
 
 
 def _padded(x: Floats) -> Floats:
-    """The last quarter of the rows are zeros, as in a padded batch."""
-    return np.concatenate([x[: len(x) - len(x) // 4], np.zeros_like(x[: len(x) // 4])])
+    """The last quarter of the rows are zeros, or of the tokens of (batch, heads, tokens, width)."""
+    tokens = np.moveaxis(padded := x.copy(), 2 if x.ndim == 4 else 0, 0)
+    tokens[len(tokens) - len(tokens) // 4 :] = 0
+    return padded
 
 
 def _masked(x: Floats) -> Floats:
