@@ -6,6 +6,10 @@ INSTALL_LOWEST := $(BIN)/uv pip install --quiet --python $(LOWEST) --resolution 
 LOCKED := browser model onnx oracle serve slurm timestamp
 TESTS ?= -n auto --dist loadfile
 
+# The tests that compare us with PyTorch, or with the newest ONNX's definitions.
+NEED_NEWEST := tests/torch tests/model/test_families.py tests/ops/test_convolution.py \
+	tests/onnx/test_definitions.py tests/onnx/test_node_tests.py
+
 .PHONY: evidence gate test lint drivers repin lock hardware-table
 .PHONY: slurm test-slurm slurm-daemons test-cpus test-lowest test-long
 
@@ -66,9 +70,9 @@ test-cpus: .venv/.installed
 test-lowest: drivers .venv/.installed
 	$(APT) git openssh-client openssl
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
-	$(INSTALL_LOWEST) --editable '.[browser,model,onnx,oracle,timestamp]'
+	$(INSTALL_LOWEST) --editable '.[browser,model,onnx,oracle,serve,timestamp]'
 	$(BIN)/uv pip install --quiet --python $(LOWEST) --group dev uv
-	$(LOWEST)/bin/pytest --ignore tests/torch $(TESTS)
+	$(LOWEST)/bin/pytest $(NEED_NEWEST:%=--ignore %) -k 'not (pytorch.md or training-log.md)' $(TESTS)
 	$(INSTALL_LOWEST) --editable '.[slurm]'
 	$(LOWEST)/bin/snakemake --profile workflow/profiles/slurm --list-rules
 
