@@ -52,6 +52,19 @@ def test_kernels_are_compiled_and_tested_rightly_from_a_thread_in_other_modes():
     """)
 
 
+def test_the_reference_has_its_bits_in_a_thread_and_when_numpy_is_asked_for_its_old_types():
+    run(
+        """
+        check("rope")
+        case.cache_clear()
+        thread = threading.Thread(target=check, args=["rope"])
+        thread.start(), thread.join()
+        """,
+        NPY_PROMOTION_STATE="legacy",
+        PYTHONWARNINGS="ignore:NPY_PROMOTION_STATE",
+    )
+
+
 def test_no_kernel_reaches_outside_its_arrays():
     """Each operand, result and scratch array lies against a page that cannot be touched."""
     run("""

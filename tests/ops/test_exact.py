@@ -101,8 +101,6 @@ def test_a_function_gives_what_numpy_does(name, dtype):
     if dtype == F4 and len(operands) == 1:
         operands = [np.append(operands[0], np.arange(-5000, 5000, dtype="f4") / 4)]
     wanted = oracle(*operands)
-    if name in ("floor", "ceil", "trunc") and dtype != F4:
-        wanted = operands[0]  # NumPy 2.0 gives floats.
     if name == "nextafter":
         wanted = np.where(np.equal(*operands), operands[1], wanted)
     check(
