@@ -53,7 +53,7 @@ def floats(seed, shape, flavour="ordinary"):
 def assert_same_bits(got, wanted, what=""):
     got, wanted = np.asarray(got), np.asarray(wanted)
     assert (got.shape, got.dtype) == (wanted.shape, wanted.dtype), what
-    got, wanted = got.view(np.uint32), wanted.view(np.uint32)
+    got, wanted = got.view(f"u{got.itemsize}"), wanted.view(f"u{got.itemsize}")
     if len(wrong := np.argwhere(got != wanted)):
         at = tuple(wrong[0].tolist())
         raise AssertionError(

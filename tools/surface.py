@@ -53,15 +53,16 @@ def is_torchs(name):
 
 
 def public(everything):
-    return {name: parameters for name, parameters in everything.items() if _is_public(name)}
+    documented = {
+        owner: set(re.findall(r"`(?:device\.)?(\w+)", (ROOT / "docs" / page).read_text("utf-8")))
+        for owner, page in _PAGES.items()
+    }
 
+    def is_public(name):
+        owner, _, member = name.rpartition(".")
+        return owner not in documented or member in documented[owner]
 
-def _is_public(name):
-    owner, _, member = name.rpartition(".")
-    if owner not in _PAGES:
-        return True
-    page = (ROOT / "docs" / _PAGES[owner]).read_text(encoding="utf-8")
-    return member in re.findall(r"`(?:device\.)?(\w+)", page)
+    return {name: parameters for name, parameters in everything.items() if is_public(name)}
 
 
 def breaks(released, today):

@@ -5,6 +5,7 @@ from collections import OrderedDict, namedtuple
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import make_dataclass
+from functools import partial
 
 import numpy as np
 import pytest
@@ -46,14 +47,16 @@ def random_function(seed, steps):
     return function
 
 
-def agrees_with_eager(device, seed, steps):
-    function = random_function(seed, steps)
+def agrees_with_eager(device, seed, steps, make=random_function, flavours=FLAVOURS):
+    """The results are the eager reference's, and the arguments are as they were."""
+    function = make(seed, steps)
     compiled = sb.compile(function)
-    for flavour in FLAVOURS:
+    for flavour in flavours:
         values = [floats([seed, at], (SIDE, SIDE), flavour) for at in range(3)]
         wanted = function(*[sb.asarray(x, device="reference") for x in values])
-        got = compiled(*[sb.asarray(x, device=device) for x in values])
-        for ours, theirs in zip(got, wanted, strict=True):
+        arguments = [sb.asarray(x, device=device) for x in values]
+        got = compiled(*arguments)
+        for ours, theirs in zip([*got, *arguments], [*wanted, *values], strict=True):
             assert_same_bits(ours, theirs, f"seed {seed}, {flavour}")
 
 
@@ -122,15 +125,9 @@ def mixed_function(seed, steps):
     return function
 
 
-def mixed_agrees_with_eager(device, seed, steps):
-    function = mixed_function(seed, steps)
-    compiled = sb.compile(function)
-    for flavour in ("peaked", "bits", "edges"):
-        values = [floats([seed, at], (SIDE, SIDE), flavour) for at in range(3)]
-        wanted = function(*[sb.asarray(x, device="reference") for x in values])
-        arguments = [sb.asarray(x, device=device) for x in values]
-        got = [(x.dtype, sb.digest(x)) for x in [*compiled(*arguments), *arguments]]
-        assert got == [(x.dtype, sb.digest(x)) for x in [*wanted, *values]], (seed, flavour)
+mixed_agrees_with_eager = partial(
+    agrees_with_eager, make=mixed_function, flavours=("peaked", "bits", "edges")
+)
 
 
 def test_random_graphs_of_every_type(one_gpu):

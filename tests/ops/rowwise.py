@@ -39,9 +39,11 @@ def normal(*shape, seed=0):
     return np.random.default_rng(seed).standard_normal(shape, np.float32)
 
 
-def passes_with(runner, name, text, stand_in):
-    """Whether a built-in case still passes once its source is edited."""
+def assert_fails_if_edited(runner, name, text, stand_in):
+    """A built-in case passes as it is, and not once its source is edited."""
     case = next(case for case in builtin_cases() if case.name == name)
     assert any(text in module.source for module in case.plan.modules)
     modules = [Module(m.name, m.source.replace(text, stand_in)) for m in case.plan.modules]
-    return run_plan(runner, replace(case.plan, modules=tuple(modules))) == case.reference().result
+    wanted = case.reference().result
+    assert run_plan(runner, case.plan) == wanted
+    assert run_plan(runner, replace(case.plan, modules=tuple(modules))) != wanted

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -41,6 +41,11 @@ class Site:
 
     def __str__(self) -> str:
         return f"{self.adapter.name} on {self.host}"
+
+
+def hardware_first(sites: Iterable[Site]) -> list[Site]:
+    """In the order of `SUBSTRATES`, and otherwise as they came."""
+    return sorted(sites, key=lambda site: SUBSTRATES.index(site.adapter.substrate))
 
 
 @dataclass(frozen=True)

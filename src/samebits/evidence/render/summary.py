@@ -8,7 +8,7 @@ from typing import Any, get_args
 from samebits.evidence.format.causes import Cause, Rejected
 from samebits.evidence.format.inference import ALL_TENSORS
 from samebits.evidence.format.manifest import Manifest
-from samebits.evidence.format.records import SUBSTRATES, Record, Shown, Site
+from samebits.evidence.format.records import Record, Shown, Site, hardware_first
 from samebits.evidence.render.claims import inference_facts
 from samebits.evidence.render.controls import UNLIKE, likenesses, remark
 from samebits.evidence.verify.rules import some
@@ -84,7 +84,7 @@ def _facts(verification: Verification) -> Iterator[tuple[str, str]]:
     yield "time", f"{verification.time} ({TIME_SOURCES[verification.time_source]})"
     yield "manifest", verification.manifest_sha256
     sites = _by_site(verification.manifest.records)
-    for site in sorted(sites, key=lambda site: SUBSTRATES.index(site.adapter.substrate)):
+    for site in hardware_first(sites):
         yield site.adapter.substrate, f"{site}: {tally(record.shown for record in sites[site])}"
     for oracle in verification.manifest.oracles:
         yield "oracle", f"{oracle.kernel} with {oracle.provider} on {oracle.host}: {oracle.outcome}"

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from samebits.errors import InputError
-from samebits.evidence.format.causes import Rejected
+from samebits.evidence.format.causes import Rejected, about
 from samebits.evidence.format.documents import canonical, check_signed, parse_canonical, utc_now
 from samebits.evidence.signing.envelope import Envelope, Statement
 from samebits.evidence.signing.keys import fingerprint, parse_public_key, public_line
@@ -109,7 +109,7 @@ def read_chain(data: bytes, trusted: Collection[str] | None) -> Chain:
     head, start = None, 0
     while start < size:
         line = data[start : (end := data.index(b"\n", start))]
-        try:
+        with about(f"step {len(steps)}"):
             if steps and line.startswith(_SEAL):
                 seal, _, previous = _opened(line, [signer])
                 if seal.step != len(steps) - 1:
@@ -118,8 +118,6 @@ def read_chain(data: bytes, trusted: Collection[str] | None) -> Chain:
             else:
                 step, previous = _step(line, len(steps))
                 steps.append(step)
-        except Rejected as error:
-            raise Rejected(error.code, f"step {len(steps)}: {error}") from error
         if previous != head:
             at = len(steps) - (1 if line.startswith(_SEAL) else 2)
             cause = "its line was changed after it was signed, or the link to it was"

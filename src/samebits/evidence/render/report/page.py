@@ -8,7 +8,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from samebits.evidence.format.outcomes import excuse_for
-from samebits.evidence.format.records import SUBSTRATES, Record, Site
+from samebits.evidence.format.records import Record, Site, hardware_first
 from samebits.evidence.render.claims import inference_tables
 from samebits.evidence.render.controls import likenesses
 from samebits.evidence.render.report import grid
@@ -25,7 +25,7 @@ GENERATOR = '<meta name="generator" content="samebits">'
 
 def render_report(verification: Verification) -> str:
     bundle, manifest = verification.bundle, verification.manifest
-    sites = sorted(manifest.sites, key=lambda site: SUBSTRATES.index(site.adapter.substrate))
+    sites = hardware_first(manifest.sites)
     columns = _columns(sites, manifest.records)
     replay_sites = dict.fromkeys(record.site for record in verification.replayed)
     columns += _columns(replay_sites, verification.replayed, first=len(columns) + 1, replay=True)
