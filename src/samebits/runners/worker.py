@@ -15,6 +15,8 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from copy import copy
+from dataclasses import is_dataclass
 from typing import IO, Any, TypeVar, TypeVarTuple
 
 from samebits.errors import DeviceError, SamebitsError
@@ -114,8 +116,22 @@ def _listen(calls: "queue.SimpleQueue[Any]") -> None:
     _kill(os.getpid())
 
 
+class _Pickler(pickle.Pickler):
+    """Sends a copy of each dataclass's state.
+
+    Threads share frozen values, such as a plan, and a `cached_property` adds to a value's state.
+    Pickle itself walks the live dictionary, and fails if another thread adds to it meanwhile.
+    """
+
+    def reducer_override(self, value: Any) -> Any:
+        if not is_dataclass(type(value)):
+            return NotImplemented
+        make, arguments, *state = value.__reduce_ex__(pickle.DEFAULT_PROTOCOL)
+        return make, arguments, *map(copy, state)
+
+
 def _send(pipe: IO[bytes], message: object) -> None:
-    pickle.dump(message, pipe)
+    _Pickler(pipe).dump(message)
     pipe.flush()
 
 
