@@ -6,12 +6,12 @@ from dataclasses import replace
 import pytest
 
 from samebits.cases.execution import run_case
-from samebits.errors import CompileError, DeviceError
+from samebits.errors import CompileError, DeviceError, Unsupported
 from samebits.evidence.format.records import Site
 from samebits.plan import Binding, Buffer, Dispatch, Module, Output, Plan
 from samebits.resources import ROOT
-from samebits.runners.limits import needs, wgpu_name
-from samebits.wgsl.footprint import workgroup_bytes
+from samebits.runners.limits import needs, require_limits, wgpu_name
+from samebits.wgsl.footprint import declared_bytes, workgroup_bytes
 from tests.pipeline.cases import case, pin
 
 
@@ -114,6 +114,28 @@ def test_workgroup_memory_is_counted_as_webgpu_counts_it(kind, size):
     entry = "@compute @workgroup_size(1) fn main() { _ = &tile; helper(); }"
     module = Module("m.wgsl", f"{TYPES}var<workgroup> tile: {kind};\n{entry}")
     assert workgroup_bytes(module, "main", {"7": 3}) == size + 16
+    assert declared_bytes(module, {"7": 3}) == size + 16 + 4000
+
+
+@pytest.mark.parametrize(
+    "others",
+    [
+        "var<workgroup> unused: array<u32, 1000000>;",
+        "var<workgroup> unused: array<u32, u32(exp2(3.0))>;",
+        "/* fn hidden() { */ const fn_count = 1; // } fn",
+    ],
+)
+@pytest.mark.parametrize("name", ["tile", "fn\u0301"])
+def test_only_what_the_entry_point_uses_counts_against_the_limit(lavapipe, others, name):
+    def require(size):
+        (module,) = (sized := plan(shared=size)).modules
+        module = replace(module, source=others + "\n" + module.source.replace("tile", name))
+        require_limits(replace(sized, modules=(module,)), lavapipe.device.limits)
+
+    most = lavapipe.device.limits[wgpu_name("maxComputeWorkgroupStorageSize")]
+    require(most)
+    with pytest.raises(Unsupported, match=f"WorkgroupStorageSize of {most + 16};"):
+        require(most + 16)
 
 
 @pytest.mark.parametrize(

@@ -3,10 +3,13 @@
 import math
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import lru_cache
 
 from samebits.errors import Unsupported
 from samebits.plan import Dispatch, Module, Plan
+
+_SHARED = "maxComputeWorkgroupStorageSize"
 
 
 def wgpu_name(limit: str) -> str:
@@ -25,8 +28,9 @@ def needs(plan: Plan) -> dict[str, int]:
 def require_limits(plan: Plan, offered: Mapping[str, int]) -> None:
     """Raises `Unsupported` for the first limit that is too low. `offered` is by wgpu's names."""
     modules = {module.name: module for module in plan.modules}
-    shared = (_workgroup_bytes(modules[d.module], d.entry, d.constants) for d in plan.dispatches)
-    needed = needs(plan) | {"maxComputeWorkgroupStorageSize": max(shared, default=0)}
+    room = offered[wgpu_name(_SHARED)]
+    shared = (_bytes_past(room, modules[d.module], d.entry, d.constants) for d in plan.dispatches)
+    needed = needs(plan) | {_SHARED: max(shared, default=0)}
     for limit, need in needed.items():
         if need > (most := offered[wgpu_name(limit)]):
             raise Unsupported(f"the plan needs a {limit} of {need}; the adapter's is {most}")
@@ -48,15 +52,21 @@ def _of_dispatch(dispatch: Dispatch) -> Iterator[tuple[str, int]]:
 
 
 @lru_cache(maxsize=256)
-def _workgroup_bytes(
-    module: Module, entry: str, constants: tuple[tuple[str, int | float], ...]
+def _bytes_past(
+    room: int, module: Module, entry: str, constants: tuple[tuple[str, int | float], ...]
 ) -> int:
-    """wgpu does not check this limit, and some drivers run a kernel that is past it."""
+    """The entry point's workgroup memory, or 0 where that is sure to fit in `room`.
+
+    wgpu does not check this limit, and some drivers run a kernel that is past it.
+    """
     if not re.search(r"\bworkgroup\b", module.source):  # That spares most modules a parse.
         return 0
     from samebits.wgsl import Rejected
-    from samebits.wgsl.footprint import workgroup_bytes
+    from samebits.wgsl.footprint import declared_bytes, workgroup_bytes
 
+    with suppress(Rejected):  # The entry point may not use the variable that has no size.
+        if declared_bytes(module, dict(constants)) <= room:
+            return 0
     try:
         return workgroup_bytes(module, entry, dict(constants))
     except Rejected:  # Whether it is WGSL is for the adapter's compiler to say.

@@ -1,13 +1,14 @@
 """How much workgroup memory an entry point uses. The module may be outside the subset."""
 
 import re
+from collections.abc import Iterable
 
 from samebits.plan import Module
 from samebits.wgsl import syntax as s
 from samebits.wgsl.findings import unsupported
 from samebits.wgsl.interface import by_name
 from samebits.wgsl.limits import deep_recursion
-from samebits.wgsl.parser import Unit, parse
+from samebits.wgsl.parser import Unit, parse, without_functions
 from samebits.wgsl.scopes import Item
 from samebits.wgsl.semantics.declarations import Constants, Declarations
 from samebits.wgsl.semantics.expressions import words
@@ -23,11 +24,22 @@ def workgroup_bytes(module: Module, entry: str, constants: Constants) -> int:
     Raises `Rejected` for a size that it cannot work out, such as a length made from floats.
     """
     unit = parse(module)
+    return _total(module, unit.reachable(entry) if entry in unit.declared else (), constants)
+
+
+def declared_bytes(module: Module, constants: Constants) -> int:
+    """Of all its workgroup variables, so no entry point uses more. It parses no function."""
+    bare = without_functions(module)
+    return _total(bare, (item.node for item in parse(bare).items), constants)
+
+
+def _total(module: Module, nodes: Iterable[s.Node], constants: Constants) -> int:
+    unit = parse(module)
     layouts = _Layouts(unit, Declarations(unit, by_name(module, constants)))
     with deep_recursion(module.name):
         return sum(
             round_up(layouts.of(node.type, unit.declared[node.name])[0], 16)
-            for node in (unit.reachable(entry) if entry in unit.declared else ())
+            for node in nodes
             if isinstance(node, s.Value) and node.type and words(node.template) == ["workgroup"]
         )
 

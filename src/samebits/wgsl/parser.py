@@ -53,21 +53,21 @@ def parse(module: Module) -> Unit:
     return _parse(module, module.origins)
 
 
+def without_functions(module: Module) -> Module:
+    """Its types, values and variables, which take far less time to parse. Their lines move."""
+    pieces = (piece for _, piece in _pieces(module))
+    kept = (piece for piece in pieces if piece.endswith(";") or piece.startswith("struct"))
+    return Module(module.name, "\n".join(kept))
+
+
 @lru_cache(maxsize=256)
 def _parse(module: Module, _origins: object) -> Unit:
     """Modules that are equal may differ in their origins, so those are part of the cache's key."""
-    if len(module.source) > MAX_SOURCE_CHARACTERS:
-        message = f"the module is over {MAX_SOURCE_CHARACTERS} characters. Split it."
-        raise rejection(Place(module.name, 1), "limit", message)
-
-    def locate(line: int) -> Place:
-        return Place(*module.locate(line))
-
     items: list[Item] = []
     with deep_recursion(module.name):
-        for line, text in _declarations(without_comments(module.source, locate)):
+        for line, text in _pieces(module):
             lines = range(line, line + text.count("\n") + 1)
-            items += _parse_declaration(text, tuple(map(locate, lines)))
+            items += _parse_declaration(text, tuple(Place(*module.locate(at)) for at in lines))
     declared: dict[str, Item] = {}
     for item in items:
         node = item.node
@@ -79,8 +79,12 @@ def _parse(module: Module, _origins: object) -> Unit:
     return Unit(module.name, tuple(items), declared)
 
 
-def _declarations(text: str) -> Iterator[tuple[int, str]]:
-    """Cuts comment-free text after each outermost `;` or `}`. Gives each piece's first line."""
+def _pieces(module: Module) -> Iterator[tuple[int, str]]:
+    """Its text without comments, cut after each outermost `;` or `}`, with each first line."""
+    if len(module.source) > MAX_SOURCE_CHARACTERS:
+        message = f"the module is over {MAX_SOURCE_CHARACTERS} characters. Split it."
+        raise rejection(Place(module.name, 1), "limit", message)
+    text = without_comments(module.source, lambda line: Place(*module.locate(line)))
     ends, depth = [], 0
     for mark in _STRUCTURE.finditer(text):
         depth += (mark[0] == "{") - (mark[0] == "}")
