@@ -109,6 +109,14 @@ def test_a_pinned_case_is_searched_only_so_far_and_says_so(cli, suite):
     endless = kernel("dst[i] = 0; while src[0] > 0 { dst[i] += 1; }", FLOATS, 2)
     code, out, err = cli("check", suite(endless, "contract: pinned, max_steps: 100000"))
     assert (code, "for races" in out, "not ruled out" in err) == (0, False, True)
+    assert "step limit of 25000" in err and "`max_steps`" in err
+
+
+def test_a_search_that_stops_at_another_limit_names_that_one(cli, suite):
+    source = kernel("dst[i] = src[i];", f"{FLOATS} var<workgroup> w: array<u32, 65537>;", 2)
+    code, _, err = cli("check", suite(source, "contract: pinned"))
+    assert (code, "not ruled out" in err, "max_steps" in err) == (0, True, False)
+    assert "array<u32, 65537> is over 262144 bytes" in err
 
 
 def test_a_pinned_case_is_warned_of_the_faults_of_drivers(cli, suite):

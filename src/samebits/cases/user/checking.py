@@ -200,12 +200,13 @@ def _search(name: str, case: UserCase, warnings: list[object]) -> bool:
     if sum(buffer.size for buffer in case.plan.buffers) > _MOST_SEARCHED_BYTES:
         warnings.append(f"{unsought}, whose buffers are over {_MOST_SEARCHED_BYTES} bytes")
         return False
-    runner = InterpreterRunner(case.max_steps, floats=True, budget=case.max_steps // 4)
+    steps = case.max_steps // 4
+    runner = InterpreterRunner(steps, floats=True, budget=steps)
     try:
         runner.run(case.plan, ())
     except Rejected as error:
         if (first := error.findings[0]).kind == "limit":
-            warnings.append(f"{unsought}, which meets a limit at {first.at}; raise its `max_steps`")
+            warnings.append(f"{unsought}, whose search stopped at {first}")
             return False
         warnings += (found := [each for each in error.findings if each.kind in _HAZARDS])
         return bool(found) and first.kind != "uniformity"  # That is found before any run.
