@@ -29,7 +29,9 @@ def require_limits(plan: Plan, offered: Mapping[str, int]) -> None:
     """Raises `Unsupported` for the first limit that is too low. `offered` is by wgpu's names."""
     modules = {module.name: module for module in plan.modules}
     room = offered[wgpu_name(_SHARED)]
-    shared = (_bytes_past(room, modules[d.module], d.entry, d.constants) for d in plan.dispatches)
+    shared = (
+        _workgroup_bytes(room, modules[d.module], d.entry, d.constants) for d in plan.dispatches
+    )
     needed = needs(plan) | {_SHARED: max(shared, default=0)}
     for limit, need in needed.items():
         if need > (most := offered[wgpu_name(limit)]):
@@ -52,7 +54,7 @@ def _of_dispatch(dispatch: Dispatch) -> Iterator[tuple[str, int]]:
 
 
 @lru_cache(maxsize=256)
-def _bytes_past(
+def _workgroup_bytes(
     room: int, module: Module, entry: str, constants: tuple[tuple[str, int | float], ...]
 ) -> int:
     """The entry point's workgroup memory, or 0 where that is sure to fit in `room`.

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from samebits.errors import Refused
+from samebits.plan import Module
 
 Kind = Literal[
     "syntax",
@@ -34,6 +35,11 @@ class Place(NamedTuple):
 
     file: str
     line: int
+
+    @classmethod
+    def of(cls, module: Module, line: int) -> "Place":
+        """Where `line` of the module's source was written."""
+        return cls(*module.locate(line))
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}"

@@ -1,10 +1,11 @@
 """WGSL text to tokens, after the specification's "Textual Structure"."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from lark import Token
 
+from samebits.plan import Module
 from samebits.wgsl.findings import Place, rejection
 
 _LINE_BREAKS = "\n\v\f\r\x85\u2028\u2029"
@@ -49,18 +50,20 @@ TERMINALS = {
 }
 
 
-def without_comments(source: str, locate: Callable[[int], Place]) -> str:
-    """`source` with a space for each comment, and with every line where it was."""
-    kept, position = [], 0
-    for start, end in comment_spans(source, locate):
+def without_comments(module: Module) -> str:
+    """Its source with a space for each comment, and with every line where it was."""
+    source, kept, position = module.source, [], 0
+    for start, end in comment_spans(module):
         kept += [source[position:start], " ", "\n" * source.count("\n", start, end)]
         position = end
     return "".join(kept) + source[position:]
 
 
-def comment_spans(source: str, locate: Callable[[int], Place]) -> Iterator[tuple[int, int]]:
+def comment_spans(module: Module) -> Iterator[tuple[int, int]]:
+    source = module.source
+
     def place(position: int) -> Place:
-        return locate(source.count("\n", 0, position) + 1)
+        return Place.of(module, source.count("\n", 0, position) + 1)
 
     if "\0" in source:
         raise rejection(place(source.index("\0")), "syntax", "WGSL cannot hold a NUL. Remove it.")

@@ -67,7 +67,7 @@ def _parse(module: Module, _origins: object) -> Unit:
     with deep_recursion(module.name):
         for line, text in _pieces(module):
             lines = range(line, line + text.count("\n") + 1)
-            items += _parse_declaration(text, tuple(Place(*module.locate(at)) for at in lines))
+            items += _parse_declaration(text, tuple(Place.of(module, at) for at in lines))
     declared: dict[str, Item] = {}
     for item in items:
         node = item.node
@@ -84,7 +84,7 @@ def _pieces(module: Module) -> Iterator[tuple[int, str]]:
     if len(module.source) > MAX_SOURCE_CHARACTERS:
         message = f"the module is over {MAX_SOURCE_CHARACTERS} characters. Split it."
         raise rejection(Place(module.name, 1), "limit", message)
-    text = without_comments(module.source, lambda line: Place(*module.locate(line)))
+    text = without_comments(module)
     ends, depth = [], 0
     for mark in _STRUCTURE.finditer(text):
         depth += (mark[0] == "{") - (mark[0] == "}")

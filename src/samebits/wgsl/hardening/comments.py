@@ -13,11 +13,8 @@ class Comments:
     """`opening` is what stands above the first declaration and apart from it, such as a licence."""
 
     def __init__(self, module: Module) -> None:
-        def locate(line: int) -> Place:
-            return Place(*module.locate(line))
-
         source, written, line, position = module.source, dict[int, list[str]](), 0, 0
-        for start, end in comment_spans(source, locate):
+        for start, end in comment_spans(module):
             line, position = line + source.count("\n", position, start), start
             text = source[start:end]
             for offset, part in enumerate(text.split("\n")):
@@ -28,11 +25,12 @@ class Comments:
         self._beside: dict[Place, str] = {}
         self.opening: list[str] = []
         waiting: list[str] = []
-        for line, code in enumerate(without_comments(source, locate).split("\n")):
+        for line, code in enumerate(without_comments(module).split("\n")):
             said = written.get(line, [])
             if not _ATTRIBUTES.fullmatch(code):
-                self._above[locate(line + 1)], waiting = waiting, []
-                self._beside[locate(line + 1)] = " ".join(said)
+                at = Place.of(module, line + 1)
+                self._above[at], waiting = waiting, []
+                self._beside[at] = " ".join(said)
             elif line in written or code.strip():
                 waiting += said
             elif not self._above:
