@@ -3,13 +3,10 @@
 SwiftShader flushes subnormals and makes NaNs of its own, as GPUs do.
 """
 
-from dataclasses import replace
-
 import pytest
 
-from samebits.cases.builtin import builtin_cases
 from samebits.cases.execution import run_plan
-from samebits.plan import Module
+from tests.edits import builtin_case, edited
 
 # The guard's text, what stands in for it, and the case that notices.
 GUARDS = [
@@ -45,13 +42,7 @@ GUARDS = [
 
 
 def case_named(name):
-    return next(case for case in builtin_cases() if case.name == f"{name}/auto")
-
-
-def edited(plan, text, stand_in):
-    assert any(text in module.source for module in plan.modules)
-    modules = [Module(m.name, m.source.replace(text, stand_in)) for m in plan.modules]
-    return replace(plan, modules=tuple(modules))
+    return builtin_case(f"{name}/auto")
 
 
 @pytest.mark.parametrize("name", sorted({name for *_, name in GUARDS}))

@@ -6,7 +6,6 @@ integer route round twice as the adapter does. Order, indexing and guards are th
 """
 
 from contextlib import nullcontext
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -17,9 +16,9 @@ from samebits.graph.tracing import Tracer
 from samebits.kernels.lowering import lower
 from samebits.kernels.program import BINDING_WORDS, Program
 from samebits.ops.attending import ATTEND
-from samebits.plan import Module
 from samebits.reference import attending as reference
 from tests.cpu.conftest import eager_threads, instruction_set  # noqa: F401
+from tests.edits import edited
 from tests.values import FLAVOURS, assert_same_bits, floats
 
 EXAMPLES = {example.name: example.trace()[0] for example in ATTEND.examples}
@@ -43,9 +42,7 @@ def run(runner, graph, edits=(), arithmetic="auto", binding_words=BINDING_WORDS,
     plan = program.plan({str(at): x for at, x in enumerate(outputs)})
     assert all(b.size <= 4 * binding_words for d in plan.dispatches for b in d.bindings)
     for text, stand_in in edits:
-        assert any(text in module.source for module in plan.modules)
-        modules = [Module(m.name, m.source.replace(text, stand_in)) for m in plan.modules]
-        plan = replace(plan, modules=tuple(modules))
+        plan = edited(plan, text, stand_in)
     if role:
         names = [name for name in program.buffers if name.startswith(role)]
         return [np.frombuffer(data, "u4") for data in runner.run(plan, names).values()]

@@ -15,7 +15,7 @@ from samebits.kernels.lowering import lower
 from samebits.kernels.program import BINDING_WORDS, MAX_WORKGROUPS, Program
 from samebits.ops.convolution import CONV
 from samebits.runtime.executable import share_by_liveness
-from tests.kernels.test_guards import case_named, edited, run_plan
+from tests.edits import assert_fails_if_edited, builtin_case
 from tests.ops.test_products import device_on, laid_out
 from tests.values import FLAVOURS, assert_same_bits, floats
 
@@ -231,10 +231,8 @@ def test_more_terms_than_a_dispatch_takes(lavapipe, variant):
 
 
 def test_a_case_fails_without_the_depthwise_guard(swiftshader):
-    case = case_named("conv-edges-depthwise")
-    assert run_plan(swiftshader, case.plan) == case.reference().result
-    plan = edited(case.plan, "if !is_tame(seen)", "if false")
-    assert run_plan(swiftshader, plan) != case.reference().result
+    case = builtin_case("conv-edges-depthwise/auto")
+    assert_fails_if_edited(swiftshader, case, "if !is_tame(seen)", "if false")
 
 
 @pytest.mark.parametrize(

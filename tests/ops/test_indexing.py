@@ -5,8 +5,6 @@ import pytest
 
 import samebits as sb
 from samebits.arrays.compiling import compiled
-from samebits.cases.builtin import builtin_cases
-from samebits.cases.execution import run_plan
 from samebits.graph.layout import dense
 from samebits.graph.tracing import Tracer
 from samebits.kernels import tables
@@ -14,7 +12,7 @@ from samebits.kernels.lowering import lower
 from samebits.kernels.program import Program
 from samebits.ops.movement import PASTE
 from samebits.ops.tables import GATHER, SCATTER
-from tests.kernels.test_guards import edited
+from tests.edits import assert_fails_if_edited, builtin_case
 from tests.ops.moving import TYPES, fixture_of, noise, same
 from tests.values import FLAVOURS, floats
 
@@ -296,6 +294,4 @@ def test_an_embedding_larger_than_a_binding_takes_few_dispatches():
     ],
 )
 def test_a_case_fails_without_the_guard(swiftshader, text, stand_in, name):
-    case = next(case for case in builtin_cases() if case.name == name)
-    assert run_plan(swiftshader, case.plan) == case.reference().result
-    assert run_plan(swiftshader, edited(case.plan, text, stand_in)) != case.reference().result
+    assert_fails_if_edited(swiftshader, builtin_case(name), text, stand_in)

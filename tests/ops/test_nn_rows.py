@@ -7,7 +7,8 @@ import samebits as sb
 from samebits import nn
 from samebits.errors import InputError
 from samebits.reference.samples import EDGES, hard_rows, spread
-from tests.ops.rowwise import assert_fails_if_edited, normal, on, same, soiled
+from tests.edits import assert_fails_if_edited, builtin_case
+from tests.ops.rowwise import normal, on, same, soiled
 
 ULP = 2.0**-24
 WIDTHS = [1, 2, 7, 64, 197, 768, 4096, 50257]
@@ -180,7 +181,7 @@ def test_a_row_whose_blocks_are_more_than_a_block(lavapipe):
     ],
 )
 def test_a_case_fails_without_the_guard(swiftshader, text, stand_in):
-    assert_fails_if_edited(swiftshader, "nn-norm-edges/auto", text, stand_in)
+    assert_fails_if_edited(swiftshader, builtin_case("nn-norm-edges/auto"), text, stand_in)
 
 
 @pytest.mark.parametrize(
@@ -211,4 +212,4 @@ def test_bad_calls_are_refused(call, words):
     ],
 )
 def test_a_case_fails_if_a_sum_of_squares_is_regrouped(llvmpipe, text, stand_in):
-    assert_fails_if_edited(llvmpipe, "nn-norm-grouped/auto", text, stand_in)
+    assert_fails_if_edited(llvmpipe, builtin_case("nn-norm-grouped/auto"), text, stand_in)

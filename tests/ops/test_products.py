@@ -1,6 +1,5 @@
 """The blocked product and the product of bytes, against exact arithmetic and on every device."""
 
-from dataclasses import replace
 from fractions import Fraction
 from functools import cache
 from itertools import cycle
@@ -11,16 +10,15 @@ import pytest
 import samebits as sb
 from samebits.arrays import array
 from samebits.cases.builtin import builtin_cases
-from samebits.cases.execution import run_plan
 from samebits.cpu import machine
 from samebits.errors import InputError
 from samebits.kernels.program import Program
 from samebits.ops.products import BLOCKED, MATMUL_INT8
-from samebits.plan import Module
 from samebits.reference.words import to_f32
 from samebits.runtime.gpu import GpuDevice
 from samebits.runtime.stream import Stream
 from tests.arrays.calls import soiling
+from tests.edits import assert_fails_if_edited
 from tests.graphs import append
 from tests.values import FLAVOURS, assert_same_bits, floats
 
@@ -274,7 +272,4 @@ GUARDS = [
 @pytest.mark.parametrize(("text", "stand_in", "name"), GUARDS)
 def test_a_case_fails_without_the_guard(swiftshader, text, stand_in, name):
     (case,) = cases_of(f"{name}/")
-    wanted = case.reference().result
-    assert run_plan(swiftshader, case.plan) == wanted
-    modules = tuple(Module(m.name, m.source.replace(text, stand_in)) for m in case.plan.modules)
-    assert run_plan(swiftshader, replace(case.plan, modules=modules)) != wanted
+    assert_fails_if_edited(swiftshader, case, text, stand_in)

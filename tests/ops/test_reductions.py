@@ -1,7 +1,6 @@
 """Reductions, scans and sorting: against NumPy and exact arithmetic, and then on every device."""
 
 import warnings
-from dataclasses import replace
 from fractions import Fraction
 from functools import cache
 
@@ -9,15 +8,13 @@ import numpy as np
 import pytest
 
 import samebits as sb
-from samebits.cases.builtin import builtin_cases
-from samebits.cases.execution import run_plan
 from samebits.errors import InputError
 from samebits.ops.folds import TYPES
-from samebits.plan import Module
 from samebits.reference.samples import scalars, spread
 from samebits.runtime.gpu import GpuDevice
 from samebits.runtime.stream import Stream
 from tests.arrays.calls import soiling
+from tests.edits import assert_fails_if_edited, builtin_case
 from tests.values import FLAVOURS, floats
 
 FOLDS = ["sum", "prod", "max", "min", "argmax", "argmin", "all", "any", "count_nonzero"]
@@ -308,7 +305,4 @@ def test_bad_calls_are_refused(words):
     [("most > 251u", "most > 254u"), ("least < 24u", "least < 23u"), ("field > least", "false")],
 )
 def test_the_sliced_sum_needs_each_guard(swiftshader, guard, stand_in):
-    case = next(case for case in builtin_cases() if case.name == "sum-slices/auto")
-    assert run_plan(swiftshader, case.plan) == case.reference().result
-    modules = tuple(Module(m.name, m.source.replace(guard, stand_in)) for m in case.plan.modules)
-    assert run_plan(swiftshader, replace(case.plan, modules=modules)) != case.reference().result
+    assert_fails_if_edited(swiftshader, builtin_case("sum-slices/auto"), guard, stand_in)
