@@ -46,7 +46,9 @@ class Row:
 
 
 def part(size: int, fraction: float) -> int:
-    """That fraction of a size, kept a multiple of 16 if it is large, as real sizes are."""
+    """That fraction of a size. A large part is kept a multiple of 16, as most real sizes are."""
+    if fraction == 1:
+        return size
     exact = size * fraction
     return 16 * round(exact / 16) if exact > 64 else max(round(exact), 1)
 
