@@ -12,7 +12,8 @@ from samebits.arrays import array
 from samebits.cases.builtin import builtin_cases
 from samebits.cpu import machine
 from samebits.errors import InputError
-from samebits.kernels.program import Program
+from samebits.kernels import blocked as kernels
+from samebits.kernels.program import Headroom, Program
 from samebits.ops.products import BLOCKED, MATMUL_INT8
 from samebits.reference.words import to_f32
 from samebits.runtime.gpu import GpuDevice
@@ -135,7 +136,7 @@ def test_each_adapter_gives_the_references_bits(runner):
 
 
 def test_larger_tiles_and_integers_give_them(lavapipe):
-    variants = ["large", "wide", "large-split", "wide-split"]
+    variants = ["large", "wide", "large-split", "wide-split", "huge"]
     agree(BLOCKED, device_on(lavapipe), float_calls(variants, 16, [(2, 130, 260, 70)]))
     agree(BLOCKED, device_on(lavapipe, "soft"), float_calls(VARIANTS, 16, SHAPES))
 
@@ -156,6 +157,27 @@ def test_narrow_bindings_change_no_bit(lavapipe):
     narrow, shapes = device_on(lavapipe, binding_words=4096), [*SHAPES, (70, 300, 70), (3, 9000, 5)]
     agree(BLOCKED, narrow, float_calls(VARIANTS, 32, shapes))
     agree(MATMUL_INT8, narrow, byte_calls([(70, 300, 70), (2, 20000, 3)]))
+
+
+def test_wider_bindings_for_the_factors_take_fewer_dispatches_and_change_no_bit(lavapipe):
+    def dispatches(headroom):
+        program = Program("auto", binding_words=4096, headroom=headroom)
+        a, b = (program.input(shape).whole for shape in ((40, 3000), (3000, 50)))
+        kernels.matmul(program, a, b, variant="wide")
+        return len(program.dispatches)
+
+    assert dispatches(Headroom(1 << 20)) == 2 < dispatches(Headroom())
+    device = GpuDevice(Stream(lavapipe), "auto", binding_words=4096)
+    device._headroom = Headroom(1 << 16)
+    agree(BLOCKED, device, float_calls(VARIANTS, 16, [(70, 300, 70), (3, 9000, 5), (40, 3000, 50)]))
+    agree(MATMUL_INT8, device, byte_calls([(70, 300, 70), (2, 20000, 3)]))
+
+
+@pytest.mark.parametrize("registers", [False, True])
+def test_the_huge_tile_is_only_for_an_adapter_with_the_registers(registers):
+    program = Program("auto", headroom=Headroom(registers=registers))
+    kernels.matmul(program, *(program.input((4096, 4096)).whole for _ in "ab"))
+    assert program.dispatches[0].workgroups == (32, 32 if registers else 64, 1)
 
 
 def test_the_deepest_dispatches_keep_to_the_loop_budget(lavapipe):
@@ -194,7 +216,7 @@ def test_bytes_multiply_exactly_wherever_a_slab_ends(lavapipe, variant):
     agree(MATMUL_INT8, device_on(lavapipe), [(*call[:-1], variant) for call in calls])
 
 
-@pytest.mark.parametrize("variant", ["small", "wide", "large", "wide-split", "thin"])
+@pytest.mark.parametrize("variant", ["small", "wide", "large", "huge", "wide-split", "thin"])
 def test_floats_give_the_references_bits_wherever_a_slab_or_a_block_ends(lavapipe, variant):
     depths = [*range(1, 35), *range(252, 262), 511, 512, 513]
     pairs = [(floats(1, (3, depth)), floats(2, (depth, 5))) for depth in depths]

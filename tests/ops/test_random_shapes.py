@@ -261,7 +261,7 @@ def move(draw, name):
     return draw.call(name, table, keys.astype(UINT32), lines, combine=combine)
 
 
-TILES = ["small", "wide", "large", "small-split", "wide-split", "large-split"]
+TILES = ["small", "wide", "large", "huge", "small-split", "wide-split", "large-split"]
 CONVOLUTIONS = ["".join(x) for x in product(("small", "medium", "depthwise"), ("", "-split"))]
 
 # The calls of each variant, and the variants.

@@ -14,6 +14,9 @@ from samebits.reference.fused import BLOCK
 # What splitting costs, in terms: for the further dispatch, and for each sum that it stores.
 _SPLIT_COST, _SUM_COST = 10**8, 130
 
+# The depth from which the huge tile makes up for the longer time that it takes to store.
+_HUGE_FROM = 2048
+
 
 def matmul(program: Program, a: Strided, b: Strided, *, variant: str | None = None) -> Tensor:
     """A variant is a thin kernel, or a tile with "-split" after it or not. All give one result."""
@@ -24,7 +27,7 @@ def matmul(program: Program, a: Strided, b: Strided, *, variant: str | None = No
             return out
         variant = None
     stack = Stack.of(lines, out)
-    tile, _, split = (variant or _choose(stack)).partition("-")
+    tile, _, split = (variant or _choose(program, stack)).partition("-")
     if split:
         _split(program, stack, tile)
         return out
@@ -34,10 +37,12 @@ def matmul(program: Program, a: Strided, b: Strided, *, variant: str | None = No
     return out
 
 
-def _choose(stack: Stack) -> str:
+def _choose(program: Program, stack: Stack) -> str:
     (rows, columns, depth), products = stack.sizes, stack.products
     names = ["wide", "large"] if _is_usual(stack) else ["small"]
-    costs = {tile: depth * tiles.cost(tile, rows, columns, products) for tile in names}
+    deep = _is_usual(stack) and program.headroom.registers and depth >= _HUGE_FROM
+    whole = [*names, "huge"] if deep else names
+    costs = {tile: depth * tiles.cost(tile, rows, columns, products) for tile in whole}
     if (blocks := _blocks_at_once(stack)) > 1:
         rounds, sums = ceil_div(depth, blocks * BLOCK), products * blocks * rows * columns
         for tile in names:

@@ -10,11 +10,15 @@ from samebits.kernels.program import ALIGNMENT_WORDS, Program, Strided, Tensor, 
 
 @dataclass(frozen=True)
 class View:
-    """How an operation reads a tensor: a stride for each axis, and `run` words at each index."""
+    """How an operation reads a tensor: a stride for each axis, and `run` words at each index.
+
+    Its binding may hold `most_words`, if that is more than the program's limit.
+    """
 
     tensor: Tensor
     strides: tuple[int, ...]
     run: int = 1
+    most_words: int = 0
 
     @classmethod
     def of(cls, x: Strided, strides: tuple[int, ...]) -> "View":
@@ -60,10 +64,11 @@ def box_extents(
     An extent that has to shrink stays a multiple of its grain for as long as it can.
     """
     extents = [max(n, 1) for n in most]
-    limit, room = program.binding_words, program.binding_words - ALIGNMENT_WORDS
-    for view in views:
-        if view is None or view.tensor.start % ALIGNMENT_WORDS + view.tensor.size <= limit:
+    for view in filter(None, views):
+        limit = max(program.binding_words, view.most_words)
+        if view.tensor.start % ALIGNMENT_WORDS + view.tensor.size <= limit:
             continue
+        room = limit - ALIGNMENT_WORDS
         while (reach := view.reach(extents)) > room:
             spread = [(n - 1) * stride for n, stride in zip(extents, view.strides, strict=True)]
             axis = spread.index(max(spread))

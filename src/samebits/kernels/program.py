@@ -25,7 +25,7 @@ from samebits.plan import (
 )
 from samebits.scalar.function import Function
 
-# WebGPU's default limits. Every program keeps to them, so a browser can run what a host runs.
+# WebGPU's default limits. Every plan keeps to them, so a browser can run what a host runs.
 BINDING_WORDS = (128 << 20) // 4
 MAX_WORKGROUPS = 65535
 ALIGNMENT_WORDS = BINDING_ALIGNMENT // 4
@@ -106,6 +106,18 @@ Argument = Tensor | Window | int | Sequence[int] | None
 Derivation = Callable[["Program", Strided], Tensor]
 
 
+class Headroom(NamedTuple):
+    """What a live adapter has beyond the least. It can make a program quicker, and moves no bit."""
+
+    # The most that a binding of a product's factor may hold, if that is more than another's.
+    factor_words: int = 0
+    # Whether an invocation can keep 128 sums in registers.
+    registers: bool = False
+
+
+NO_HEADROOM = Headroom()
+
+
 class Program:
     """Operations append to it. No dispatch relies on what a buffer without contents starts as.
 
@@ -119,10 +131,12 @@ class Program:
         *,
         subgroups: bool = False,
         binding_words: int = BINDING_WORDS,
+        headroom: Headroom = NO_HEADROOM,
     ) -> None:
         self.arithmetic: Arithmetic = arithmetic
         self.subgroups = subgroups
         self.binding_words = min(binding_words, BINDING_WORDS)
+        self.headroom = headroom
         self.modules: dict[str, Module] = {}
         self.dispatches: list[Dispatch] = []
         # By each scalar function and its `Quads`: its module, and the literals of its first use.

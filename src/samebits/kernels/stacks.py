@@ -70,7 +70,8 @@ class Stack(NamedTuple):
             limits[axis] = min(batch[axis], products)
             products //= limits[axis]
         shape = (*batch, rows, columns, ceil_div(depth, grain))
-        views = [_words(x, grain) for x in self]
+        factors = [_words(x, grain, program.headroom.factor_words) for x in (self.a, self.b)]
+        views = [*factors, _words(self.out, grain)]
         grains = (*[1] * len(batch), 128, 128, 1)
         for box in boxes(program, shape, (*limits, *most[:2], most[2] // grain), views, grains):
             starts = (*box.starts[:-1], box.starts[-1] * grain)
@@ -116,7 +117,7 @@ def lines_of(program: Program, a: Strided, b: Strided, grain: int) -> list[Strid
     """A's rows and B's columns, copied if no binding would hold `grain` values of one."""
     *batch, k, column = range(len(b.shape))
     lines = a, b._replace(layout=b.layout.permuted([*batch, column, k]))
-    room = program.binding_words // 2
+    room = max(program.binding_words, program.headroom.factor_words) // 2
     return [x if _words(x, grain).run <= room else along_k(program, x) for x in lines]
 
 
@@ -138,13 +139,13 @@ def along_k(program: Program, x: Strided) -> Strided:
     return Strided(copy, dense(shape).broadcast(x.shape))
 
 
-def _words(x: Strided, grain: int) -> View:
+def _words(x: Strided, grain: int, most: int = 0) -> View:
     """No less than a view's reach in words, with its last axis in steps of `grain`."""
     size, window = x.tensor.dtype.itemsize, bound(x)[0]
     *strides, k = (abs(stride) * size for stride in x.layout.strides)
     span = Tensor("", (window.stop - window.start,), start=window.skipped)
     run = ceil_div((min(grain, x.shape[-1]) - 1) * k, 4) + 2
-    return View(span, tuple(ceil_div(step, 4) for step in (*strides, k * grain)), run)
+    return View(span, tuple(ceil_div(step, 4) for step in (*strides, k * grain)), run, most)
 
 
 def _part(x: Strided, starts: Sequence[int], extents: Sequence[int]) -> Strided:

@@ -62,11 +62,12 @@ TILES = {
     "wide": Tile(8, 16, 1, 1, 16),
     "medium": Tile(8, 16, 2, 1, 16),
     "large": Tile(8, 16, 2, 2, 8),
+    "huge": Tile(8, 16, 4, 2, 8),
 }
 
 # The multiprocessors of a big GPU. For a tile, its speed, and how many keep one of them busy.
 _UNITS = 132
-_SPEEDS = {"small": (0.68, 5.0), "wide": (0.76, 2.3), "large": (1.0, 1.6)}
+_SPEEDS = {"small": (0.68, 5.0), "wide": (0.76, 2.3), "large": (1.0, 1.6), "huge": (1.08, 2.0)}
 
 
 def cost(variant: str, rows: int, columns: int, products: int) -> float:

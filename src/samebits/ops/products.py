@@ -134,8 +134,8 @@ BLOCKED = Primitive(
     compiled=cpu.blocked,
     examples=[
         *variants("blocked-edges", _edges, "small", "wide", "thin", also_soft=["small-split"]),
-        *variants("blocked-packed", _packed, "small", "wide", "large", "thin"),
-        *variants("blocked-tiles", _tiles, "small", "wide", "large"),
+        *variants("blocked-packed", _packed, "small", "wide", "large", "huge", "thin"),
+        *variants("blocked-tiles", _tiles, "small", "wide", "large", "huge"),
         *variants("blocked-weights", _weights, "small", "streamed"),
         Example("blocked-resumed", _resumed, ("auto",)),
         Example("blocked-small", _small, ("soft",), small=True),

@@ -17,7 +17,15 @@ from samebits.graph.nodes import Graph, Primitive
 from samebits.graph.tracing import COPY
 from samebits.kernels.kernel import Arithmetic
 from samebits.kernels.lowering import lower
-from samebits.kernels.program import BINDING_WORDS, Derivation, Program, Strided, Tensor
+from samebits.kernels.program import (
+    BINDING_WORDS,
+    NO_HEADROOM,
+    Derivation,
+    Headroom,
+    Program,
+    Strided,
+    Tensor,
+)
 from samebits.plan import Plan
 from samebits.runtime.device import Device, Held, Runnable
 from samebits.runtime.executable import Executable
@@ -29,12 +37,21 @@ from samebits.runtime.stream import Stream
 # Kernels take an array's strides as 32-bit words.
 _MOST_ELEMENTS = 2**32 - 1
 
+# The widest binding of a product's factor, 1 GiB. No offset in it nears a signed word's limit.
+_MOST_FACTOR_WORDS = 1 << 28
+
 # Uploads up to this size, such as the 2 of `x * 2`, are remembered and not sent again.
 _SMALL_BYTES = 64
 _SMALL_KEPT = 256
 
 # Fills a program, and returns the tensors that a run takes and those that it gives.
 Describe = Callable[[Program], tuple[Sequence[Tensor], Sequence[Tensor]]]
+
+
+def _headroom_of(adapter: Adapter) -> Headroom:
+    """NVIDIA gives an invocation 255 registers. Other GPUs have not been measured."""
+    words = min(adapter.limits["maxStorageBufferBindingSize"] // 4, _MOST_FACTOR_WORDS)
+    return Headroom(words, registers=adapter.vendor == "NVIDIA")
 
 
 class GpuDevice(Device):
@@ -48,6 +65,9 @@ class GpuDevice(Device):
         self.name = self.adapter.name
         self._stream = stream
         self._binding_words = binding_words
+        self._headroom = (
+            _headroom_of(self.adapter) if binding_words == BINDING_WORDS else NO_HEADROOM
+        )
         self._largest = min(stream.pool.largest, 4 * _MOST_ELEMENTS)
         self._small = lru_cache(_SMALL_KEPT)(stream.constant)
         self._deriver = lru_cache(_SMALL_KEPT)(self._prepare_derivation)
@@ -163,7 +183,9 @@ class GpuDevice(Device):
         self, describe: Describe, primitives: frozenset[Primitive]
     ) -> tuple[Program, Sequence[Tensor], Sequence[Tensor]]:
         """A program whose modules pass the self-test. If they fail, it is described in `soft`."""
-        program = Program(self.arithmetic, binding_words=self._binding_words)
+        program = Program(
+            self.arithmetic, binding_words=self._binding_words, headroom=self._headroom
+        )
         inputs, outputs = describe(program)
         promised = self.arithmetic in ("auto", "soft")
         if not (failure := promised and self._selftest.failure(program, primitives)):
