@@ -186,6 +186,12 @@ WORDS = {
     "1e-45": 1,
     "-0.0": 0x80000000,
     "sin(1.0) - sin(one)": 0,
+    "u32(exp2(24.0) + 1.0)": 16777217,
+    "u32(pow(2, 32) - 1.0)": 2**32 - 1,
+    "pow(1.496e11, 4.0) / 1e30": bits(1.496e11**4 / 1e30),
+    "pow(6.626e-34, 2.0) * 1e60": bits(6.626e-34**2 * 1e60),
+    "pow(vec2(-2, 0), vec2(3, 0)).x + pow(0, 0)": bits(-7),
+    "log(exp(200.0)) + log2(0x1p-900) + inverseSqrt(1e-100) / 1e50": bits(-699),
     "array(1, 2.5)[u32(one)]": bits(2.5),
     "select(1, 2.5, one > 0)": bits(2.5),
 }
@@ -215,6 +221,7 @@ def test_an_override_is_an_f32():
     "expression",
     [
         *["1e39 * one", "1e39f", "1e999", "1.0 / 0.0", "sqrt(-1)", "log(0)", "1e38f * 10"],
+        *["exp(710)", "pow(-2, 0.5)", "pow(1.1, 1e300)", "inverseSqrt(0)", "log2(-1)"],
         *["one + i", "i * 0.5", "one << 1", "one & one", "~one", "vec2(one) + vec3(one)"],
         *["sin(i)", "cross(vec2(one), vec2(one))", "mat2x3f() * vec3f()", "-mat2x2f()"],
         *["mat2x2f(1, 2, 3)", "mat2x2<u32>()", "determinant(mat2x3f())", "vec2u(1.5, 2)"],
@@ -223,6 +230,11 @@ def test_an_override_is_an_f32():
 def test_invalid_floats_are_refused(expression):
     with pytest.raises(Rejected, match=": invalid: "):
         interpreted(plan_of(kernel(f"let one = at(0); _ = {expression}; dst[0] = 0;", READ)))
+
+
+def test_a_constant_that_only_f32_cannot_hold_is_not_blamed_on_wgsl():
+    with pytest.raises(Rejected, match="samebits works out `length` in f32"):
+        value("length(vec2(1e30, 1e30))")
 
 
 def test_a_matrix_has_its_columns_at_their_alignment():

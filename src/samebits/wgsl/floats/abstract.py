@@ -1,12 +1,14 @@
 """Abstract floats: literals with no suffix, and the constants made of them. They are binary64.
 
-Only what IEEE 754 defines exactly is here, so no machine's own `sin` or `pow` reaches a constant.
+No machine's own `sin` or `pow` reaches a constant. Here is what IEEE 754 defines exactly, and the
+powers and logarithms, which can leave f32's range and so are worked out in decimal.
 """
 
 import math
 import operator
 import re
 from collections.abc import Callable
+from decimal import ROUND_HALF_EVEN, Context, Decimal
 from fractions import Fraction
 from typing import Any
 
@@ -51,6 +53,12 @@ def _whole(rounding: Callable[[float], int]) -> Callable[[float], float]:
     return lambda x: math.copysign(rounding(x), x)
 
 
+def _in_decimal(rule: Callable[..., Decimal]) -> Callable[..., float]:
+    return lambda *numbers: float(rule(*map(Decimal.from_float, numbers)))
+
+
+_DIGITS = Context(prec=40, rounding=ROUND_HALF_EVEN, Emin=-9999, Emax=9999, traps=[])
+
 RULES: dict[str, Callable[..., Any]] = {
     "+": operator.add,
     "-": operator.sub,
@@ -77,4 +85,10 @@ RULES: dict[str, Callable[..., Any]] = {
     "trunc": _whole(math.trunc),
     "round": _whole(round),
     "sqrt": math.sqrt,
+    "inverseSqrt": _in_decimal(lambda x: _DIGITS.divide(1, _DIGITS.sqrt(x))),
+    "exp": _in_decimal(_DIGITS.exp),
+    "exp2": _in_decimal(lambda x: _DIGITS.power(2, x)),
+    "log": _in_decimal(_DIGITS.ln),
+    "log2": _in_decimal(lambda x: _DIGITS.divide(_DIGITS.ln(x), _DIGITS.ln(2))),
+    "pow": _in_decimal(lambda x, y: _DIGITS.power(x, y) if y else Decimal(1)),
 }

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from functools import cache
 
 from samebits.wgsl import ir
-from samebits.wgsl.findings import Place
+from samebits.wgsl.findings import Finding, Place
 from samebits.wgsl.floats import abstract
-from samebits.wgsl.semantics.constants import convert, fold, mismatch
+from samebits.wgsl.semantics.constants import Unevaluable, convert, fold, mismatch
 from samebits.wgsl.types import (
     ABSTRACT,
     ABSTRACT_FLOAT,
@@ -70,8 +70,17 @@ def operate_on_floats(at: Place, name: str, operands: Sequence[ir.Expression]) -
     if not (found := _overload(name, tuple(operand.type for operand in operands))):
         raise mismatch(at, name, operands)
     name, wanted, result = found
-    converted = [convert(x, kind, "this") for x, kind in zip(operands, wanted, strict=True)]
-    return float_operation(at, name, converted, result)
+    try:
+        converted = [convert(x, kind, "this") for x, kind in zip(operands, wanted, strict=True)]
+        return float_operation(at, name, converted, result)
+    except Unevaluable:
+        if wanted[0].scalar == F32 and all(x.type.scalar in ABSTRACTS for x in operands):
+            message = (
+                f"samebits works out `{name}` in f32 even for numbers with no suffix, and there "
+                "this has no finite value. Change the operands, or write the result as a number."
+            )
+            raise Unevaluable([Finding(at, "invalid", message)]) from None
+        raise
 
 
 def float_operation(
