@@ -57,14 +57,13 @@ def test_an_indirect_dispatch_has_the_counts_of_its_time(capture):
 
 def test_separate_work_makes_separate_cases(capture, lavapipe, cli, tmp_path):
     _, read, err, cases = capture("separate")
-    assert "`harden: soft`" in err
+    assert "`--harden soft`" in err
     assert [case.contract for case in cases] == ["pinned", "integer"]
     assert [outputs(case, lavapipe)["halves"] for case in cases] == read[1:]
 
-    suite = tmp_path / "é x/suite.yaml"
-    text = suite.read_text(encoding="utf-8").replace("contract: pinned", "harden: soft")
-    suite.write_text(text, encoding="utf-8")
-    code, out, _ = cli("check", suite)
+    *_, err, cases = capture("separate", "--harden", "soft")
+    assert all(case.written for case in cases) and "--harden" not in err
+    code, out, _ = cli("check", tmp_path / "é x")
     assert code == 0 and out.startswith(hashlib.sha256(read[0]).hexdigest())
 
 

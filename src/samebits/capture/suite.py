@@ -57,7 +57,9 @@ class _Names:
         return name
 
 
-def write(folder: Path, cases: Iterable[Sequence[Pass]]) -> tuple[Path, list[dict[str, Any]]]:
+def write(
+    folder: Path, cases: Iterable[Sequence[Pass]], harden: str | None
+) -> tuple[Path, list[dict[str, Any]]]:
     """The suite's file, and its cases. One that only repeats another is dropped."""
     files, names, seen = _Files(), _Names(), set[Plan]()
     sources: dict[str, str] = {}
@@ -76,7 +78,7 @@ def write(folder: Path, cases: Iterable[Sequence[Pass]]) -> tuple[Path, list[dic
             described.append(
                 {
                     "name": names.new(next(step.label for step in passes if step.label)),
-                    **_contract(plan),
+                    **_contract(plan, harden),
                     "buffers": {buffer.name: _buffer(buffer, files) for buffer in plan.buffers},
                     "passes": [_pass(each, each.module, sizes) for each in plan.dispatches],
                     "outputs": outputs,
@@ -109,13 +111,13 @@ def _plan(passes: Sequence[Pass], sources: dict[str, str]) -> tuple[Plan, list[s
     return Plan(modules, tuple(buffers.values()), tuple(dispatches), ()), list(outputs)
 
 
-def _contract(plan: Plan) -> dict[str, Any]:
-    """`integer`, which is the default, wherever the WGSL allows it."""
+def _contract(plan: Plan, harden: str | None) -> dict[str, Any]:
+    """Wherever the WGSL allows it: hardened if that is asked for, or else `integer`."""
     try:
         modules = {module.name: module for module in plan.modules}
         for name, entry in {(each.module, each.entry) for each in plan.dispatches}:
-            checked(modules[name]).entry(entry, floats=False)
+            checked(modules[name]).entry(entry, floats=bool(harden))
     except Rejected:
         features = sorted({name for module in plan.modules for name in features_of(parse(module))})
         return {"contract": "pinned", **({"features": features} if features else {})}
-    return {}
+    return {"harden": harden} if harden else {}

@@ -11,6 +11,7 @@ from samebits.capture import running, suite
 from samebits.capture.following import Follower, Pass
 from samebits.cases.user.data import MAX_BUFFER_BYTES
 from samebits.cases.user.writing import require_recording
+from samebits.cli.harden import Arithmetic
 from samebits.errors import Refused, explained
 from samebits.terminal import printable, progress
 
@@ -23,6 +24,9 @@ def command(
     passes: Annotated[
         int, Option(min=1, metavar="N", help="Keep only each process's first N dispatches.")
     ] = 1000,
+    harden: Annotated[
+        Arithmetic | None, Option(help="Harden each case that can be, in this arithmetic.")
+    ] = None,
 ) -> None:
     """Run a wgpu-py program, and write its compute passes as a suite.
 
@@ -36,7 +40,7 @@ def command(
             followers = list(map(Follower, running.journals(Path(journals))))
         cases = [case for follower in followers for case in _cases(follower)]
         if cases:
-            _write(folder, cases)
+            _write(folder, cases, harden and harden.value)
     if code:
         kept = "the suite has its passes until then" if cases else "no suite was written"
         raise Refused(f"{program[0]} ended with the code {code}, and {kept}")
@@ -62,14 +66,13 @@ def _cases(follower: Follower) -> list[list[Pass]]:
     return kept
 
 
-def _write(folder: Path, cases: list[list[Pass]]) -> None:
-    path, written = suite.write(folder, cases)
+def _write(folder: Path, cases: list[list[Pass]], harden: str | None) -> None:
+    path, written = suite.write(folder, cases, harden)
     for case in written:
-        progress(
-            f"{case['name']}: {_counted(len(case['passes']))}, {case.get('contract', 'integer')}"
-        )
-    if any("contract" in case for case in written):
-        progress("For the same bits everywhere, change `contract: pinned` to `harden: soft`")
+        kind = case.get("contract", "hardened" if harden else "integer")
+        progress(f"{case['name']}: {_counted(len(case['passes']))}, {kind}")
+    if not harden and any("contract" in case for case in written):
+        progress("For the same bits everywhere, capture with `--harden soft`")
     print(printable(path))
     progress(f"Next: samebits check {shlex.quote(str(path))}")
 
