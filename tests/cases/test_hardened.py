@@ -91,8 +91,9 @@ def test_a_fault_refuses_a_hardened_case_and_earns_a_pinned_one_a_warning(cli, s
     source = kernel(body, FLOATS, 2)
     code, _, err = cli("check", suite(source, "harden: auto"))
     assert (code, f": {kind}: " in err) == (1, True)
-    code, _, err = cli("check", suite(source, "contract: pinned"))
+    code, out, err = cli("check", suite(source, "contract: pinned"))
     assert (code, err.startswith("warning: "), f": {kind}: " in err) == (0, True, True)
+    assert "has a hazard" in out
 
 
 def test_a_stray_read_that_is_not_chosen_is_warned_of_unless_hardened(cli, suite):
@@ -141,6 +142,25 @@ def test_hardening_drops_the_warnings_that_it_cures(cli, suite):
     source = kernel("dst[i] = u32(-i32(src[i]) % 3) << i;", size=2)
     assert cli("check", suite(source, ""))[2].count("warning:") == 2
     assert cli("check", suite(source, "harden: soft"))[2] == ""
+
+
+def test_the_loop_that_clears_workgroup_memory_counts_toward_mesas_limit(cli, suite):
+    body = "w[0] = 0; for (var k = 0u; k < 63000; k++) {} dst[0] = w[0]; dst[1] = 1;"
+    source = kernel(body, "var<workgroup> w: array<u32, 4096>;")
+    assert cli("check", suite(source, ""))[2] == ""
+    assert "65535 passes" in cli("check", suite(source, "harden: soft"))[2]
+
+
+def test_a_refusal_names_the_flag_that_passes_over_another_entry_point(cli, suite):
+    other = "@compute @workgroup_size(1) fn b() { _ = subgroupAdd(1); }"
+    code, _, err = cli("harden", suite(kernel("dst[i] = 1;", other), "") / "k.wgsl")
+    assert (code, "--entry" in err) == (1, True)
+    assert "--entry" not in cli("harden", suite(kernel("_ = subgroupAdd(1);"), "") / "k.wgsl")[2]
+
+
+def test_the_command_that_pins_can_be_pasted(cli, suite, tmp_path):
+    path = (suite(THIRDS, "harden: soft") / "suite.yaml").rename(tmp_path / "é x.yaml")
+    assert f"`samebits pin '{path}'`" in cli("check", path, "--locked")[2]
 
 
 def test_a_feature_that_only_another_entry_point_uses_is_asked_of_adapters(suite):

@@ -3,10 +3,12 @@
 import pytest
 
 from samebits.runners.interpreter import InterpreterRunner
+from samebits.wgsl.drivers import outlasts_hardening
 from tests.wgsl.kernels import kernel, marked_lines, plan_of, words_from
 from tests.wgsl.programs import random_plan
 
 PADDED = "@group(0) @binding(0) var<storage> src: T;"
+SEARCH = "var k = 0u; while src[k] < 3 { k++; }"
 
 # The report that the warning names, an adapter that was seen to be wrong, the faulty kernel's
 # declarations and body, and the cure: what to replace in them, and with what.
@@ -66,11 +68,16 @@ HAZARDS = {
         "dst[i] = 2 * pack4xU8(vec4(src[i]));",
         ("dst[i] = 2 * pack4xU8(vec4(src[i]));", "let p = pack4xU8(vec4(src[i])); dst[i] = 2 * p;"),
     ),
+    "spare lanes": (
+        *("drivers.md", "lavapipe", ""),
+        f"{SEARCH} var s = 0u; for (var j = 0u; j < k; j++) {{ s += 5; }} dst[i] = s;",
+        ("while", "while k < 4 &&"),
+    ),
     "loop exit": (
         *("drivers.md", None, ""),
-        "var k = i; while src[k] < 3 { k++; } dst[i] = src[k];",
+        "var k = i; while k < 4 && src[k] < 3 { k++; } dst[i] = src[k];",
         (
-            "while src[k] < 3 { k++; } dst[i] = src[k];",
+            "while k < 4 && src[k] < 3 { k++; } dst[i] = src[k];",
             "var x = src[k]; while x < 3 { k++; x = src[k]; } dst[i] = x;",
         ),
     ),
@@ -99,6 +106,25 @@ def test_the_cure_has_no_warning_and_runs_as_interpreted(hazard, runner):
     plan, right, warnings = run(kernel(body, before, 4).replace(*cure))
     assert not warnings
     assert words_from(runner, plan) == right
+
+
+@pytest.mark.parametrize(
+    ("body", "size", "lasts"),
+    [
+        (SEARCH, 8, None),
+        ("for (var k = 0u; k < src[i]; k++) {}", 4, None),
+        ("for (var k = 0u; k < 4; k++) { if src[k] > 2 { break; } }", 4, None),
+        ("var k = 0u; loop { k++; continuing { break if src[k] > 2; } }", 4, False),
+        ("var k = 0u; loop { let x = src[k]; if x > 2 { break; } k++; }", 4, False),
+        (SEARCH, 12, False),
+        (SEARCH, "1, 8", True),
+        (f"{SEARCH} workgroupBarrier();", 4, True),
+    ],
+)
+def test_spare_lanes_are_warned_of_for_as_long_as_they_can_run_on(body, size, lasts):
+    warnings = run(kernel(f"{body} if i < 4 {{ dst[i] = 1; }}", size=size))[2]
+    found = [outlasts_hardening(each) for each in warnings if "spare lanes" in each.message]
+    assert found == ([] if lasts is None else [lasts])
 
 
 def test_workgroup_memory_past_the_default_limit_earns_a_warning():

@@ -163,6 +163,12 @@ def test_a_fault_of_drivers_is_written_around(fault, runner):
     assert words_from(runner, hardened(plan, "soft")) == interpreted(plan).tolist()
 
 
+@pytest.mark.parametrize("size", ["12", "3, 1, 4", "N, 2"])
+def test_spare_lanes_are_ended_at_any_width(size, runner):
+    source = kernel(HAZARDS["spare lanes"][3], "override N = 6;", size)
+    assert words_from(runner, hardened(plan_of(source, [1, 2, 3, 4], 12), "soft")) == [10] * 12
+
+
 @pytest.mark.parametrize(
     ("read", "total"),
     [("src[n]", 3 + 4), ("2 * own[n].y", 2 * 9), ("w[i32(n) - 2 * i32(n / 4) * 9] + 1", 2)],
@@ -261,6 +267,12 @@ def test_the_shaders_own_names_meet_none_of_hardenings(lavapipe):
     plan = plan_of(kernel(body, before))
     assert interpreted(plan).tolist() == in_integers(plan) == [8]
     assert words_from(lavapipe, hardened(hardened(plan, "soft"), "auto")) == [8]
+
+
+def test_hardening_again_replaces_the_header_and_keeps_a_licence():
+    once = harden(Module("k.wgsl", "// A licence.\n\n" + kernel("dst[0] = 1;")), "auto")
+    twice = harden(once, "soft").source
+    assert (twice.count("Written by"), twice.count("A licence."), "self-test" in twice) == (1, 1, 0)
 
 
 def test_the_output_keeps_names_comments_and_loops():

@@ -33,6 +33,7 @@ def show(checked: Checked, state: str) -> None:
     """One line: the hash, the case, what the hash rests on, and the state of its pin."""
     pin = checked.pin
     search = "searched for races" if checked.searched else "not interpreted"
+    search = "has a hazard" if checked.hazardous else search
     if checked.result:
         basis = f"{pin.contract}, {'hardened, ' * bool(checked.case.written)}interpreted"
     elif checked.case.model:

@@ -10,8 +10,10 @@ from typer import Argument, Option
 from samebits.atomic import write_atomically
 from samebits.errors import InputError
 from samebits.kernels.assembly import assemble
-from samebits.terminal import printable
+from samebits.terminal import printable, progress
+from samebits.wgsl import Rejected
 from samebits.wgsl.hardening import harden
+from samebits.wgsl.interface import entry_points
 
 
 class Arithmetic(StrEnum):
@@ -45,7 +47,12 @@ def command(
     sources = {Path(file) for file, _ in module.origins}
     if output and output.exists() and any(f.exists() and f.samefile(output) for f in sources):
         raise InputError(f"{output}: this is a source of the shader; name another file with -o")
-    text = harden(module, "auto" if arithmetic == Arithmetic.auto else "soft", entry or None).source
+    try:
+        text = harden(module, arithmetic.value, entry or None).source
+    except Rejected as error:
+        if not entry and error.findings[0].kind != "invalid" and len(entry_points(module)) > 1:
+            progress("note: `--entry NAME` requires only that entry point to be hardened")
+        raise
     if output:
         write_atomically(output, text.encode())
     elif sys.stdout.isatty():

@@ -14,10 +14,16 @@ from samebits.wgsl.pipeline import Pipeline
 from samebits.wgsl.types import I32, U32, Pointer, Struct, Vector, nested_types, round_up
 
 MESA_LOOP_PASSES = 65535
+MESA_LANES = 8
 _WORKGROUP_BYTES = 16384
 
 # For a fault that our own random programs found, and of which we know no other report.
 _OURS = "see samebits' docs/drivers.md"
+
+_SPARE_LANES = (
+    f"Mesa 22.3 fills a workgroup's width up to a multiple of {MESA_LANES} with spare lanes. They "
+    "read only zeros, so may never leave this loop, and that spoils what follows it"
+)
 
 # What goes wrong, the way round it, and the public report on GitHub.
 _HAZARDS = {
@@ -48,7 +54,7 @@ _HAZARDS = {
     ),
     "long loop": (
         f"Mesa's software drivers silently leave every loop after {MESA_LOOP_PASSES} passes in "
-        "all, and these inputs take more",
+        "all, and these inputs can take more",
         "Split the work between passes",
         "ggml-org/llama.cpp#13813",
     ),
@@ -90,6 +96,16 @@ _HAZARDS = {
         "Write `a - b * (a / b)`, or use u32",
         "gfx-rs/wgpu#9687",
     ),
+    "spare lanes": (
+        _SPARE_LANES,
+        "Bound the loop, or first return if `local_invocation_id.x` is not below the width",
+        _OURS,
+    ),
+    "spare lanes that stay": (
+        _SPARE_LANES,
+        f"Bound the loop, or make the width a multiple of {MESA_LANES}",
+        _OURS,
+    ),
     "workgroup zero": (
         "this reads workgroup memory that nothing has written. It should be zero, and under wgpu "
         "it is not",
@@ -108,7 +124,18 @@ def outlasts_hardening(finding: Finding) -> bool:
     """Whether a warning of a shader holds of its hardened form too."""
     if UNCHOSEN in finding.message:
         return False
-    return finding.kind not in ("driver", "shift") or finding == warning(finding.at, "long loop")
+    lasting = [warning(finding.at, hazard) for hazard in ("long loop", "spare lanes that stay")]
+    return finding.kind not in ("driver", "shift") or finding in lasting
+
+
+def spare_lanes_can_return(functions: Iterable[ir.Function], width: int | None) -> bool:
+    """No lane may return ahead of a barrier, and Mesa gives all the x of 0 if the width is 1."""
+    return width != 1 and not any(isinstance(n, ir.Barrier) for f in functions for n in f.nodes)
+
+
+def clearing_passes(pipeline: Pipeline) -> int:
+    """No fewer than the loops take with which hardening clears workgroup memory: two a word."""
+    return sum(v.type.size // 2 for v in pipeline.variables if v.space == "workgroup")
 
 
 def sets_component(node: ir.Assign) -> bool:
@@ -167,6 +194,29 @@ def _until_exit(block: ir.Block) -> list[ir.Statement]:
     )
 
 
+def _is_search(loop: ir.Loop) -> bool:
+    """Whether each way out of it is a plain test of a buffer, at an index that the loop moves."""
+    nodes = list(loop.walk())
+    values = {node.named: node.value for node in nodes if isinstance(node, ir.Let)}
+    targets = (node.target for node in nodes if isinstance(node, ir.Assign))
+    moved = {target.variable for target in targets if isinstance(target, ir.Root)}
+
+    def searches(test: ir.Expression) -> bool:
+        named = (
+            values[n.named] for n in test.walk() if isinstance(n, ir.Use) and n.named in values
+        )
+        parts = (node for value in (test, *named) for node in value.walk())
+        reads = [n for n in parts if isinstance(n, ir.Load) and n.view.space == "storage"]
+        used = {n.variable for read in reads for n in read.walk() if isinstance(n, ir.Root)}
+        return not isinstance(test, ir.Logical) and bool(used & moved)
+
+    exits = [
+        n.condition for n in nodes if isinstance(n, ir.If) and n.behavior - {"next", "continue"}
+    ]
+    exits += [loop.break_if] if loop.break_if else []
+    return bool(exits) and all(map(searches, exits))
+
+
 def _buffer_reads(nodes: Iterable[ir.Node]) -> dict[ir.Variable, list[int]]:
     """The lines that read each storage buffer by its name."""
     reads: dict[ir.Variable, list[int]] = {}
@@ -182,6 +232,11 @@ def _buffer_reads(nodes: Iterable[ir.Node]) -> dict[ir.Variable, list[int]]:
 def source_warnings(pipeline: Pipeline) -> Iterator[Finding]:
     for function in pipeline.functions:
         yield from _in_function(function)
+    if (width := pipeline.interface.workgroup_size[0]) % MESA_LANES:
+        curable = spare_lanes_can_return(pipeline.functions, width)
+        for node in (node for function in pipeline.functions for node in function.nodes):
+            if isinstance(node, ir.Loop) and _is_search(node):
+                yield warning(node.at, "spare lanes" if curable else "spare lanes that stay")
     for variable in pipeline.variables:
         if variable.slot:
             yield from _in_buffer(variable)

@@ -43,7 +43,7 @@ def entry_points(module: Module) -> list[str]:
 def require_entries(module: Module, wanted: Iterable[str] = ()) -> list[str]:
     """The entry points. There must be one, and they must include `wanted`."""
     if not (names := entry_points(module)):
-        message = "there is no entry point. Put `@compute` before a function."
+        message = "there is no compute entry point. Put `@compute` before a function."
         raise invalid(Place(module.name, 1), message)
     if missing := [name for name in wanted if name not in names]:
         others = " or ".join(f"`{name}`" for name in names)

@@ -1,5 +1,6 @@
 """Works out what each case of a suite must give, and compares that with the suite's pins."""
 
+import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -31,7 +32,8 @@ class Checked:
     """A case that nothing refuses. Only the interpreter gives a `result`.
 
     The pin has no output for a control, or where it has yet to come from an adapter. `searched` is
-    whether the interpreter looked for races in a case whose pin it does not give.
+    whether the interpreter looked for races in a case whose pin it does not give, and `hazardous`
+    whether it found one, or the like.
     """
 
     name: str
@@ -39,6 +41,7 @@ class Checked:
     pin: CasePin
     result: Result | None
     searched: bool
+    hazardous: bool
     recorded: bool = False
 
 
@@ -56,14 +59,15 @@ def check_suite(
     """
     suite = load_suite(path)
     recorded, faults, passed = recorded_pins(suite), list[str](), []
-    cure = f"if that is meant, run `samebits pin {path}`"
+    repin = f"run `samebits pin {shlex.quote(str(path))}`"
+    cure = f"if that is meant, {repin}"
     if suite.recorded and (old := suite.recorded.suite) != suite.name:
         faults.append(f"{suite.pins_path}: the suite is named {suite.name}, and was {old}; {cure}")
     for checked in examine(suite, faults, strict=locked):
         name, pin = checked.name, recorded.get(checked.name)
         fresh = fresh_models and checked.case.model and not suite.recorded
         if pin is None and locked and not fresh:
-            faults.append(f"{checked.case.at}: {name} has no pin; run `samebits pin {path}`")
+            faults.append(f"{checked.case.at}: {name} has no pin; {repin}")
         elif pin and (change := difference(pin, checked)):
             faults.append(f"{checked.case.at}: the pin of {name} is broken: {change}; {cure}")
         else:
@@ -176,7 +180,8 @@ def _examine(
             raise Refused(fault)
         warnings.append(fault)
     pin = CasePin(case.contract, plan.sha256, OutputPin.of(answer) if answer else None)
-    return Checked(name, case, pin, result, searched)
+    hazardous = searched and any(isinstance(w, Finding) and w.kind in _HAZARDS for w in warnings)
+    return Checked(name, case, pin, result, searched, hazardous)
 
 
 def _interpreted(case: UserCase, warnings: list[object], known: dict[str, Result]) -> Result:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from itertools import dropwhile
 
 from samebits.plan import Module
 from samebits.wgsl import ir
@@ -31,6 +32,7 @@ _PROMISES = {
 // fix. This shader has no self-test: its bits hold only on the adapters that `samebits run` has
 // tested it on. For any other, use `--arithmetic soft`.""",
 }
+_LEFT = "// Left as written, and so not hardened: "
 
 
 def harden(
@@ -66,8 +68,9 @@ def harden(
             own.append((position, _tidied(unit.declared[name].text)))
 
     header = [_HEADER.format(arithmetic), "//", _PROMISES[arithmetic]]
-    header += ["//", f"// Left as written, and so not hardened: {', '.join(left)}."] * bool(left)
-    lines = [*header, *[""] * bool(comments.opening), *comments.opening]
+    header += ["//", f"{_LEFT}{', '.join(left)}."] * bool(left)
+    opening = list(dropwhile(_is_of_header, comments.opening))
+    lines = [*header, *[""] * bool(opening), *opening]
     for item in unit.items:
         if isinstance(item.node, s.Directive) and item.node.keyword != "requires":
             lines += ["", _tidied(item.text)]
@@ -79,6 +82,12 @@ def harden(
             ((text, None) for text in sorted(added, key=lambda x: "\n" in x)), comments
         )
     return Module(module.name, "\n".join(lines) + "\n")
+
+
+def _is_of_header(line: str) -> bool:
+    """What an earlier hardening promised no longer holds."""
+    texts = (f"{_HEADER.format(name)}\n{promise}" for name, promise in _PROMISES.items())
+    return line.startswith(_LEFT) or any(line in text.split("\n") for text in texts)
 
 
 def _spaced(texts: Iterable[tuple[str, Place | None]], comments: Comments) -> Iterator[str]:

@@ -12,7 +12,7 @@ from samebits.wgsl.floats.abstract import number_of
 from samebits.wgsl.hardening.columns import stored_type
 from samebits.wgsl.hardening.comments import Comments
 from samebits.wgsl.hardening.cures import Cures, exposed_reads
-from samebits.wgsl.hardening.entries import Clearing, Inputs, hidden_values
+from samebits.wgsl.hardening.entries import Clearing, Inputs, hidden_values, spare_lanes
 from samebits.wgsl.hardening.expressions import Context, Expressions, Path, is_fixed
 from samebits.wgsl.hardening.floats import Arithmetic, Floats
 from samebits.wgsl.hardening.lines import braced, wrapped
@@ -132,7 +132,7 @@ class Declarations:
         body, marks = statements.body(function.body), []
         if function.is_entry:
             inputs, sizes = Inputs(by_name), self._workgroup_size(name)
-            body = [*self._prologue(name, body, inputs, sizes), *body]
+            body = [*self._prologue(function, body, inputs, sizes), *body]
             parameters += inputs.added
             marks = [f"@compute @workgroup_size({', '.join(sizes)})"]
         result = "" if function.result == NOTHING else f" -> {spelt(function.result)}"
@@ -157,17 +157,20 @@ class Declarations:
         sizes = map(self._source.declarations.expressions(item).value, attribute.arguments)
         return [str(known[0]) if (known := numbers(x)) else self._fixed(x) for x in sizes]
 
-    def _prologue(self, entry: str, body: list[str], inputs: Inputs, sizes: list[str]) -> list[str]:
+    def _prologue(
+        self, entry: ir.Function, body: list[str], inputs: Inputs, sizes: list[str]
+    ) -> list[str]:
         used, first = self._output.used_by("\n".join(body)), []
         variables = {name: each for each, name in self._variables.items() if name in used}
         for name, variable in variables.items():
             if variable.initial and variable.initial.overridden:
                 first.append(f"{name} = {self._value(variable.initial)};")
         # A layout that a host derives from the shader has each buffer that the shader mentions.
-        for name in self._source.unit.reached([entry]):
+        for name in self._source.unit.reached([entry.name]):
             if name in self._buffers and (own := self.variable(self._buffers[name])) not in used:
                 first.append(f"_ = &{own};")
         lines = [*hidden_values(used, inputs), *first, *self._clearing(variables, inputs, sizes)]
+        lines += spare_lanes(entry, inputs, sizes[0])
         return [*lines, ""] if lines and body[:1] != [""] else lines
 
     def _clearing(

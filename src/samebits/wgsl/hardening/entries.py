@@ -3,11 +3,16 @@
 from collections.abc import Iterator
 
 from samebits.wgsl import ir
+from samebits.wgsl.drivers import MESA_LANES, spare_lanes_can_return
 from samebits.wgsl.hardening.lines import braced
 from samebits.wgsl.hardening.spelling import Spelling
 from samebits.wgsl.types import Array, Atomic, Struct, Type
 
-_TYPES = {"local_invocation_index": "u32", "num_workgroups": "vec3u"}
+_TYPES = {
+    "local_invocation_id": "vec3u",
+    "local_invocation_index": "u32",
+    "num_workgroups": "vec3u",
+}
 
 
 class Inputs:
@@ -32,6 +37,17 @@ def hidden_values(used: dict[str, str], inputs: Inputs) -> Iterator[str]:
         yield f"sb_set_pins(sb_hidden_zero({inputs['num_workgroups']}));"
     if "sb_always" in used:
         yield f"sb_always = sb_hidden_zero({inputs['num_workgroups']}) == 0u;"
+
+
+def spare_lanes(entry: ir.Function, inputs: Inputs, width: str) -> list[str]:
+    """Ends the lanes with which Mesa fills up a workgroup, before a loop can hold them."""
+    functions, known = ir.call_order([entry]), int(width) if width.isdecimal() else None
+    loops = any(isinstance(node, ir.Loop) for each in functions for node in each.nodes)
+    if not (
+        loops and (not known or known % MESA_LANES) and spare_lanes_can_return(functions, known)
+    ):
+        return []
+    return braced(f"if {inputs['local_invocation_id']}.x >= u32({width})", ["return;"])
 
 
 class Clearing:

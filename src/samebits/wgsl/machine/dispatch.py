@@ -8,6 +8,7 @@ import numpy as np
 
 from samebits.plan import Triple
 from samebits.wgsl import ir
+from samebits.wgsl.drivers import MESA_LOOP_PASSES, clearing_passes
 from samebits.wgsl.findings import Finding, rejection
 from samebits.wgsl.interface import Slot
 from samebits.wgsl.limits import MAX_INVOCATIONS, MAX_WORKGROUP_SIZE
@@ -42,6 +43,7 @@ class Executable:
         self._state = State(max_steps, budget, hardened=hardened)
         self._entry = pipeline.functions[-1]
         self._size = math.prod(pipeline.interface.workgroup_size)
+        self._passes = min(clearing_passes(pipeline), MESA_LOOP_PASSES - 1) if hardened else 0
         statements = Statements(self._state)
         for function in pipeline.functions:
             statements.define(function)
@@ -95,7 +97,7 @@ class Executable:
 
     def _run(self, grid: Triple, first: int, groups: int) -> None:
         size = self._size
-        self._state.begin(groups * size)
+        self._state.begin(groups * size, self._passes)
         for clock in self._expressions.clocks.values():
             clock.begin(first, groups)
         group, invocation = np.divmod(np.arange(groups * size, dtype=np.uint32), size)

@@ -79,13 +79,14 @@ class State:
         self.warnings: set[Finding] = set()
         self.begin(1)
 
-    def begin(self, width: int) -> None:
+    def begin(self, width: int, passes: int = 0) -> None:
+        """`passes` are those of loops that an adapter runs ahead of the shader's own."""
         self.width = width
         self.active = Lanes(True, width)
         self._weight = 1 if width == 1 else 8 + width // 256
         self._allowed = int(min(self.max_steps, self._budget.steps)) // self._weight
         self.steps_left = self._allowed
-        self.passes = 0
+        self.passes = passes
 
     def end(self, at: Place) -> None:
         self._budget.steps -= (self._allowed - self.steps_left) * self._weight + _BATCH_COST
