@@ -78,7 +78,7 @@ HAZARDS = {
         "var k = i; while k < 4 && src[k] < 3 { k++; } dst[i] = src[k];",
         (
             "while k < 4 && src[k] < 3 { k++; } dst[i] = src[k];",
-            "var x = src[k]; while x < 3 { k++; x = src[k]; } dst[i] = x;",
+            "var x = src[k]; while k < 4 && x < 3 { k++; x = src[k]; } dst[i] = x;",
         ),
     ),
 }
@@ -116,6 +116,11 @@ def test_the_cure_has_no_warning_and_runs_as_interpreted(hazard, runner):
         ("for (var k = 0u; k < 4; k++) { if src[k] > 2 { break; } }", 4, None),
         ("var k = 0u; loop { k++; continuing { break if src[k] > 2; } }", 4, False),
         ("var k = 0u; loop { let x = src[k]; if x > 2 { break; } k++; }", 4, False),
+        ("var k = 0u; while src[k] > 0 && k < 3 { k++; }", 4, None),
+        ("for (var t = 0u; t < 9; t += src[i]) {}", 4, False),
+        ("for (var k = 0u; k < 3 - i; k++) {}", 4, False),
+        (SEARCH.replace("while", "while k < 99 &&"), 4, None),
+        (SEARCH.replace("while", "while k < 99999 &&"), 4, False),
         (SEARCH, 12, False),
         (SEARCH, "1, 8", True),
         (f"{SEARCH} workgroupBarrier();", 4, True),
@@ -125,6 +130,19 @@ def test_spare_lanes_are_warned_of_for_as_long_as_they_can_run_on(body, size, la
     warnings = run(kernel(f"{body} if i < 4 {{ dst[i] = 1; }}", size=size))[2]
     found = [outlasts_hardening(each) for each in warnings if "spare lanes" in each.message]
     assert found == ([] if lasts is None else [lasts])
+
+
+@pytest.mark.parametrize(("count", "warned"), [(32000, False), (33000, True)])
+def test_a_loop_that_no_invocation_enters_still_takes_one_of_mesas_passes(count, warned, lavapipe):
+    before = "fn shrunk(x: u32) -> u32 { var y = x; while y > 5 { y /= 3; } return y; }"
+    body = f"""var a = 0u; for (var k = 0u; k < {count} * src[0]; k++) {{
+      a++; if k == src[1] << 20 {{ a = shrunk(a); }}
+    }} if i < 4 {{ dst[i] = a; }}"""
+    plan, right, warnings = run(kernel(body, before, 8))
+    assert ["65535 passes" in each.message for each in warnings] == [True] * warned
+    if (words_from(lavapipe, plan) == right) == warned:
+        assert warned
+        pytest.xfail("lavapipe no longer has this fault")
 
 
 def test_workgroup_memory_past_the_default_limit_earns_a_warning():

@@ -50,9 +50,9 @@ class InterpreterRunner:
                 (dispatch.module, dispatch.entry, dispatch.constants),
             )
             with deep_recursion(module.name):
-                if key not in executables:
+                if first := key not in executables:
                     executables[key] = self._compile(module, dispatch)
-                self._dispatch(executables[key], dispatch, buffers)
+                self._dispatch(executables[key], dispatch, buffers, first)
             shape = executables[key].pipeline.interface
             for binding in dispatch.bindings:
                 resource = shape.resources.get((binding.group, binding.binding))
@@ -70,7 +70,9 @@ class InterpreterRunner:
         self.warnings.update(pipeline.shifts, source_warnings(pipeline))
         return Executable(pipeline, self._max_steps, self._budget, hardened=self._floats)
 
-    def _dispatch(self, code: Executable, dispatch: Dispatch, buffers: dict[str, Bound]) -> None:
+    def _dispatch(
+        self, code: Executable, dispatch: Dispatch, buffers: dict[str, Bound], first: bool
+    ) -> None:
         _check_bindings(code.pipeline, dispatch)
         bindings = {}
         for binding in dispatch.bindings:
@@ -78,7 +80,9 @@ class InterpreterRunner:
             data, written = buffers[binding.buffer]
             bindings[binding.group, binding.binding] = Bound(data[words], written[words])
         code.dispatch(dispatch.workgroups, bindings)
-        self.warnings |= code.warnings
+        self.warnings.update(
+            code.warnings, code.spare_lanes(dispatch.workgroups, bindings) if first else ()
+        )
 
 
 def _check_bindings(pipeline: Pipeline, dispatch: Dispatch) -> None:

@@ -4,7 +4,7 @@ Each is a warning, since the interpreter's bytes are still the right ones. Some 
 the interpreter reports the others when the suite's inputs lead to them.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from samebits.wgsl import ir
 from samebits.wgsl.choices import UNCHOSEN
@@ -22,7 +22,7 @@ _OURS = "see samebits' docs/drivers.md"
 
 _SPARE_LANES = (
     f"Mesa 22.3 fills a workgroup's width up to a multiple of {MESA_LANES} with spare lanes. They "
-    "read only zeros, so may never leave this loop, and that spoils what follows it"
+    "read only zeros, so they run on in this loop, which can spoil what follows it"
 )
 
 # What goes wrong, the way round it, and the public report on GitHub.
@@ -98,12 +98,12 @@ _HAZARDS = {
     ),
     "spare lanes": (
         _SPARE_LANES,
-        "Bound the loop, or first return if `local_invocation_id.x` is not below the width",
+        "First return if `local_invocation_id.x` is not below the width",
         _OURS,
     ),
     "spare lanes that stay": (
         _SPARE_LANES,
-        f"Bound the loop, or make the width a multiple of {MESA_LANES}",
+        f"Make the width a multiple of {MESA_LANES}, or bound the loop by a small count",
         _OURS,
     ),
     "workgroup zero": (
@@ -131,6 +131,14 @@ def outlasts_hardening(finding: Finding) -> bool:
 def spare_lanes_can_return(functions: Iterable[ir.Function], width: int | None) -> bool:
     """No lane may return ahead of a barrier, and Mesa gives all the x of 0 if the width is 1."""
     return width != 1 and not any(isinstance(n, ir.Barrier) for f in functions for n in f.nodes)
+
+
+def loops_in(nodes: Iterable[ir.Node], counted: Mapping[ir.Function, int]) -> int:
+    """With those of each call. Mesa makes a pass through each, even if no invocation is there."""
+    return sum(
+        counted[node.function] if isinstance(node, ir.Invoke) else isinstance(node, ir.Loop)
+        for node in nodes
+    )
 
 
 def clearing_passes(pipeline: Pipeline) -> int:
@@ -194,29 +202,6 @@ def _until_exit(block: ir.Block) -> list[ir.Statement]:
     )
 
 
-def _is_search(loop: ir.Loop) -> bool:
-    """Whether each way out of it is a plain test of a buffer, at an index that the loop moves."""
-    nodes = list(loop.walk())
-    values = {node.named: node.value for node in nodes if isinstance(node, ir.Let)}
-    targets = (node.target for node in nodes if isinstance(node, ir.Assign))
-    moved = {target.variable for target in targets if isinstance(target, ir.Root)}
-
-    def searches(test: ir.Expression) -> bool:
-        named = (
-            values[n.named] for n in test.walk() if isinstance(n, ir.Use) and n.named in values
-        )
-        parts = (node for value in (test, *named) for node in value.walk())
-        reads = [n for n in parts if isinstance(n, ir.Load) and n.view.space == "storage"]
-        used = {n.variable for read in reads for n in read.walk() if isinstance(n, ir.Root)}
-        return not isinstance(test, ir.Logical) and bool(used & moved)
-
-    exits = [
-        n.condition for n in nodes if isinstance(n, ir.If) and n.behavior - {"next", "continue"}
-    ]
-    exits += [loop.break_if] if loop.break_if else []
-    return bool(exits) and all(map(searches, exits))
-
-
 def _buffer_reads(nodes: Iterable[ir.Node]) -> dict[ir.Variable, list[int]]:
     """The lines that read each storage buffer by its name."""
     reads: dict[ir.Variable, list[int]] = {}
@@ -232,11 +217,6 @@ def _buffer_reads(nodes: Iterable[ir.Node]) -> dict[ir.Variable, list[int]]:
 def source_warnings(pipeline: Pipeline) -> Iterator[Finding]:
     for function in pipeline.functions:
         yield from _in_function(function)
-    if (width := pipeline.interface.workgroup_size[0]) % MESA_LANES:
-        curable = spare_lanes_can_return(pipeline.functions, width)
-        for node in (node for function in pipeline.functions for node in function.nodes):
-            if isinstance(node, ir.Loop) and _is_search(node):
-                yield warning(node.at, "spare lanes" if curable else "spare lanes that stay")
     for variable in pipeline.variables:
         if variable.slot:
             yield from _in_buffer(variable)

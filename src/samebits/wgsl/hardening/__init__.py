@@ -23,8 +23,8 @@ _HEADER = """\
 // Written by `samebits harden --arithmetic {}`. Edit its source, and harden that again.
 //
 // Each f32 is held as a u32 of its bits, so the host's buffers stay as they were. A run gives the
-// bits of samebits' interpreter if it has no race and no index out of bounds: `samebits check`
-// looks for those."""
+// bits of samebits' interpreter if it has no race, no index out of bounds, and no loop that Mesa's
+// software drivers cut short: `samebits check` looks for those."""
 _PROMISES = {
     "soft": "// The arithmetic is done in integers, so those bits follow from the specification.",
     "auto": """\

@@ -76,6 +76,8 @@ class Declarations:
         if isinstance(default, ir.Constant) and default.type == F32 and default.value is not None:
             digits, power = number_of(default.value).hex().split("p")
             text += f" = {digits.rstrip('0').rstrip('.')}p{power}f /* {decimal(default.value)} */"
+        elif isinstance(default, ir.Constant) and default.overridden and default.name:
+            text += f" = {default.name}"
         elif default:
             text += f" = {self._fixed(default)}"
         return self._output.add(name, f"{text};")

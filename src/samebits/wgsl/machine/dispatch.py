@@ -7,9 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from samebits.plan import Triple
-from samebits.wgsl import ir
-from samebits.wgsl.drivers import MESA_LOOP_PASSES, clearing_passes
-from samebits.wgsl.findings import Finding, rejection
+from samebits.wgsl import drivers, ir
+from samebits.wgsl.findings import Finding, Rejected, rejection
 from samebits.wgsl.interface import Slot
 from samebits.wgsl.limits import MAX_INVOCATIONS, MAX_WORKGROUP_SIZE
 from samebits.wgsl.machine.memory import Array, Shared
@@ -27,6 +26,9 @@ _MOST_WORDS = 2**25
 # The words that the interpreter keeps for each word of a workgroup variable.
 _BOOKKEEPING = 8
 
+# A spare lane runs on if it takes twice the steps of the invocations, and this many more.
+_SPARE_STEPS = 2**22
+
 
 class Bound(NamedTuple):
     """The words of a binding, and whether anything has written each."""
@@ -37,16 +39,23 @@ class Bound(NamedTuple):
 
 class Executable:
     def __init__(
-        self, pipeline: Pipeline, max_steps: int, budget: Budget, *, hardened: bool
+        self,
+        pipeline: Pipeline,
+        max_steps: int,
+        budget: Budget,
+        *,
+        hardened: bool,
+        spare: bool = False,
     ) -> None:
         self.pipeline = pipeline
-        self._state = State(max_steps, budget, hardened=hardened)
+        self._state = State(max_steps, budget, hardened=hardened, spare=spare)
         self._entry = pipeline.functions[-1]
-        self._size = math.prod(pipeline.interface.workgroup_size)
-        self._passes = min(clearing_passes(pipeline), MESA_LOOP_PASSES - 1) if hardened else 0
+        self._size = 1 if spare else math.prod(pipeline.interface.workgroup_size)
         statements = Statements(self._state)
         for function in pipeline.functions:
             statements.define(function)
+        self._loops = statements.loops[self._entry]
+        self._passes = self._loops + (drivers.clearing_passes(pipeline) if hardened else 0)
         self._call = statements.functions[self._entry]
         self._expressions = statements.expressions
         private = [variable for variable in pipeline.variables if variable.space == "private"]
@@ -60,6 +69,7 @@ class Executable:
 
     def dispatch(self, grid: Triple, bindings: Mapping[Slot, Bound]) -> None:
         groups, size, clocks = math.prod(grid), self._size, self._expressions.clocks
+        groups = min(groups, 1) if self._state.spare else groups
         batch = self._batch(groups)
         sites = list(self._expressions.views.sites)
         clocks.clear()
@@ -73,6 +83,22 @@ class Executable:
                 memory.attach(data, written, self._history(variable, len(data), 1))
         for first in range(0, groups, batch):
             self._run(grid, first, min(batch, groups - first))
+
+    def spare_lanes(self, grid: Triple, bindings: Mapping[Slot, Bound]) -> list[Finding]:
+        """After that dispatch, runs a lane such as Mesa adds to a workgroup, to see if it ends."""
+        state, width = self._state, self.pipeline.interface.workgroup_size[0]
+        if not (self._loops and width % drivers.MESA_LANES and state.passes >= 0):
+            return []
+        steps = 2 * state.steps_taken + _SPARE_STEPS
+        spare = Executable(self.pipeline, steps, Budget(), hardened=state.hardened, spare=True)
+        try:
+            spare.dispatch(grid, bindings)
+        except Rejected as error:
+            if (first := error.findings[0]).kind == "limit":
+                curable = drivers.spare_lanes_can_return(self.pipeline.functions, width)
+                hazard = "spare lanes" if curable else "spare lanes that stay"
+                return [drivers.warning(first.at, hazard)]
+        return []
 
     def _batch(self, groups: int) -> int:
         """How many workgroups to run together."""
@@ -119,6 +145,8 @@ class Executable:
     def _pass_inputs(self, grid: Triple, group: Value, invocation: Value) -> None:
         shape = self.pipeline.interface.workgroup_size
         local, workgroup = _coordinates(invocation, shape), _coordinates(group, grid)
+        if self._state.spare:
+            invocation = local[0] = shape[0]
         inputs: dict[str | None, Value] = {
             "local_invocation_index": invocation,
             "local_invocation_id": local,

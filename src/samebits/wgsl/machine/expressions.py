@@ -47,6 +47,8 @@ class Expressions:
             case ir.Use():
                 cell = self.cell(node.named)
                 return lambda: cell[0]
+            case ir.Load() | ir.AtomicCall() | ir.Barrier() if self._state.is_cut_off(node.view):
+                return self.value(zero(node.at, node.type))
             case ir.Load() if node in self.optional:
                 return self._optional_load(node.view)
             case ir.Load():

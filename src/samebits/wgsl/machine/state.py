@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from samebits.wgsl.findings import Finding, Place, Rejected, rejection
+from samebits.wgsl.ir import View
 from samebits.wgsl.operations import Value, select
 
 _BATCH_COST = 1000
@@ -70,26 +71,37 @@ class Budget:
 class State:
     """A step is one operation on one scalar. With several lanes it counts as more, in line with
     its time, so that a kernel that never ends is stopped about as soon at any size.
+
+    A `spare` lane is one of Mesa's: it reads zeros from memory that is shared, and writes none.
     """
 
-    def __init__(self, max_steps: int, budget: Budget, *, hardened: bool) -> None:
+    def __init__(self, max_steps: int, budget: Budget, *, hardened: bool, spare: bool) -> None:
         self.hardened = hardened
+        self.spare = spare
         self.max_steps = max_steps
         self._budget = budget
         self.warnings: set[Finding] = set()
         self.begin(1)
 
     def begin(self, width: int, passes: int = 0) -> None:
-        """`passes` are those of loops that an adapter runs ahead of the shader's own."""
+        """`passes` count those that Mesa makes through loops, from before the first statement."""
         self.width = width
         self.active = Lanes(True, width)
         self._weight = 1 if width == 1 else 8 + width // 256
         self._allowed = int(min(self.max_steps, self._budget.steps)) // self._weight
         self.steps_left = self._allowed
-        self.passes = passes
+        self.passes: float = passes
+
+    def is_cut_off(self, view: View | None) -> bool:
+        return self.spare and view is not None and view.space in ("storage", "workgroup")
+
+    @property
+    def steps_taken(self) -> int:
+        """By this batch, as if it were one lane."""
+        return self._allowed - self.steps_left
 
     def end(self, at: Place) -> None:
-        self._budget.steps -= (self._allowed - self.steps_left) * self._weight + _BATCH_COST
+        self._budget.steps -= self.steps_taken * self._weight + _BATCH_COST
         if self._budget.steps < 0:
             raise self.exhausted(at)
 

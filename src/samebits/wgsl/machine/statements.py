@@ -3,6 +3,7 @@
 Each returns True if every lane jumped away. Otherwise it leaves active the lanes that go on.
 """
 
+import math
 from collections.abc import Callable
 
 from samebits.wgsl import drivers, ir
@@ -51,6 +52,7 @@ class Statements:
         self._state = state
         self._exits: dict[str, _Exit] = {}
         self._fragile: set[ir.Loop] = set()
+        self.loops: dict[ir.Function, int] = {}
         self.functions: dict[ir.Function, Thunk] = {}
         self.expressions = Expressions(state, self.functions.__getitem__)
         self._value = self.expressions.value
@@ -59,6 +61,7 @@ class Statements:
     def define(self, function: ir.Function) -> None:
         """The functions that it calls must have been defined."""
         state, returned = self._state, _Exit()
+        self.loops[function] = drivers.loops_in(function.nodes, self.loops)
         self._fragile = set(drivers.fragile_loops(function))
         self.expressions.discarded = discarded(function)
         self.expressions.optional = set(optional_reads(function))
@@ -87,6 +90,8 @@ class Statements:
                 return lambda: cell.__setitem__(0, value())
             case ir.Declare():
                 return self.declare(node.variable, node.value)
+            case ir.Assign() if self._state.is_cut_off(node.target):
+                return lambda: None
             case ir.Assign():
                 return self._assign(node)
             case ir.Evaluate():
@@ -228,13 +233,18 @@ class Statements:
         cost = _cost(node.break_if) if node.break_if else 0
         continues = "continue" in node.body.behavior
         fragile = drivers.warning(node.at, "loop exit") if node in self._fragile else None
+        loops = drivers.loops_in(node.walk(), self.loops)
 
         def loop() -> bool:
             broken.begin(state.active)
+            state.passes -= loops  # Its first pass was counted with what encloses it.
             while state.steps_left >= 0:
-                state.passes += 1
-                if state.passes == drivers.MESA_LOOP_PASSES:
+                state.passes += loops
+                if state.passes >= drivers.MESA_LOOP_PASSES:
+                    if state.spare:
+                        raise state.exhausted(node.at)
                     state.warnings.add(drivers.warning(node.at, "long loop"))
+                    state.passes = -math.inf
                 if fragile and state.active is not broken.entered:
                     state.warnings.add(fragile)
                 if continues:
