@@ -148,10 +148,6 @@ FAULTS = {name: (before, body) for name, (_, _, before, body, _) in HAZARDS.item
         """var x = Δ; var v = vec2(Δ, 2); let u = vec2(1, Δ); x += f32(src[i]);
         dst[i] = u32(x * v.x * u.yx.x);""",
     ),
-    "an override that starts as another": (
-        "override H = 2.5; override G = H;",
-        "dst[i] = u32(G * f32(src[i]));",
-    ),
     "a read in a call from a loop": (
         "fn fetch(k: u32) -> u32 { return src[k]; }",
         "var k = i; var x = 0u; loop { x = fetch(k); if x > 2 { break; } k++; } dst[i] = x;",
@@ -251,6 +247,13 @@ def test_floats_of_overrides_are_worked_out_by_the_shader(arithmetic, lavapipe):
         plan = plan_of(kernel(body, before, 2), words=2, constants=constants)
         assert words_from(lavapipe, hardened(plan, arithmetic)) == interpreted(plan).tolist()
         assert in_integers(plan) == interpreted(plan).tolist()
+
+
+@pytest.mark.parametrize(("constants", "word"), [({}, 25), ({"H": 0.5}, 5), ({"G": 3}, 30)])
+def test_an_override_may_start_as_another(constants, word, lavapipe):
+    source = kernel("dst[0] = u32(G * 10);", "override H = 2.5; override G = H;")
+    plan = plan_of(source, constants=constants)
+    assert in_integers(plan) == words_from(lavapipe, hardened(plan, "soft")) == [word]
 
 
 def test_a_barrier_that_floats_steer_stays_uniform_under_auto():

@@ -118,7 +118,9 @@ class Declarations:
 
 
 def _is_exactly(written: s.Node | None, value: ir.Constant) -> bool:
-    """Whether it is a literal that needs no rounding, and so is the same to every compiler."""
+    """Whether it needs no rounding, and so is the same to every compiler."""
+    if isinstance(written, s.Name):
+        return value.overridden
     literal = written.operand if isinstance(written, s.Unary) else written
     if not isinstance(literal, s.Literal) or literal.kind != "FLOAT":
         return False
