@@ -135,10 +135,10 @@ def spare_lanes_can_return(functions: Iterable[ir.Function], width: int | None) 
 
 def loops_in(nodes: Iterable[ir.Node], counted: Mapping[ir.Function, int]) -> int:
     """With those of each call. Mesa makes a pass through each, even if no invocation is there."""
-    return sum(
-        counted[node.function] if isinstance(node, ir.Invoke) else isinstance(node, ir.Loop)
-        for node in nodes
+    each = (
+        counted[n.function] if isinstance(n, ir.Invoke) else isinstance(n, ir.Loop) for n in nodes
     )
+    return min(sum(each), MESA_LOOP_PASSES)
 
 
 def clearing_passes(pipeline: Pipeline) -> int:
