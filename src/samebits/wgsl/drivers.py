@@ -130,7 +130,7 @@ def outlasts_hardening(finding: Finding) -> bool:
 
 def spare_lanes_can_return(functions: Iterable[ir.Function], width: int | None) -> bool:
     """No lane may return ahead of a barrier, and Mesa gives all the x of 0 if the width is 1."""
-    return width != 1 and not any(isinstance(n, ir.Barrier) for f in functions for n in f.nodes)
+    return width != 1 and not ir.contain(functions, ir.Barrier)
 
 
 def loops_in(nodes: Iterable[ir.Node], counted: Mapping[ir.Function, int]) -> int:

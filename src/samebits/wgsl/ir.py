@@ -81,6 +81,10 @@ def call_order(functions: Iterable[Function]) -> list[Function]:
     return list(order)
 
 
+def contain(functions: Iterable[Function], kind: type[Node]) -> bool:
+    return any(isinstance(node, kind) for function in functions for node in function.nodes)
+
+
 # Views: the specification's references, which name memory and do not yet read it.
 
 

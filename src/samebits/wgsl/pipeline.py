@@ -103,8 +103,7 @@ class CheckedModule:
         functions = ir.call_order(each for each in meanings if isinstance(each, ir.Function))
         if any(isinstance(p.type, Pointer) for f in functions for p in f.parameters):
             check_aliasing(functions)
-        barriers = any(isinstance(node, ir.Barrier) for f in functions for node in f.nodes)
-        if barriers and (findings := check_uniformity(functions)):
+        if ir.contain(functions, ir.Barrier) and (findings := check_uniformity(functions)):
             raise Rejected(sorted(set(findings)))
 
 

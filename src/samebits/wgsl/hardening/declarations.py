@@ -46,14 +46,13 @@ class Declarations:
         self._variables: dict[ir.Variable, str] = {}
         self._functions: dict[object, str] = {}
         functions = ir.call_order(entries)
-        barriers = any(isinstance(node, ir.Barrier) for f in functions for node in f.nodes)
         self._context = Context(
             output,
             comments,
             spelling,
             Floats(output, spelling, arithmetic),
             Cures(output, spelling),
-            steering(functions) if barriers else set(),
+            steering(functions) if ir.contain(functions, ir.Barrier) else set(),
             exposed_reads(functions),
             {read for function in functions for read in optional_reads(function)},
             bool(self._keys),

@@ -42,12 +42,10 @@ def hidden_values(used: dict[str, str], inputs: Inputs) -> Iterator[str]:
 def spare_lanes(entry: ir.Function, inputs: Inputs, width: str) -> list[str]:
     """Ends the lanes with which Mesa fills up a workgroup, before a loop can hold them."""
     functions, known = ir.call_order([entry]), int(width) if width.isdecimal() else None
-    loops = any(isinstance(node, ir.Loop) for each in functions for node in each.nodes)
-    if not (
-        loops and (not known or known % MESA_LANES) and spare_lanes_can_return(functions, known)
-    ):
-        return []
-    return braced(f"if {inputs['local_invocation_id']}.x >= u32({width})", ["return;"])
+    padded = not known or known % MESA_LANES
+    if padded and ir.contain(functions, ir.Loop) and spare_lanes_can_return(functions, known):
+        return braced(f"if {inputs['local_invocation_id']}.x >= u32({width})", ["return;"])
+    return []
 
 
 class Clearing:

@@ -87,6 +87,7 @@ class Executable:
     def spare_lanes(self, grid: Triple, bindings: Mapping[Slot, Bound]) -> list[Finding]:
         """After that dispatch, runs a lane such as Mesa adds to a workgroup, to see if it ends."""
         state, width = self._state, self.pipeline.interface.workgroup_size[0]
+        # Below zero, the invocations themselves have met Mesa's limit, and that is warned of.
         if not (self._loops and width % drivers.MESA_LANES and state.passes >= 0):
             return []
         steps = 2 * state.steps_taken + _SPARE_STEPS

@@ -39,7 +39,7 @@ class Unevaluable(Rejected):
     """A constant expression that is well typed and has no value."""
 
 
-def _unevaluable(at: Place, message: str) -> Unevaluable:
+def unevaluable(at: Place, message: str) -> Unevaluable:
     return Unevaluable([Finding(at, "invalid", message)])
 
 
@@ -95,7 +95,7 @@ def _converted(at: Place, number: int, scalar: Scalar) -> int | float:
         return float(number)
     bits = abstract.bits_of(number) if scalar == F32 else number & ONES
     if not (abstract.is_finite(bits) if scalar == F32 else number in RANGES[scalar]):
-        raise _unevaluable(at, f"{number} does not fit {scalar}. Use a type that holds it.")
+        raise unevaluable(at, f"{number} does not fit {scalar}. Use a type that holds it.")
     return bits
 
 
@@ -144,7 +144,7 @@ def _evaluate(node: ir.Expression, values: list[Value]) -> Value:
         rule = across(rule, node.type.count)
     value = rule(*values)
     if node.type.scalar == ABSTRACT and any(x not in RANGES[ABSTRACT] for x in flat(value)):
-        raise _unevaluable(node.at, "this constant overflows 64 bits. Use smaller numbers.")
+        raise unevaluable(node.at, "this constant overflows 64 bits. Use smaller numbers.")
     return value
 
 
@@ -162,7 +162,7 @@ def _evaluate_floats(node: ir.Operation, values: list[Value]) -> Value:
             if all(map(math.isfinite, flat(value))):
                 return value
     message = "this constant is infinite or not a number, which WGSL forbids. Change the operands."
-    raise _unevaluable(node.at, message)
+    raise unevaluable(node.at, message)
 
 
 def _is_finite(kind: Type, value: Value) -> bool:
@@ -195,4 +195,4 @@ def _check_operands(node: ir.Operation) -> None:
     elif name in ("extractBits", "insertBits") and any(a + b > 32 for a, b in pairs(-2)):
         fault = "the constant offset and count pass bit 31"
     if fault:
-        raise _unevaluable(node.at, f"{fault}, which WGSL forbids. Change the operands.")
+        raise unevaluable(node.at, f"{fault}, which WGSL forbids. Change the operands.")

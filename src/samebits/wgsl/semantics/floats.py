@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from functools import cache
 
 from samebits.wgsl import ir
-from samebits.wgsl.findings import Finding, Place
+from samebits.wgsl.findings import Place
 from samebits.wgsl.floats import abstract
-from samebits.wgsl.semantics.constants import Unevaluable, convert, fold, mismatch
+from samebits.wgsl.semantics.constants import Unevaluable, convert, fold, mismatch, unevaluable
 from samebits.wgsl.types import (
     ABSTRACT,
     ABSTRACT_FLOAT,
@@ -79,7 +79,7 @@ def operate_on_floats(at: Place, name: str, operands: Sequence[ir.Expression]) -
                 f"samebits works out `{name}` in f32 even for numbers with no suffix, and there "
                 "this has no finite value. Change the operands, or write the result as a number."
             )
-            raise Unevaluable([Finding(at, "invalid", message)]) from None
+            raise unevaluable(at, message) from None
         raise
 
 
