@@ -148,6 +148,10 @@ FAULTS = {name: (before, body) for name, (_, _, before, body, _) in HAZARDS.item
         """var x = Δ; var v = vec2(Δ, 2); let u = vec2(1, Δ); x += f32(src[i]);
         dst[i] = u32(x * v.x * u.yx.x);""",
     ),
+    "a read after a loop with no bound": (
+        "",
+        "var k = i; while src[k] < 3 { k++; } dst[i] = src[k];",
+    ),
     "a read in a call from a loop": (
         "fn fetch(k: u32) -> u32 { return src[k]; }",
         "var k = i; var x = 0u; loop { x = fetch(k); if x > 2 { break; } k++; } dst[i] = x;",
